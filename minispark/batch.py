@@ -1,0 +1,89 @@
+"""The units in which rows move through a task.
+
+A *stream* is an iterator of *chunks*, to be consumed in order. A chunk is a `Batch`, which has not
+made Python objects of its rows yet, or any iterable of rows. A `list` is already computed; other
+iterables may run the user's functions as they are read.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, TypeAlias
+
+
+class Batch(ABC):
+    """Immutable rows in bulk form."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def rows(self) -> list[Any]:
+        """The rows as new Python objects."""
+
+    def origin(self, row: int) -> str | None:
+        """The file that a row was read from, for error messages."""
+        return None
+
+
+Chunk: TypeAlias = Batch | Iterable[Any]
+Stream: TypeAlias = Iterator[Chunk]
+
+
+class TextBlock(Batch):
+    """Whole lines as valid UTF-8, each ended by one LF, with no CR anywhere.
+
+    `files` lists (name, offset in `data` where that file's lines end), since small files share a
+    block.
+    """
+
+    __slots__ = ("data", "files")
+
+    def __init__(self, data: bytes, files: Sequence[tuple[str, int]]) -> None:
+        self.data = data
+        self.files = files
+
+    def __len__(self) -> int:
+        return self.data.count(b"\n")
+
+    def rows(self) -> list[str]:
+        lines = self.data.decode().split("\n")
+        lines.pop()
+        return lines
+
+    def origin(self, row: int) -> str | None:
+        start = 0
+        for name, end in self.files:
+            row -= self.data.count(b"\n", start, end)
+            if row < 0:
+                return name
+            start = end
+        return None
+
+
+class RangeBlock(Batch):
+    """Evenly spaced integers."""
+
+    __slots__ = ("numbers",)
+
+    def __init__(self, numbers: range) -> None:
+        self.numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def rows(self) -> list[int]:
+        return list(self.numbers)
+
+
+def rows_of(chunk: Chunk) -> Iterable[Any]:
+    return chunk.rows() if isinstance(chunk, Batch) else chunk
+
+
+def flatten(stream: Iterable[Chunk]) -> Iterator[Any]:
+    """Every row of a stream, lazily."""
+    return chain.from_iterable(map(rows_of, stream))
