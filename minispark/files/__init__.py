@@ -1,0 +1,1 @@
+"""Reading and saving files: listing, splitting, decompressing, decoding and atomic output."""

@@ -1,0 +1,97 @@
+"""The lines of text files: `textFile`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ..batch import Chunk, TextBlock
+from . import lines
+from .decoding import Decoder, can_cut_at_line_ends, resolve_encoding, sniff_mark, to_utf8
+from .grid import Piece, PieceSplit, divide
+from .listing import InputPaths
+from .opening import OpenFile, changed, open_file
+from .paths import Paths
+from .stores import InputFile
+
+if TYPE_CHECKING:
+    from ..ports import ReadReport
+
+
+class TextSource:
+    def __init__(
+        self,
+        path: Paths,
+        *,
+        min_partitions: int | None,
+        parallelism: int,
+        encoding: str | None = None,
+        use_unicode: bool = True,
+    ) -> None:
+        self._paths = InputPaths(path)
+        self._min_partitions = min_partitions
+        self._parallelism = parallelism
+        self._encoding = resolve_encoding(encoding, use_unicode)
+
+    def __str__(self) -> str:
+        return f"textFile({self._paths})"
+
+    def splits(self) -> list[TextSplit]:
+        groups = divide(
+            self._paths.files(),
+            min_partitions=self._min_partitions,
+            parallelism=self._parallelism,
+            can_cut=self._can_cut,
+        )
+        return [TextSplit(pieces, self._encoding) for pieces in groups]
+
+    def _can_cut(self, listed: InputFile) -> bool:
+        with open_file(listed) as file:
+            return _is_seekable_text(file, self._encoding)
+
+
+class TextSplit(PieceSplit):
+    """Yields `TextBlock`s, or lists of bytes if `encoding` is None."""
+
+    def __init__(self, pieces: Sequence[Piece], encoding: str | None) -> None:
+        super().__init__(pieces)
+        self.encoding = encoding
+
+    def read(self, report: ReadReport) -> Iterator[Chunk]:
+        runs: list[bytes] = []
+        ends: dict[int, tuple[str, int]] = {}
+        size = 0
+        for index, piece in enumerate(self.pieces):
+            for run in filter(None, self._runs(piece, report)):
+                runs.append(run)
+                size += len(run)
+                ends[index] = (piece.file.location, size)
+                # Well below a full run, which then passes through without being copied.
+                if size >= lines.RUN_BYTES * 3 // 4:
+                    yield self._chunk(runs, list(ends.values()))
+                    runs, ends, size = [], {}, 0
+        if runs:
+            yield self._chunk(runs, list(ends.values()))
+
+    def _chunk(self, runs: list[bytes], files: list[tuple[str, int]]) -> Chunk:
+        data = b"".join(runs)
+        return data.splitlines() if self.encoding is None else TextBlock(data, files)
+
+    def _runs(self, piece: Piece, report: ReadReport) -> Iterator[bytes]:
+        with open_file(piece.file) as file:
+            if _is_seekable_text(file, self.encoding):
+                decoder = Decoder(file.location, file.head, self.encoding, report)
+                skip = decoder.mark_bytes if piece.start == 0 else 0
+                for data in lines.line_ranges(file, piece.start, piece.end):
+                    report.add_input_bytes(len(data))
+                    yield lines.as_run(decoder.whole(data[skip:]))
+                    skip = 0
+            elif piece.is_whole:
+                text = to_utf8(file.location, file.chunks(report), self.encoding, report)
+                yield from lines.runs_of(text, file.location)
+            else:
+                raise changed(file.location, "has been rewritten in another format")
+
+
+def _is_seekable_text(file: OpenFile, encoding: str | None) -> bool:
+    return file.codec is None and can_cut_at_line_ends(sniff_mark(file.head, encoding)[0])

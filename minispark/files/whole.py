@@ -1,0 +1,149 @@
+"""Files as rows, and fixed-length records: `wholeTextFiles`, `binaryFiles`, `binaryRecords`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ..errors import InputError, SettingError
+from .decoding import resolve_encoding, to_utf8
+from .grid import Piece, PieceSplit, divide
+from .listing import InputPaths
+from .opening import OpenFile, open_file
+from .paths import Paths, uri_of
+
+if TYPE_CHECKING:
+    from ..ports import ReadReport
+
+MAX_FILE_BYTES = 2 << 30
+_CHUNK_BYTES = 1 << 20
+
+
+class WholeTextSource:
+    def __init__(
+        self,
+        path: Paths,
+        *,
+        min_partitions: int | None,
+        parallelism: int,
+        encoding: str | None = None,
+        use_unicode: bool = True,
+    ) -> None:
+        self._paths = InputPaths(path)
+        self._min_partitions = min_partitions
+        self._parallelism = parallelism
+        self._encoding = resolve_encoding(encoding, use_unicode)
+
+    def __str__(self) -> str:
+        return f"wholeTextFiles({self._paths})"
+
+    def splits(self) -> list[WholeTextSplit]:
+        groups = divide(
+            self._paths.files(), min_partitions=self._min_partitions, parallelism=self._parallelism
+        )
+        return [WholeTextSplit(pieces, self._encoding) for pieces in groups]
+
+
+class BinaryFilesSource:
+    def __init__(self, path: Paths, *, min_partitions: int | None, parallelism: int) -> None:
+        self._paths = InputPaths(path)
+        self._min_partitions = min_partitions
+        self._parallelism = parallelism
+
+    def __str__(self) -> str:
+        return f"binaryFiles({self._paths})"
+
+    def splits(self) -> list[BinaryFilesSplit]:
+        groups = divide(
+            self._paths.files(), min_partitions=self._min_partitions, parallelism=self._parallelism
+        )
+        return [BinaryFilesSplit(pieces) for pieces in groups]
+
+
+class BinaryRecordsSource:
+    def __init__(self, path: Paths, record_length: int, *, parallelism: int) -> None:
+        self._paths = InputPaths(path)
+        self._record_length = operator.index(record_length)
+        self._parallelism = parallelism
+        if self._record_length < 1:
+            raise SettingError(f"recordLength must be at least 1, not {record_length}")
+
+    def __str__(self) -> str:
+        return f"binaryRecords({self._paths}, {self._record_length})"
+
+    def splits(self) -> list[BinaryRecordsSplit]:
+        files, length = self._paths.files(), self._record_length
+        for file in files:
+            if file.size % length:
+                raise InputError(
+                    f"{file.location} has {file.size} bytes, which is not a whole number of "
+                    f"{length}-byte records; check recordLength and that the file is complete"
+                )
+        groups = divide(
+            files,
+            min_partitions=1,
+            parallelism=self._parallelism,
+            can_cut=lambda file: True,
+            smallest_cell=length,
+        )
+        return [BinaryRecordsSplit(pieces, length) for pieces in groups]
+
+
+class BinaryFilesSplit(PieceSplit):
+    def read(self, report: ReadReport) -> Iterator[list[tuple[str, str | bytes]]]:
+        rows: list[tuple[str, str | bytes]] = []
+        size = 0
+        for piece in self.pieces:
+            with open_file(piece.file) as file:
+                _check_size(file, file.size)
+                content = self._content(file, report)
+            rows.append((uri_of(file.location), content))
+            size += len(content)
+            if size >= _CHUNK_BYTES:
+                yield rows
+                rows, size = [], 0
+        if rows:
+            yield rows
+
+    def _content(self, file: OpenFile, report: ReadReport) -> str | bytes:
+        report.add_input_bytes(file.size)
+        return file.read_at(0, file.size)
+
+
+class WholeTextSplit(BinaryFilesSplit):
+    def __init__(self, pieces: Sequence[Piece], encoding: str | None) -> None:
+        super().__init__(pieces)
+        self.encoding = encoding
+
+    def _content(self, file: OpenFile, report: ReadReport) -> str | bytes:
+        content = bytearray()
+        for chunk in to_utf8(file.location, file.chunks(report), self.encoding, report):
+            content += chunk
+            _check_size(file, len(content))
+        return bytes(content) if self.encoding is None else content.decode()
+
+
+class BinaryRecordsSplit(PieceSplit):
+    def __init__(self, pieces: Sequence[Piece], record_length: int) -> None:
+        super().__init__(pieces)
+        self.record_length = record_length
+
+    def read(self, report: ReadReport) -> Iterator[list[bytes]]:
+        length = self.record_length
+        step = max(1, _CHUNK_BYTES // length) * length
+        for listed, start, end in self.pieces:
+            first, last = start + -start % length, end + -end % length
+            with open_file(listed) as file:
+                for offset in range(first, last, step):
+                    data = file.read_at(offset, min(step, last - offset))
+                    report.add_input_bytes(len(data))
+                    yield [data[at : at + length] for at in range(0, len(data), length)]
+
+
+def _check_size(file: OpenFile, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(
+            f"{file.location} holds more than the {MAX_FILE_BYTES >> 30} GiB that one row may; "
+            "read it in parts with textFile or binaryRecords"
+        )
