@@ -42,7 +42,7 @@ class InputPaths:
             if is_remote(root) and rest.endswith(":"):  # The scheme of the list's next item.
                 return False
             return store_of(root).exists(join(root, rest))
-        except (BadPath, OSError):
+        except (ValueError, OSError):
             return False
 
     def _files_of(self, path: str) -> list[InputFile]:
@@ -58,6 +58,8 @@ class InputPaths:
             raise InputError(f"{path} is not a valid glob: {error.msg}") from None
         except OSError as error:
             raise InputError(f"cannot list {error.filename or path}: {reason_of(error)}") from None
+        except ValueError as error:  # Arrow's refusal of a key, or a NUL in a local name.
+            raise InputError(f"cannot list {path}: {error}") from None
 
 
 def _matches(store: Store, root: str, rest: str) -> list[str]:

@@ -46,8 +46,8 @@ def anchor(path: str, cwd: str) -> tuple[str, str]:
             "use a local or mounted path, s3:// or gs://"
         )
     bucket, _, key = rest[1:].partition("/")
-    if not rest.startswith("/") or not bucket:
-        raise BadPath(f"{path} names no bucket; write {name}://bucket/key")
+    if not rest.startswith("/") or not re.fullmatch(r"[\w.-]+", bucket):
+        raise BadPath(f"{path} names no valid bucket; write {name}://bucket/key")
     return f"{name}://{bucket}", key
 
 
