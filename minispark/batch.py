@@ -10,13 +10,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 
 class Batch(ABC):
     """Immutable rows in bulk form."""
 
     __slots__ = ()
+    is_columnar: ClassVar[bool] = False
+    """True of the compiled lane's columns."""
 
     @abstractmethod
     def __len__(self) -> int: ...

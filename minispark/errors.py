@@ -31,3 +31,10 @@ class JobCancelled(JobFailed):
 
 class DataWarning(UserWarning):
     """The job went on, but the data may not mean what the program assumes."""
+
+
+def too_large_a_result(limit: int) -> str:
+    return (
+        f"the results are larger than spark.driver.maxResultSize ({limit / 2**20:g} MiB). Save the "
+        "RDD, read it with take or toLocalIterator, or raise that setting (0 means no limit)"
+    )

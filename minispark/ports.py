@@ -69,7 +69,8 @@ class Transport(Protocol):
 
     def listen(self, interface: str, secret: bytes) -> BlockListener: ...
 
-    def connect(self, address: str, secret: bytes) -> BlockClient: ...
+    def connect(self, address: str, secret: bytes) -> BlockClient:
+        """Raises TransportError if the peer cannot be reached or does not know the secret."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,9 @@ class Backend(Protocol):
 
     def discard(self, files: Sequence[tuple[int, str]]) -> None:
         """Delete these (host, name) block files."""
+
+    def guard(self, folders: Sequence[str]) -> None:
+        """Name the unfinished output folders, to be deleted if the driver dies."""
 
     def stop(self) -> None:
         """End every process and delete every block file."""

@@ -1,0 +1,1 @@
+"""Transports: how blocks cross between hosts. Each implements `minispark.ports.Transport`."""

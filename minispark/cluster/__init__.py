@@ -1,0 +1,1 @@
+"""Starts executors on this machine, and reports their loss."""

@@ -1,0 +1,1 @@
+"""Decides which task runs where. It has no sockets, threads or clock."""

@@ -1,0 +1,1 @@
+"""The key hash, and the files that hold shuffled, cached and spilled rows."""

@@ -1,0 +1,86 @@
+"""Read-only values that each executor receives once."""
+
+from __future__ import annotations
+
+import pickle
+import weakref
+from collections.abc import Callable
+from typing import IO, Any, Generic, TypeVar
+
+import cloudpickle
+
+from .closures import Payload, attach, attachment_ids, pack
+from .errors import MinisparkError
+
+T = TypeVar("T")
+
+
+_known: weakref.WeakValueDictionary[int, Broadcast[Any]] = weakref.WeakValueDictionary()
+
+
+class Broadcast(Generic[T]):
+    """A value shared with every task. Make one with `Context.broadcast`."""
+
+    def __init__(
+        self, id: int, payload: Payload[T], evict: Callable[[int], None] | None = None
+    ) -> None:
+        self._id = id
+        self._payload: Payload[T] | None = payload
+        self._loaded: list[T] = []
+        self._evict = evict
+        _known[id] = self
+
+    @property
+    def value(self) -> T:
+        payload = self._valid_payload()
+        if not self._loaded:
+            self._loaded.append(payload.load())
+        return self._loaded[0]
+
+    def unpersist(self, blocking: bool = False) -> None:
+        """Drop the executors' copies. The value is sent again if a task needs it."""
+        if self._evict is None:
+            raise MinisparkError("only the driver can unpersist or destroy a broadcast")
+        self._evict(self._id)
+
+    def destroy(self, blocking: bool = False) -> None:
+        """Drop every copy, for good."""
+        self.unpersist(blocking)
+        self._payload = None
+        self._loaded.clear()
+
+    def dump(self, value: T, f: IO[bytes]) -> None:
+        """Pickle `value` into `f`, and close it."""
+        with f:
+            cloudpickle.dump(value, f)
+
+    def load(self, file: IO[bytes]) -> T:
+        """Read what `dump` wrote."""
+        value: T = pickle.load(file)
+        return value
+
+    def load_from_path(self, path: str) -> T:
+        with open(path, "rb") as file:
+            return self.load(file)
+
+    def _valid_payload(self) -> Payload[T]:
+        if self._payload is None:
+            raise MinisparkError(f"Broadcast {self._id} was destroyed and can no longer be used.")
+        return self._payload
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        attach(self, *self._valid_payload().attachments)
+        return _find, (self._id,)
+
+
+def create(value: T, evict: Callable[[int], None]) -> Broadcast[T]:
+    broadcast = Broadcast(next(attachment_ids), pack(value, "the broadcast value"), evict)
+    weakref.finalize(broadcast, evict, broadcast._id).atexit = False
+    return broadcast
+
+
+def _find(id: int) -> Broadcast[Any]:
+    try:
+        return _known[id]
+    except KeyError:
+        raise MinisparkError(f"Broadcast {id} was destroyed, or is not part of this job") from None

@@ -1,0 +1,178 @@
+"""Pickles functions and values for the executors, and explains what cannot be pickled."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import pickle
+import sys
+import threading
+import types
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+import cloudpickle
+
+from .errors import ClosureError, MinisparkError
+
+T = TypeVar("T")
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_packing = threading.local()
+attachment_ids = itertools.count()
+
+
+class Attachment(Protocol):
+    """Something that a pickle names by id, and that must stay alive for as long as the pickle."""
+
+    @property
+    def _id(self) -> int: ...
+
+
+class Payload(Generic[T]):
+    """A value as it was when the payload was made. Each `load` gives a new copy."""
+
+    __slots__ = ("attachments", "data")
+
+    def __init__(self, data: bytes, attachments: tuple[Attachment, ...] = ()) -> None:
+        self.data = data
+        self.attachments = attachments
+
+    def load(self) -> T:
+        value: T = pickle.loads(self.data)
+        return value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        attach(*self.attachments)
+        return Payload, (self.data,)
+
+
+def attach(*attachments: Attachment) -> None:
+    """Record, from a `__reduce__`, that the payload being packed depends on these."""
+    found = getattr(_packing, "found", None)
+    if found is not None:
+        found.update((attachment._id, attachment) for attachment in attachments)
+
+
+def pack(value: T, what: str = "a function") -> Payload[T]:
+    outer = getattr(_packing, "found", None)
+    found: dict[int, Attachment] = {}
+    _packing.found = found
+    try:
+        return Payload(cloudpickle.dumps(value, protocol=5), tuple(found.values()))
+    except Exception as error:
+        raise ClosureError(_explain(value, what, error)) from None
+    finally:
+        _packing.found = outer
+
+
+def dumps_rows(rows: object, buffers: list[pickle.PickleBuffer] | None = None) -> bytes:
+    """Pickle data. If `buffers` is given, arrays go there instead of being copied."""
+    keep = None if buffers is None else buffers.append
+    try:
+        return pickle.dumps(rows, protocol=5, buffer_callback=keep)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        # Plain pickle is quicker, but cannot name classes and functions from the user's script.
+        if buffers:
+            buffers.clear()
+    try:
+        data: bytes = cloudpickle.dumps(rows, protocol=5, buffer_callback=keep)
+    except (pickle.PicklingError, TypeError) as error:
+        raise ClosureError(
+            f"a row cannot be pickled ({error}); "
+            "rows that are shuffled, cached or collected must be plain data"
+        ) from None
+    return data
+
+
+def is_ours(filename: str) -> bool:
+    return filename.startswith((_PACKAGE, "<minispark"))
+
+
+def call_site() -> str:
+    """`file:line` of the user's code that called into minispark."""
+    frame = sys._getframe(1)
+    while frame.f_back and is_ours(frame.f_code.co_filename):
+        frame = frame.f_back
+    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+
+
+def describe(function: object) -> str:
+    """A function's name, and where the user wrote it."""
+    name = getattr(function, "__name__", None) or type(function).__name__
+    code = getattr(function, "__code__", None)
+    if not isinstance(code, types.CodeType) or is_ours(code.co_filename):
+        return name
+    return f"{name} at {os.path.basename(code.co_filename)}:{code.co_firstlineno}"
+
+
+def _explain(value: object, what: str, error: Exception) -> str:
+    """Follow the parts that do not pickle down to the smallest one."""
+    seen, names, owner = {id(value)}, list[str](), None
+    while culprit := next(
+        (part for part in _parts(value) if id(part[1]) not in seen and not _pickles(part[1])), None
+    ):
+        if isinstance(value, types.FunctionType) and not is_ours(value.__code__.co_filename):
+            owner, names = value, []
+        name, value = culprit
+        names.append(name)
+        seen.add(id(value))
+    kind = type(value).__name__
+    if owner is None:
+        subject = f"{what} cannot be sent to the executors: it holds a {kind}"
+    else:
+        subject = (
+            f"{describe(owner)} cannot be sent to the executors: "
+            f"it uses {''.join(names)!r}, a {kind}"
+        )
+    if isinstance(error, MinisparkError):
+        return f"{subject}. {error}"
+    return (
+        f"{subject}, which cannot be pickled ({error}). Create it inside the function "
+        "(mapPartitions can do so once for each partition), or pass plain data instead."
+    )
+
+
+def _pickles(value: object) -> bool:
+    try:
+        cloudpickle.dumps(value)
+    except Exception:
+        return False
+    return True
+
+
+def _parts(value: Any) -> Iterator[tuple[str, object]]:
+    if isinstance(value, types.FunctionType):
+        yield from _captured(value)
+    elif isinstance(value, types.MethodType):
+        yield "", value.__func__
+        yield "self", value.__self__
+    elif isinstance(value, functools.partial):
+        yield from (("", part) for part in (value.func, *value.args, *value.keywords.values()))
+    elif isinstance(value, dict):
+        yield from ((f"[{key!r}]", item) for key, item in value.items())
+    elif isinstance(value, list | tuple | set | frozenset):
+        yield from ((f"[{index}]", item) for index, item in enumerate(value))
+    elif is_dataclass(value) and not isinstance(value, type):
+        yield from ((f".{field.name}", getattr(value, field.name)) for field in fields(value))
+    elif getattr(type(value), "__reduce__", None) is object.__reduce__:
+        yield from ((f".{name}", item) for name, item in getattr(value, "__dict__", {}).items())
+
+
+def _captured(function: types.FunctionType) -> Iterator[tuple[str, object]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            yield name, cell.cell_contents
+        except ValueError:
+            continue
+    codes = [function.__code__]
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
+        scope = function.__globals__
+        yield from ((name, scope[name]) for name in code.co_names if name in scope)
+    defaults = function.__defaults__ or ()
+    arguments = function.__code__.co_varnames[: function.__code__.co_argcount]
+    yield from zip(arguments[len(arguments) - len(defaults) :], defaults, strict=True)
+    yield from (function.__kwdefaults__ or {}).items()

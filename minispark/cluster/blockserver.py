@@ -1,0 +1,29 @@
+"""Serves one host's block files to the others, from a process that no user function can stall."""
+
+from __future__ import annotations
+
+import os
+import socket
+
+from ..messages import Channel
+from ..ports import Transport, load
+from ..shuffle.blocks import MAX_BLOCK_BYTES, read_range
+
+
+def serve(transport_location: str, secret: bytes, folder: str, report: socket.socket) -> None:
+    """Say on `report` where it listens, or why it cannot, and then serve for ever."""
+
+    def read(name: str, offset: int, length: int) -> bytes:
+        if name != os.path.basename(name) or length > MAX_BLOCK_BYTES:
+            return b""
+        return read_range(os.path.join(folder, name), offset, length)
+
+    with report:
+        try:
+            transport: Transport = load(transport_location)()
+            listener = transport.listen("127.0.0.1", secret)
+        except Exception as error:
+            Channel(report).send({"error": str(error)})
+            return
+        Channel(report).send({"address": listener.address})
+    listener.serve_forever(read)

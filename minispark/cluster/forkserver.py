@@ -1,0 +1,230 @@
+"""The parent of a context's executors and block servers.
+
+It imports the Python lane once and forks from that clean state, so the driver is never forked and
+its `__main__` never imported. As their parent it sees its children end or freeze, with no
+heartbeat for a busy function to starve. It outlives the driver just long enough to clean up.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import itertools
+import os
+import select
+import shutil
+import signal
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..executor.main import Executor
+from ..messages import Channel, Message, encode
+from ..ports import load
+from . import blockserver, scratch
+
+_FROZEN_SECONDS = 3.0
+_POLL_SECONDS = 0.25
+
+
+@dataclass
+class _Child:
+    host: int
+    executor: int | None
+    """None for a block server."""
+    stopped_at: float | None = None
+    cause: str | None = None
+
+
+class ForkServer:
+    def __init__(self, control: socket.socket) -> None:
+        self._control = control
+        self._channel = Channel(control)
+        self._config = self._channel.receive()
+        self._children: dict[int, _Child] = {}
+        self._executor_ids = itertools.count()
+        self._guarded: list[str] = []
+        self._wake, self._waker = socket.socketpair()
+
+    def run(self) -> None:
+        root = self._config["scratch"]
+        try:
+            with contextlib.suppress(OSError):  # Not every file system has locks.
+                scratch.claim(root)
+            self._watch_signals()
+            gc.freeze()
+            hosts = range(self._config["hosts"])
+            for host in hosts:
+                os.mkdir(scratch.host_folder(root, host))
+                if self._config["transport"]:
+                    self._start_block_server(host)
+            for _, host in itertools.product(range(self._config["cores"]), hosts):
+                self._start_executor(host)
+            scratch.remove_orphans(root)
+            self._serve()
+        except (EOFError, ConnectionError):
+            pass  # The driver has gone.
+        except Exception as error:
+            self._channel.send({"kind": "lost", "cause": f"{type(error).__name__}: {error}"})
+        finally:
+            for pid in self._children:
+                _kill(pid)
+            for pid in self._children:
+                os.waitpid(pid, 0)
+            for folder in (root, *self._guarded):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _watch_signals(self) -> None:
+        self._waker.setblocking(False)
+        signal.set_wakeup_fd(self._waker.fileno(), warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+
+    def _serve(self) -> None:
+        # A child that the driver forked may keep the control socket open after the driver's death.
+        driver = os.getppid()
+        poller = select.poll()
+        poller.register(self._control, select.POLLIN)
+        poller.register(self._wake, select.POLLIN)
+        while os.getppid() == driver:
+            timeout = 0 if self._channel.has_more else _POLL_SECONDS * 1000
+            readable = dict(poller.poll(timeout))
+            if self._wake.fileno() in readable:
+                self._wake.recv(4096)
+            if self._channel.has_more or self._control.fileno() in readable:
+                message = self._channel.receive()
+                if message["kind"] == "stop":
+                    return
+                self._obey(message)
+            self._tend_children()
+
+    def _obey(self, message: Message) -> None:
+        if message["kind"] == "kill":
+            for pid, child in self._children.items():
+                if child.executor == message["executor"]:
+                    _kill(pid)
+        elif message["kind"] == "guard":
+            self._guarded = message["folders"]
+        else:
+            for host, name in message["files"]:
+                with contextlib.suppress(OSError):
+                    os.unlink(os.path.join(self._folder(host), name))
+
+    def _tend_children(self) -> None:
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
+            if not pid:
+                break
+            if os.WIFSTOPPED(status):
+                self._children[pid].stopped_at = time.monotonic()
+            elif os.WIFCONTINUED(status):
+                self._children[pid].stopped_at = None
+            else:
+                self._replace(pid, status)
+        for pid, child in self._children.items():
+            if child.stopped_at and time.monotonic() - child.stopped_at > _FROZEN_SECONDS:
+                child.cause = f"stayed frozen for {_FROZEN_SECONDS:g} s"
+                _kill(pid)
+
+    def _replace(self, pid: int, status: int) -> None:
+        child = self._children.pop(pid)
+        with contextlib.suppress(OSError):  # Whatever its tasks started goes with it.
+            os.killpg(pid, signal.SIGKILL)
+        if child.executor is None:
+            self._start_block_server(child.host)
+        else:
+            cause = child.cause or _describe(status)
+            self._channel.send({"kind": "ended", "executor": child.executor, "cause": cause})
+            self._start_executor(child.host)
+
+    def _start_executor(self, host: int) -> None:
+        config, executor = self._config, next(self._executor_ids)
+        drivers_end, executors_end = socket.socketpair()
+
+        def work() -> None:
+            drivers_end.close()
+            connect = None
+            if config["transport"]:
+                transport = load(config["transport"])()
+                connect = functools.partial(transport.connect, secret=config["secret"])
+            Executor(executors_end, host, self._folder(host), config["memory"], connect).serve()
+
+        with drivers_end, executors_end:
+            self._fork(_Child(host, executor), work)
+            message = encode({"kind": "started", "executor": executor, "host": host})
+            socket.send_fds(self._control, [message], [drivers_end.fileno()])
+
+    def _start_block_server(self, host: int) -> None:
+        config = self._config
+        ours, theirs = socket.socketpair()
+        serve = functools.partial(
+            blockserver.serve, config["transport"], config["secret"], self._folder(host), theirs
+        )
+        with ours:
+            with theirs:
+                self._fork(_Child(host, None), serve)
+            report = Channel(ours).receive()
+        if "error" in report:
+            raise OSError(f"the transport could not start: {report['error']}")
+        self._channel.send({"kind": "serving", "host": host, "address": report["address"]})
+
+    def _fork(self, child: _Child, work: Callable[[], None]) -> None:
+        pid = os.fork()
+        if pid:
+            self._children[pid] = child
+            return
+        try:
+            os.setpgid(0, 0)
+            signal.set_wakeup_fd(-1)
+            for number in (signal.SIGCHLD, signal.SIGTERM):
+                signal.signal(number, signal.SIG_DFL)
+            for inherited in (self._control, self._wake, self._waker):
+                inherited.close()
+            _die_with_parent()
+            work()
+        except BaseException:
+            traceback.print_exc(file=sys.__stderr__)
+            time.sleep(_POLL_SECONDS)  # So that a child that cannot start is not replaced flat out.
+            os._exit(1)
+        os._exit(0)
+
+    def _folder(self, host: int) -> str:
+        return scratch.host_folder(self._config["scratch"], host)
+
+
+def _kill(pid: int) -> None:
+    for kill in (os.killpg, os.kill):
+        with contextlib.suppress(OSError):
+            kill(pid, signal.SIGKILL)
+
+
+def _die_with_parent() -> None:
+    if sys.platform == "linux":
+        with contextlib.suppress(ImportError):
+            import ctypes
+
+            set_parent_death_signal = 1
+            ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
+
+
+def _describe(status: int) -> str:
+    code = os.waitstatus_to_exitcode(status)
+    if code >= 0:
+        return f"exited with status {code}, as os._exit makes it do"
+    name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
+    hints = {
+        "SIGKILL": " (often by the kernel, when memory runs out)",
+        "SIGSEGV": " (a segmentation fault in native code)",
+    }
+    return f"was killed by {name}{hints.get(name, '')}"
+
+
+def main(control: int) -> None:
+    os.set_inheritable(control, False)
+    with contextlib.suppress(EOFError):
+        ForkServer(socket.socket(fileno=control)).run()
+    os._exit(0)  # The driver is waiting, and nothing here needs finalising.

@@ -1,0 +1,56 @@
+"""The private folder that holds a context's block files."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+
+from ..errors import SettingError
+
+_PREFIX = "minispark-scratch-"
+# A folder is made a moment before it is locked.
+_SETTLING_SECONDS = 60
+
+
+def create(local_dir: str | None) -> str:
+    try:
+        if local_dir:
+            os.makedirs(local_dir, exist_ok=True)
+        return tempfile.mkdtemp(prefix=_PREFIX, dir=local_dir)
+    except OSError as error:
+        raise SettingError(
+            f"local_dir={local_dir or tempfile.gettempdir()!r} cannot hold shuffle files: "
+            f"{error.strerror}. Set local_dir to a folder that can be written"
+        ) from None
+
+
+def claim(folder: str) -> int:
+    """Lock the folder until the descriptor is closed. Raises OSError if it is in use."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def remove_orphans(beside: str) -> None:
+    """Delete this user's scratch folders whose processes were all killed before they could."""
+    with os.scandir(os.path.dirname(beside)) as entries:
+        candidates = [entry.path for entry in entries if entry.name.startswith(_PREFIX)]
+    for folder in candidates:
+        with contextlib.suppress(OSError):
+            status = os.lstat(folder)
+            if status.st_uid == os.getuid() and time.time() - status.st_mtime > _SETTLING_SECONDS:
+                descriptor = claim(folder)
+                shutil.rmtree(folder, ignore_errors=True)
+                os.close(descriptor)
+
+
+def host_folder(scratch: str, host: int) -> str:
+    return os.path.join(scratch, f"host-{host}")

@@ -1,0 +1,68 @@
+"""What the driver remembers of its jobs and stages, for waiting threads and for status."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..scheduler.model import Fail, Finish
+
+GROUP = "spark.jobGroup.id"
+DESCRIPTION = "spark.job.description"
+INTERRUPT = "spark.job.interruptOnCancel"
+TAGS = "spark.job.tags"
+
+
+@dataclass
+class StageProgress:
+    name: str
+    tasks: int
+    active: int = 0
+    completed: int = 0
+    failed: int = 0
+
+
+@dataclass
+class JobRecord:
+    id: int
+    properties: Mapping[str, str]
+    environment: Mapping[str, Any]
+    """What tasks need to know of the driver as it was at submission."""
+    stages: dict[int, None] = field(default_factory=dict)
+    status: str = "RUNNING"
+    verdict: Finish | Fail | None = None
+    ended: threading.Event = field(default_factory=threading.Event)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def tags(self) -> set[str]:
+        return set(filter(None, self.properties.get(TAGS, "").split(",")))
+
+    def end(self, verdict: Finish | Fail) -> None:
+        self.status = "SUCCEEDED" if isinstance(verdict, Finish) else "FAILED"
+        self.verdict = verdict
+        self.environment = {}
+        self.ended.set()
+
+
+class History:
+    """Other threads read it while the driver's thread writes, so they iterate over copies."""
+
+    _KEPT = 1000
+
+    def __init__(self) -> None:
+        self.jobs: dict[int, JobRecord] = {}
+        self.stages: dict[int, StageProgress] = {}
+
+    def trim(self) -> None:
+        """Forget the oldest of what has ended, so that long loops stay flat."""
+        if len(self.jobs) > 2 * self._KEPT:
+            for job in list(self.jobs.values())[: -self._KEPT]:
+                if job.ended.is_set():
+                    del self.jobs[job.id]
+            remembered = {stage for job in list(self.jobs.values()) for stage in job.stages}
+            self.stages = {
+                id: stage for id, stage in self.stages.items() if id in remembered or stage.active
+            }

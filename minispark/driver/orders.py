@@ -1,0 +1,85 @@
+"""Writes the messages that start a task."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..broadcast import Broadcast
+from ..closures import Payload, pack
+from ..messages import Message, encode
+from ..plan.stages import Stage
+from ..scheduler.ledger import Ledger
+from ..scheduler.model import Attempt
+from .jobs import JobRecord
+from .link import Link
+
+
+def file_name(attempt: Attempt) -> str:
+    return f"{attempt.stage.id}-{attempt.partition}-{attempt.id}.blocks"
+
+
+class Orders:
+    """A stage's functions and shuffle inputs go to an executor once, and a broadcast once."""
+
+    def __init__(self, ledger: Ledger, addresses: Mapping[int, str]) -> None:
+        self._ledger = ledger
+        self._addresses = addresses
+
+    def frames(self, link: Link, attempt: Attempt, job: JobRecord) -> list[bytes]:
+        stage = attempt.stage
+        assert isinstance(stage, Stage)
+        revisions = [self._ledger[s].revision for s in stage.parents if not s.is_cache]
+        key = job.id, stage.id, *revisions, *self._addresses.values()
+        messages: list[Message] = []
+        payloads: list[Payload[Any]] = [stage.packed]
+        if link.stage_key != key:
+            messages.append(self._stage(stage, job))
+        splits, cached = [], []
+        for position, partition in stage.program.leaves(attempt.partition):
+            if scan := stage.scans.get(position):
+                payloads.append(pack(scan.splits[partition]))
+                splits.append((position, partition, payloads[-1].data))
+            elif (parent := stage.upstream[position]).is_cache:
+                output = self._ledger[parent].outputs[partition]
+                cached.append((parent.id, partition, output.host, output.value))
+        broadcasts = {
+            shared._id: shared._valid_payload().data
+            for payload in payloads
+            for shared in payload.attachments
+            if isinstance(shared, Broadcast) and shared._id not in link.broadcasts
+        }
+        messages += ({"kind": "broadcast", "id": id, "data": d} for id, d in broadcasts.items())
+        messages.append(
+            {
+                "kind": "task",
+                "attempt": attempt.id,
+                "partition": attempt.partition,
+                "number": attempt.number,
+                "name": file_name(attempt),
+                "properties": job.properties,
+                "splits": splits,
+                "cached": cached,
+            }
+        )
+        frames = list(map(encode, messages))
+        link.stage_key = key
+        link.broadcasts.update(broadcasts)
+        return frames
+
+    def _stage(self, stage: Stage, job: JobRecord) -> Message:
+        shuffled = {}
+        for parent in stage.parents:
+            outputs = self._ledger[parent].outputs
+            # Under a union, a task may start before the shuffles of other branches are done.
+            if not parent.is_cache and len(outputs) == parent.partitions:
+                shuffled[parent.id] = [(o.host, o.value) for _, o in sorted(outputs.items())]
+        return {
+            "kind": "stage",
+            "id": stage.id,
+            "program": stage.packed.data,
+            "shuffled": shuffled,
+            "addresses": dict(self._addresses),
+            "peers": ["127.0.0.1"] * stage.partitions if stage.barrier else None,
+            **job.environment,
+        }

@@ -1,0 +1,140 @@
+"""Ends a job's last stage by making a result of the partition."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import IO, Any
+
+from ..batch import Batch, Stream, TextBlock, flatten, rows_of
+from ..closures import dumps_rows
+from ..errors import too_large_a_result
+from ..messages import MAX_MESSAGE_BYTES, MessageTooLarge
+from ..plan import actions as action
+from ..plan.steps import Combiner
+from .failures import ResultTooLarge
+from .lanes import as_column, interpreted
+from .memory import pieces, slices
+from .task import Task
+
+_NOTHING = object()
+
+
+def run(task: Task, what: action.Action, stream: Stream) -> bytes:
+    result = dumps_rows(_result(task, what, stream))
+    _check_size(task, len(result))
+    return result
+
+
+def _result(task: Task, what: action.Action, stream: Stream) -> Any:
+    match what:
+        case action.Collect():
+            return _collect(task, stream)
+        case action.Count():
+            return sum(len(c) if isinstance(c, Batch | list) else _length(c) for c in stream)
+        case action.Take(limit):
+            return list(islice(flatten(stream), limit))
+        case action.Sum():
+            return _sum(task, stream)
+        case action.Fold(combiner):
+            return _fold(task, combiner, stream)
+        case action.Top():
+            return _top(task, what, stream)
+        case action.Apply(function):
+            return function(interpreted(task, stream))
+        case action.Save(folder, write):
+            with folder.open_part(task.partition, task.attempt) as out:
+                if write is None:
+                    _write_lines(out, stream)
+                else:
+                    write(out, stream)
+            return folder.part_name(task.partition, task.attempt)
+    raise AssertionError(f"{what} cannot be run")
+
+
+def _check_size(task: Task, size: int) -> None:
+    if task.max_result_bytes is not None and size > task.max_result_bytes:
+        raise ResultTooLarge(too_large_a_result(task.max_result_bytes))
+    if size > MAX_MESSAGE_BYTES - (1 << 20):
+        raise ResultTooLarge(str(MessageTooLarge(size)))
+
+
+def _collect(task: Task, stream: Stream) -> list[bytes]:
+    parts, size = [], 0
+    for piece in pieces(stream):
+        parts.append(dumps_rows(rows_of(piece)))
+        size += len(parts[-1])
+        _check_size(task, size)
+    return parts
+
+
+def _length(rows: Any) -> int:
+    return sum(1 for _ in rows)
+
+
+def _sum(task: Task, stream: Stream) -> Any:
+    def terms() -> Iterator[Any]:
+        for chunk in stream:
+            column, total = as_column(chunk), None
+            if column is not None:
+                from ..compiler.totals import column_sum
+
+                total = column_sum(column)
+            yield task.interpret(chunk) if total is None else [total]
+
+    return sum(chain.from_iterable(terms()))
+
+
+def _fold(task: Task, combiner: Combiner, stream: Stream) -> list[Any]:
+    add = combiner.add
+    total = _NOTHING if combiner.zero is None else combiner.zero.load()
+    for chunk in stream:
+        if (column := as_column(chunk)) is not None:
+            from ..compiler.totals import column_fold
+
+            if folded := column_fold(add, [] if total is _NOTHING else [total], column):
+                [total] = folded
+                continue
+        rows = iter(task.interpret(chunk))
+        if total is _NOTHING:
+            total = next(rows, _NOTHING)
+        for row in rows:
+            total = add(total, row)
+    return [] if total is _NOTHING else [total]
+
+
+def _top(task: Task, top: action.Top, stream: Stream) -> list[Any]:
+    def candidates() -> Stream:
+        for chunk in stream:
+            if (column := as_column(chunk)) is not None:
+                from ..compiler.ordering import top_candidates
+
+                chunk = top_candidates(column, top.limit, top.key, top.largest)
+            yield chunk
+
+    select = heapq.nlargest if top.largest else heapq.nsmallest
+    rows = chain.from_iterable(map(task.interpret, candidates()))
+    return select(top.limit, rows, key=top.key)
+
+
+def _write_lines(out: IO[bytes], stream: Stream) -> None:
+    for chunk in stream:
+        text = chunk.data if isinstance(chunk, TextBlock) else None
+        if (column := as_column(chunk)) is not None:
+            from ..compiler.formatting import as_lines
+
+            text = as_lines(column)
+        if text is not None:
+            out.write(text)
+            continue
+        for rows, _ in slices(chunk):
+            if set(map(type, rows)) == {str}:
+                out.write(_utf8("\n".join(rows)) + b"\n")
+            else:
+                lines = (row if isinstance(row, bytes) else _utf8(str(row)) for row in rows)
+                out.write(b"\n".join(lines) + b"\n")
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")

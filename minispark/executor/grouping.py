@@ -1,0 +1,103 @@
+"""Gathers the values of each key, from one input or several.
+
+Over the budget, long lists move to disk first, which is all that a few heavy keys need. If many
+light keys are the trouble, everything is split by hash on disk and each part is grouped alone.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from ..batch import Stream
+from ..resultiterable import ResultIterable
+from ..shuffle.spill import SpillFile
+from .memory import all_slices, in_lists
+from .overflow import Overflowed, move_to_disk
+from .routing import MAX_SPILL_LEVEL, SPILL_PARTITIONS, Router, SpillPartitioner
+from .task import Task
+
+_KEY_BYTES = 200
+_PAIR_BYTES = 56  # The tuple, which is not kept.
+_WORTH_MOVING_BYTES = 32 << 10
+
+
+def group(task: Task, inputs: Sequence[Stream], cogroup: bool) -> Stream:
+    return _Grouping(task, cogroup).run(inputs, 0)
+
+
+class _Grouping:
+    def __init__(self, task: Task, cogroup: bool) -> None:
+        self._task = task
+        self._cogroup = cogroup
+        self._overflow: SpillFile | None = None
+        self._overflowed_keys: set[Any] = set()
+
+    def run(self, inputs: Sequence[Stream], level: int) -> Stream:
+        budget = self._task.budget()
+        tables: list[defaultdict[Any, list[Any]]] = [defaultdict(list) for _ in inputs]
+        values = value_bytes = 0
+        for side, stream in enumerate(inputs):
+            table, remaining = tables[side], all_slices(stream)
+            for rows, size in remaining:
+                with self._task.blaming(rows) as pairs:
+                    for key, value in pairs:
+                        table[key].append(value)
+                values += len(rows)
+                value_bytes += max(size - _PAIR_BYTES * len(rows), 8 * len(rows))
+                key_bytes = _KEY_BYTES * sum(map(len, tables))
+                if not budget.is_exceeded_by(value_bytes + key_bytes):
+                    continue
+                each = value_bytes / values
+                values = self._move_long_lists(tables, each)
+                value_bytes = int(values * each)
+                if value_bytes + key_bytes > budget.share // 2 and level < MAX_SPILL_LEVEL:
+                    unread = [(rows for rows, _ in remaining), *inputs[side + 1 :]]
+                    yield from self._split(tables, [iter(())] * side + unread, level)
+                    return
+        self._task.cursor = None
+        yield from in_lists(self._groups(tables), 1024)
+
+    def _move_long_lists(self, tables: Sequence[dict[Any, list[Any]]], value_bytes: float) -> int:
+        """Gives the number of values that are still in memory."""
+        left = 0
+        for key, values in chain.from_iterable(table.items() for table in tables):
+            if len(values) * value_bytes >= _WORTH_MOVING_BYTES:
+                self._overflow = self._overflow or self._task.spill_file()
+                move_to_disk(values, self._overflow)
+                self._overflowed_keys.add(key)
+            else:
+                left += len(values)
+        return left
+
+    def _split(
+        self, tables: Sequence[dict[Any, list[Any]]], unread: Sequence[Stream], level: int
+    ) -> Stream:
+        spills = [self._task.spill_file() for _ in tables]
+        routers = [Router(self._task, SpillPartitioner(level=level), spill) for spill in spills]
+        for table, router in zip(tables, routers, strict=True):
+            router.add([((key, value) for key, values in table.items() for value in values)])
+            router.flush()
+            table.clear()
+        for stream, router in zip(unread, routers, strict=True):
+            router.add(stream)
+            router.flush()
+        for part in range(SPILL_PARTITIONS):
+            yield from self.run([spill.chunks(part) for spill in spills], level + 1)
+        for spill in spills:
+            spill.close()
+
+    def _groups(self, tables: Sequence[dict[Any, list[Any]]]) -> Iterator[tuple[Any, Any]]:
+        def values_of(key: Any, values: list[Any]) -> ResultIterable[Any]:
+            if self._overflow and key in self._overflowed_keys:
+                return ResultIterable(Overflowed(values, self._overflow))
+            return ResultIterable(values)
+
+        if not self._cogroup:
+            return ((key, values_of(key, values)) for key, values in tables[0].items())
+        return (
+            (key, tuple(values_of(key, table.get(key, [])) for table in tables))
+            for key in dict.fromkeys(chain.from_iterable(tables))
+        )

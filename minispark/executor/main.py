@@ -1,0 +1,155 @@
+"""An executor process: takes one task at a time from the driver, and reports how it went."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import pickle
+import socket
+import sys
+from typing import Any
+
+from .. import accumulators
+from ..broadcast import Broadcast
+from ..closures import Payload
+from ..errors import MinisparkError
+from ..messages import Channel, Message
+from ..plan.program import Program
+from ..shuffle.blocks import FileSummary
+from ..shuffle.fetch import Connect, Fetcher, FetchFailed, StoredFile
+from ..sparkfiles import SparkFiles
+from ..taskcontext import BarrierTaskContext, BarrierTaskInfo, TaskContext
+from . import actions, failures, printing, streams, writers
+from .task import Task
+
+# Rows are short-lived and rarely cyclic; at the default of 700, collection takes a third of the time.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+
+
+class Executor:
+    def __init__(
+        self,
+        connection: socket.socket,
+        host: int,
+        folder: str,
+        memory: int,
+        connect: Connect | None,
+    ) -> None:
+        self._channel = Channel(connection)
+        self._folder = folder
+        self._memory = memory
+        self._fetcher = Fetcher(host, folder, connect)
+        self._broadcasts: dict[int, Broadcast[Any]] = {}
+        self._stage: Message = {}
+        self._stage_cache: dict[Any, Any] = {}
+        self._added_files = 0
+
+    def serve(self) -> None:
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, 20, 20)
+        printing.forward_to(self._channel)
+        with contextlib.suppress(EOFError, ConnectionError):
+            while True:
+                self._channel.send(self._attempt(self._receive("task")))
+
+    def _receive(self, kind: str) -> Message:
+        """The next message of this kind. Those before it prepare the ground."""
+        while (message := self._channel.receive())["kind"] != kind:
+            if message["kind"] == "stage":
+                self._enter_stage(message)
+            elif message["kind"] == "broadcast":
+                self._broadcasts[message["id"]] = Broadcast(message["id"], Payload(message["data"]))
+            elif message["kind"] == "evict":
+                self._broadcasts.pop(message["id"], None)
+        return message
+
+    def _enter_stage(self, stage: Message) -> None:
+        self._stage, self._stage_cache = stage, {}
+        self._fetcher.addresses = stage["addresses"]
+        SparkFiles._root = stage["files"]
+        if sys.path != stage["path"] or self._added_files != stage["added_files"]:
+            sys.path[:] = stage["path"]
+            self._added_files = stage["added_files"]
+            importlib.invalidate_caches()
+        with contextlib.suppress(OSError):
+            os.chdir(stage["cwd"])
+
+    def _attempt(self, order: Message) -> Message:
+        accumulators.begin_task()
+        TaskContext._current = self._context(order)
+        self._fetcher.transport_bytes = 0
+        task = self._task(order)
+        reply: Message
+        try:
+            with contextlib.closing(task):
+                reply = self._run(task, order["name"])
+        except FetchFailed as lost:
+            file = lost.file
+            reply = {"kind": "lost", "reason": str(lost), "stage": file.stage}
+            reply |= {"partition": file.partition, "host": file.host, "summary": file.summary}
+        except BaseException as error:
+            reply = {"kind": "raised", **failures.report(error, task)}
+        printing.flush()
+        task.metrics["transport_bytes"] += self._fetcher.transport_bytes
+        return reply | {"metrics": task.metrics, "warnings": list(task.warnings)}
+
+    def _task(self, order: Message) -> Task:
+        files = {
+            (stage, partition): StoredFile(
+                self._fetcher, stage, partition, host, FileSummary(*rest)
+            )
+            for stage, partition, host, rest in order["cached"]
+        }
+        return Task(
+            partition=order["partition"],
+            attempt=order["attempt"],
+            folder=self._folder,
+            memory=self._memory,
+            max_result_bytes=self._stage["max_result_bytes"],
+            splits={(position, part): data for position, part, data in order["splits"]},
+            cached=files,
+            shuffled=self._shuffled,
+            stage_cache=self._stage_cache,
+        )
+
+    def _shuffled(self, stage: int) -> list[StoredFile]:
+        """Kept for the whole stage, so that each file's index is read once."""
+        if ("files", stage) not in self._stage_cache:
+            self._stage_cache["files", stage] = [
+                StoredFile(self._fetcher, stage, partition, host, FileSummary(*summary))
+                for partition, (host, summary) in enumerate(self._stage["shuffled"][stage])
+            ]
+        files: list[StoredFile] = self._stage_cache["files", stage]
+        return files
+
+    def _run(self, task: Task, name: str) -> Message:
+        if "program" not in self._stage_cache:
+            self._stage_cache["program"] = pickle.loads(self._stage["program"])
+        program: Program = self._stage_cache["program"]
+        stream = streams.open_stage(task, program)
+        reply: Message
+        if isinstance(program.sink, Payload):
+            reply = {"result": actions.run(task, program.sink.load(), stream)}
+        else:
+            reply = {"summary": writers.store(task, program.sink, stream, name)}
+        return reply | {"kind": "done", "updates": accumulators.task_updates()}
+
+    def _context(self, order: Message) -> TaskContext:
+        identity = self._stage["id"], order["partition"], order["number"], order["attempt"]
+        if not self._stage["peers"]:
+            return TaskContext(*identity, order["properties"])
+        context = BarrierTaskContext(*identity, order["properties"])
+        context._peers = [BarrierTaskInfo(address) for address in self._stage["peers"]]
+        context._gather = self._gather
+        return context
+
+    def _gather(self, message: str) -> list[str]:
+        self._channel.send({"kind": "gather", "message": message})
+        messages: list[str] | None = self._receive("gathered")["messages"]
+        if messages is None:
+            raise MinisparkError(
+                "a task of this barrier stage ended while others wait at a barrier; "
+                "every task must call barrier() or allGather() equally often"
+            )
+        return messages

@@ -1,0 +1,94 @@
+"""The state of one attempt at a task."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..batch import Batch, Chunk
+from ..plan.steps import Step
+from ..shuffle.fetch import StoredFile
+from ..shuffle.spill import SpillFile
+from .memory import Budget
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Rows were made by `steps` from those of `source`, starting at its row `first`."""
+
+    source: Batch | list[Any]
+    first: int = 0
+    steps: Sequence[Step] = ()
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """Where the Python lane is. It costs nothing for each row, and is read only after an error."""
+
+    rows: Iterator[Any]
+    provenance: Provenance
+
+
+@dataclass
+class Task:
+    partition: int
+    attempt: int
+    folder: str
+    memory: int
+    max_result_bytes: int | None
+    splits: Mapping[tuple[int, int], bytes]
+    """Pickled, by (position in the program, partition)."""
+    cached: Mapping[tuple[int, int], StoredFile]
+    """By (stage, partition)."""
+    shuffled: Callable[[int], list[StoredFile]]
+    stage_cache: dict[Any, Any]
+    """Shared by the tasks of one stage in this executor."""
+    compiled: bool = False
+    holders: int = 1
+    """How many operators hold rows at the same time, and so share the memory."""
+    metrics: Counter[str] = field(default_factory=Counter)
+    warnings: dict[str, None] = field(default_factory=dict)
+    cursor: Cursor | None = None
+    reads_ahead: bool = False
+    """A function takes rows as it pleases, so the last one read may not be the one at fault."""
+    _spills: list[SpillFile] = field(default_factory=list)
+
+    def add_input_bytes(self, count: int) -> None:
+        self.metrics["input_bytes"] += count
+
+    def warn(self, message: str) -> None:
+        self.warnings[message] = None
+
+    def budget(self) -> Budget:
+        return Budget(self.memory // (self.holders + 1), self.memory)
+
+    def spill_file(self) -> SpillFile:
+        self._spills.append(SpillFile(self.folder))
+        return self._spills[-1]
+
+    def interpret(self, chunk: Chunk, provenance: Provenance | None = None) -> Iterable[Any]:
+        """The rows of a chunk, on their way into the user's functions."""
+        if not isinstance(chunk, Batch | list):
+            return chunk
+        rows = chunk.rows() if isinstance(chunk, Batch) else chunk
+        self.metrics["rows_interpreted"] += len(rows)
+        self.cursor = Cursor(iter(rows), provenance or Provenance(chunk))
+        return self.cursor.rows
+
+    @contextmanager
+    def blaming(self, rows: list[Any]) -> Iterator[Iterator[Any]]:
+        """Iterate over buffered rows, so that an error names the right one."""
+        iterator = iter(rows)
+        try:
+            yield iterator
+        except Exception:
+            self.cursor, self.reads_ahead = Cursor(iterator, Provenance(rows)), False
+            raise
+
+    def close(self) -> None:
+        for spill in self._spills:
+            self.metrics["spilled_bytes"] += spill.size
+            spill.close()

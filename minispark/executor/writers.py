@@ -1,0 +1,32 @@
+"""Ends a stage by writing its rows to a block file."""
+
+from __future__ import annotations
+
+import os
+
+from ..batch import Stream
+from ..plan import operators as op
+from ..shuffle.blocks import BlockWriter, FileSummary
+from . import sorting
+from .memory import pieces
+from .routing import Router
+from .task import Task
+
+
+def store(task: Task, operator: op.Stored, stream: Stream, name: str) -> FileSummary:
+    with open(os.path.join(task.folder, name), "xb", buffering=0) as file:
+        writer, notes = BlockWriter(file), b""
+        match operator:
+            case op.Shuffle():
+                router = Router(task, operator.partitioner.load(), writer)
+                router.add(stream)
+                router.flush()
+            case op.Sort():
+                notes = sorting.write_runs(task, stream, operator, writer)
+            case _:
+                for piece in pieces(stream):
+                    writer.write(0, piece)
+        summary = writer.finish(name, notes)
+    if not isinstance(operator, op.Cache):
+        task.metrics["shuffle_bytes"] += writer.size
+    return summary

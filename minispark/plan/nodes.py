@@ -1,0 +1,175 @@
+"""Plan nodes, and the rules that build them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..closures import call_site, pack
+from ..shuffle.keyhash import BUCKETS, portable_hash
+from . import operators as op
+from .partitioning import Partitioner
+from .steps import Combiner, Kind, Step
+
+_BYTES_FOR_EACH_REDUCER = 32 << 20
+# Operators that cannot be fused nest as generators, so a stage is cut before they exhaust the stack.
+MAX_DEPTH = 48
+
+node_ids = itertools.count()
+
+
+@dataclass(frozen=True)
+class Weight:
+    """An estimate of input bytes.
+
+    What has been through a shuffle is `carried`, and is not added up where branches meet: a loop
+    of joins and unions would otherwise double its estimate, and its task count, in each round.
+    """
+
+    fresh: int = 0
+    carried: int = 0
+
+    @property
+    def bytes(self) -> int:
+        return max(self.fresh, self.carried)
+
+    @staticmethod
+    def of(nodes: Sequence[Node]) -> Weight:
+        weights = [node.weight for node in dict.fromkeys(node.origin for node in nodes)]
+        return Weight(sum(w.fresh for w in weights), max((w.carried for w in weights), default=0))
+
+
+class Node:
+    """An operator and its parents. Nodes never change, and compare by identity."""
+
+    def __init__(
+        self,
+        operator: op.Operator,
+        parents: Sequence[Node] = (),
+        partitions: int | None = None,
+        partitioner: Partitioner | None = None,
+    ) -> None:
+        """Leave `partitions` out to have as many as the only parent."""
+        self.id = next(node_ids)
+        self.operator = operator
+        self.parents = tuple(parents)
+        self.partitioner = partitioner
+        self.site = call_site()
+        self._partitions = partitions
+        # Followers point straight at the node that knows their size, so that a file is not listed
+        # before it has to be, and a long chain is never walked.
+        self._origin = parents[0].origin if partitions is None and parents else None
+        self._weight = Weight.of(parents) if partitions is not None else None
+        self.depth: int = 0
+        if not isinstance(operator, op.Stored):
+            self.depth = max((parent.depth for parent in parents), default=0) + _nests(operator)
+
+    @property
+    def origin(self) -> Node:
+        return self._origin or self
+
+    @property
+    def partitions(self) -> int:
+        origin = self.origin
+        if isinstance(origin.operator, op.Scan):
+            return len(origin.operator.splits)
+        assert origin._partitions is not None
+        return origin._partitions
+
+    @cached_property
+    def weight(self) -> Weight:
+        origin = self.origin
+        if isinstance(origin.operator, op.Scan):
+            return Weight(fresh=sum(split.size for split in origin.operator.splits))
+        assert origin._weight is not None
+        if isinstance(origin.operator, op.Union | op.Coalesce):
+            return origin._weight
+        return Weight(carried=origin._weight.bytes)
+
+
+def _nests(operator: op.Operator) -> bool:
+    if isinstance(operator, op.Transform):
+        return operator.step.kind is Kind.PARTITION
+    return not isinstance(operator, op.Pipeline | op.Union)
+
+
+def transform(parent: Node, kind: Kind, function: Callable[..., Any], keeps_keys: bool) -> Node:
+    if not callable(function):
+        raise TypeError(f"{kind.value} needs a function, not {type(function).__name__}")
+    operator = op.Transform(Step(kind, function, call_site()))
+    return Node(operator, [parent], partitioner=parent.partitioner if keeps_keys else None)
+
+
+def seal(node: Node) -> Node:
+    """The same rows, with the variables that its trailing functions capture fixed as of now."""
+    steps, base = [], node
+    while isinstance(base.operator, op.Transform):
+        steps.append(base.operator.step)
+        base = base.parents[0]
+    if not steps:
+        return node
+    sealed = Node(op.Pipeline(pack(tuple(reversed(steps)))), [base], partitioner=node.partitioner)
+    sealed.depth = node.depth
+    return sealed
+
+
+def cache(node: Node, barrier: bool = False) -> Node:
+    return Node(op.Cache(barrier), [seal(node)], partitioner=node.partitioner)
+
+
+def union(nodes: Sequence[Node]) -> Node:
+    parents = [seal(node) for node in nodes]
+    partitioner = parents[0].partitioner
+    if partitioner and all(parent.partitioner == partitioner for parent in parents):
+        return Node(op.Append(), parents, partitioner.numPartitions, partitioner)
+    *starts, total = itertools.accumulate((parent.partitions for parent in parents), initial=0)
+    return Node(op.Union(tuple(starts)), parents, total)
+
+
+def default_partitions(nodes: Sequence[Node], parallelism: int) -> int:
+    """Enough to use every core and keep each task's share small; never the sum of the parents'."""
+    needed = -(-Weight.of(nodes).bytes // _BYTES_FOR_EACH_REDUCER)
+    waves = max(1, -(-needed // parallelism))
+    return min(waves * parallelism, BUCKETS)
+
+
+def choose_partitioner(
+    nodes: Sequence[Node],
+    parallelism: int,
+    partitions: int | None = None,
+    function: Callable[[Any], int] = portable_hash,
+) -> Partitioner:
+    # A user's own function may not depend on the key alone, so only the key hash is inherited.
+    known = [n.partitioner for n in nodes if n.partitioner and n.partitioner.by_key_hash]
+    if function is not portable_hash:
+        known = [n.partitioner for n in nodes if n.partitioner]
+        known = [p for p in known if p.partitionFunc == function]
+    if partitions is not None:
+        return Partitioner(partitions, function)
+    if known:
+        return max(known, key=lambda partitioner: partitioner.numPartitions)
+    return Partitioner(default_partitions(nodes, parallelism), function, function is portable_hash)
+
+
+def shuffle(node: Node, partitioner: Partitioner) -> Node:
+    if node.partitioner == partitioner:
+        return seal(node)
+    return Node(op.Shuffle(pack(partitioner)), [seal(node)], partitioner.numPartitions, partitioner)
+
+
+def aggregate(node: Node, combiner: Combiner, partitioner: Partitioner) -> Node:
+    packed = pack(combiner)
+    if node.partitioner == partitioner:
+        return Node(op.Aggregate(packed), [seal(node)], partitioner=partitioner)
+    partial = Node(op.Aggregate(packed, partial=True), [seal(node)])
+    totals = op.Aggregate(packed, of_totals=True)
+    return Node(totals, [shuffle(partial, partitioner)], partitioner=partitioner)
+
+
+def bring_together(operator: op.Operator, nodes: Sequence[Node], partitioner: Partitioner) -> Node:
+    """Apply a grouping or a join to parents whose equal keys share a partition."""
+    sides = [shuffle(node, partitioner) for node in nodes]
+    return Node(operator, sides, partitioner.numPartitions, partitioner)

@@ -1,0 +1,148 @@
+"""The kinds of plan node. Apart from `Scan` and `Transform`, they travel to the executors."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from ..closures import Payload
+from ..ports import Source, Split
+from .partitioning import Partitioner
+from .steps import Combiner, Step
+
+
+class Operator:
+    def reads(self, partition: int, parents: int) -> list[tuple[int, int]]:
+        """The (parent's position, parent's partition) pairs that make up one partition."""
+        return [(parent, partition) for parent in range(parents)]
+
+
+class Scan(Operator):
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    @cached_property
+    def splits(self) -> Sequence[Split]:
+        return self.source.splits()
+
+
+@dataclass(frozen=True)
+class Transform(Operator):
+    """A step whose function still sees the driver's variables change."""
+
+    step: Step
+
+
+@dataclass(frozen=True)
+class Pipeline(Operator):
+    """Steps whose captured variables are fixed."""
+
+    steps: Payload[tuple[Step, ...]]
+
+
+@dataclass(frozen=True)
+class Union(Operator):
+    """`starts` holds the first partition of each parent."""
+
+    starts: tuple[int, ...]
+
+    def reads(self, partition: int, parents: int) -> list[tuple[int, int]]:
+        parent = bisect_right(self.starts, partition) - 1
+        return [(parent, partition - self.starts[parent])]
+
+
+@dataclass(frozen=True)
+class Append(Operator):
+    """The union of parents that are partitioned alike, partition by partition."""
+
+
+@dataclass(frozen=True)
+class Coalesce(Operator):
+    before: int
+    after: int
+
+    def reads(self, partition: int, parents: int) -> list[tuple[int, int]]:
+        first, end = (self.before * p // self.after for p in (partition, partition + 1))
+        return [(0, p) for p in range(first, end)]
+
+
+@dataclass(frozen=True)
+class Zip(Operator):
+    pass
+
+
+@dataclass(frozen=True)
+class Cartesian(Operator):
+    right_partitions: int
+
+    def reads(self, partition: int, parents: int) -> list[tuple[int, int]]:
+        return list(enumerate(divmod(partition, self.right_partitions)))
+
+
+@dataclass(frozen=True)
+class Aggregate(Operator):
+    """Folds each key's values within a partition.
+
+    A `partial` one, before a shuffle, may give a key more than once. With `of_totals` its input
+    comes from such a one.
+    """
+
+    combiner: Payload[Combiner]
+    partial: bool = False
+    of_totals: bool = False
+
+
+@dataclass(frozen=True)
+class Group(Operator):
+    """Each key with its values; with `cogroup`, a tuple of them with one entry for each parent."""
+
+    cogroup: bool
+
+
+JoinKind = Literal["inner", "left", "right", "full"]
+
+
+@dataclass(frozen=True)
+class Join(Operator):
+    kind: JoinKind
+
+
+@dataclass(frozen=True)
+class SortWithin(Operator):
+    """A stable sort of each partition, by the rows' first field."""
+
+    ascending: bool
+
+
+class Stored(Operator):
+    """Ends a stage: the parent's rows go to block files, which later stages read."""
+
+
+@dataclass(frozen=True)
+class Shuffle(Stored):
+    partitioner: Payload[Partitioner]
+
+
+@dataclass(frozen=True)
+class Deal(Stored):
+    """Spreads rows evenly, whatever they hold."""
+
+    partitions: int
+
+
+@dataclass(frozen=True)
+class Sort(Stored):
+    """A stable sort of all rows, by their first field."""
+
+    partitions: int
+    ascending: bool
+
+
+@dataclass(frozen=True)
+class Cache(Stored):
+    """Keeps each partition as it is. With `barrier`, all are computed at the same time."""
+
+    barrier: bool = False

@@ -1,0 +1,31 @@
+"""Which partition a key belongs in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..shuffle.keyhash import bucket_range_of, portable_hash
+
+
+@dataclass(frozen=True)
+class Partitioner:
+    """Calling it gives a key's partition.
+
+    When the user names a partition count, that is `partitionFunc(key) % numPartitions`. Otherwise
+    it is `bucketed`: keys hash into fixed buckets and each partition takes a range of them.
+    """
+
+    numPartitions: int
+    partitionFunc: Callable[[Any], int] = portable_hash
+    bucketed: bool = False
+
+    @property
+    def by_key_hash(self) -> bool:
+        return self.partitionFunc is portable_hash
+
+    def __call__(self, key: Any) -> int:
+        if self.bucketed:
+            return bucket_range_of(portable_hash(key), self.numPartitions)
+        return self.partitionFunc(key) % self.numPartitions

@@ -1,0 +1,50 @@
+"""The work of one stage, as a flat list that executors can run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..closures import Payload
+from . import operators as op
+from .actions import Action
+
+
+@dataclass(frozen=True)
+class ReadSplit(op.Operator):
+    """Stands for a `Scan`; the split comes with the task."""
+
+
+@dataclass(frozen=True)
+class ReadStored(op.Operator):
+    """Reads what an earlier stage wrote."""
+
+    stage: int
+    written_by: op.Stored
+
+
+@dataclass(frozen=True)
+class Program:
+    """Each entry is an operator and the positions of its parents. The first gives the rows."""
+
+    entries: tuple[tuple[op.Operator, tuple[int, ...]], ...]
+    sink: op.Stored | Payload[Action]
+    compiled: bool
+    """Decided by the driver, so that every attempt at a task writes the same bytes."""
+
+    def inputs(self, position: int, partition: int) -> list[tuple[int, int]]:
+        """The (position, partition) pairs that one partition of an entry is made from."""
+        operator, parents = self.entries[position]
+        return [(parents[at], part) for at, part in operator.reads(partition, len(parents))]
+
+    def leaves(self, partition: int) -> Iterator[tuple[int, int]]:
+        """The (position, partition) pairs that a task reads from splits and from earlier stages."""
+        pending, seen = [(0, partition)], set()
+        while pending:
+            position, part = pending.pop()
+            if isinstance(self.entries[position][0], ReadSplit | ReadStored):
+                yield position, part
+            for read in self.inputs(position, part):
+                if read not in seen:
+                    seen.add(read)
+                    pending.append(read)

@@ -1,0 +1,223 @@
+"""An RDD is a recipe for a partitioned collection of rows. Nothing runs until an action."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
+
+from ..driver.leases import Lease, distinct
+from ..errors import MinisparkError
+from ..plan import nodes
+from ..plan.actions import Action
+from ..plan.nodes import Node
+from ..plan.partitioning import Partitioner
+from ..plan.stages import Stage
+from ..plan.steps import Kind
+from . import actions, pairs, persistence, sampling, saving, statistics, transforms
+
+if TYPE_CHECKING:
+    from ..context import Context
+
+T_co = TypeVar("T_co", covariant=True)
+
+_ids = itertools.count()
+
+
+class RDD(Generic[T_co]):
+    """A resilient distributed dataset. Make one with a `Context`."""
+
+    def __init__(self, context: Context, node: Node, leases: tuple[Lease, ...] = ()) -> None:
+        self.ctx = context
+        self._id = next(_ids)
+        self._name: str | None = None
+        self._persistence = persistence.State()
+        self._rebase(node, leases)
+
+    @property
+    def context(self) -> Context:
+        return self.ctx
+
+    @property
+    def partitioner(self) -> Partitioner | None:
+        """How keys are known to be spread over the partitions, if they are."""
+        return self._node.partitioner
+
+    @property
+    def is_cached(self) -> bool:
+        return self._persistence.level is not None
+
+    @property
+    def is_checkpointed(self) -> bool:
+        return self._persistence.wants_checkpoint
+
+    def id(self) -> int:
+        return self._id
+
+    def name(self) -> str | None:
+        return self._name
+
+    def setName(self, name: str) -> Self:
+        self._name = name
+        return self
+
+    def getNumPartitions(self) -> int:
+        return self._node.partitions
+
+    def explain(self) -> None:
+        """Print the stages, and for each function its lane and the reason."""
+        print(self._explanation())
+
+    def toDebugString(self) -> bytes:
+        """What `explain` prints."""
+        return self._explanation().encode()
+
+    def __repr__(self) -> str:
+        return f"{self._name + ' ' if self._name else ''}RDD[{self._id}] at {self._node.site}"
+
+    def __reduce__(self) -> NoReturn:
+        raise MinisparkError(
+            "An RDD cannot be used inside a task. Join with it, or collect and broadcast it."
+        )
+
+    map = transforms.map
+    filter = transforms.filter
+    flatMap = transforms.flatMap
+    keyBy = transforms.keyBy
+    mapPartitions = transforms.mapPartitions
+    mapPartitionsWithIndex = mapPartitionsWithSplit = transforms.mapPartitionsWithIndex
+    glom = transforms.glom
+    pipe = transforms.pipe
+    barrier = transforms.barrier
+    union = __add__ = transforms.union
+    cartesian = transforms.cartesian
+    zip = transforms.zip
+    zipWithIndex = transforms.zipWithIndex
+    zipWithUniqueId = transforms.zipWithUniqueId
+    coalesce = transforms.coalesce
+    repartition = transforms.repartition
+
+    keys = pairs.keys
+    values = pairs.values
+    mapValues = pairs.mapValues
+    flatMapValues = pairs.flatMapValues
+    partitionBy = pairs.partitionBy
+    reduceByKey = pairs.reduceByKey
+    foldByKey = pairs.foldByKey
+    aggregateByKey = pairs.aggregateByKey
+    combineByKey = pairs.combineByKey
+    distinct = pairs.distinct
+    groupBy = pairs.groupBy
+    groupByKey = pairs.groupByKey
+    cogroup = pairs.cogroup
+    groupWith = pairs.groupWith
+    join = pairs.join
+    leftOuterJoin = pairs.leftOuterJoin
+    rightOuterJoin = pairs.rightOuterJoin
+    fullOuterJoin = pairs.fullOuterJoin
+    intersection = pairs.intersection
+    subtract = pairs.subtract
+    subtractByKey = pairs.subtractByKey
+    sortBy = pairs.sortBy
+    sortByKey = pairs.sortByKey
+    repartitionAndSortWithinPartitions = pairs.repartitionAndSortWithinPartitions
+
+    collect = actions.collect
+    collectAsMap = actions.collectAsMap
+    toLocalIterator = actions.toLocalIterator
+    count = actions.count
+    countByKey = actions.countByKey
+    countByValue = actions.countByValue
+    take = actions.take
+    first = actions.first
+    isEmpty = actions.isEmpty
+    lookup = actions.lookup
+    top = actions.top
+    takeOrdered = actions.takeOrdered
+    foreach = actions.foreach
+    foreachPartition = actions.foreachPartition
+    reduce = actions.reduce
+    reduceByKeyLocally = actions.reduceByKeyLocally
+    fold = actions.fold
+    aggregate = actions.aggregate
+    treeReduce = actions.treeReduce
+    treeAggregate = actions.treeAggregate
+    sum = actions.sum
+    min = actions.min
+    max = actions.max
+
+    stats = statistics.stats
+    mean = statistics.mean
+    variance = statistics.variance
+    stdev = statistics.stdev
+    sampleVariance = statistics.sampleVariance
+    sampleStdev = statistics.sampleStdev
+    histogram = statistics.histogram
+    countApprox = statistics.countApprox
+    sumApprox = statistics.sumApprox
+    meanApprox = statistics.meanApprox
+    countApproxDistinct = statistics.countApproxDistinct
+
+    sample = sampling.sample
+    sampleByKey = sampling.sampleByKey
+    randomSplit = sampling.randomSplit
+    takeSample = sampling.takeSample
+
+    cache = persistence.cache
+    persist = persistence.persist
+    unpersist = persistence.unpersist
+    getStorageLevel = persistence.getStorageLevel
+    checkpoint = persistence.checkpoint
+    localCheckpoint = persistence.localCheckpoint
+    isCheckpointed = persistence.isCheckpointed
+    isLocallyCheckpointed = persistence.isLocallyCheckpointed
+    getCheckpointFile = persistence.getCheckpointFile
+    cleanShuffleDependencies = persistence.cleanShuffleDependencies
+
+    saveAsTextFile = saving.saveAsTextFile
+    saveAsPickleFile = saving.saveAsPickleFile
+
+    def _rebase(self, node: Node, leases: tuple[Lease, ...]) -> None:
+        self._node = node
+        self._leases = leases
+        self._sealed_node: Node | None = None
+
+    def _sealed(self) -> Node:
+        """This RDD with its captured variables as they were when this was first asked for."""
+        if self._sealed_node is None:
+            self._sealed_node = nodes.seal(self._node)
+        return self._sealed_node
+
+    def _derive(self, node: Node, *others: RDD[Any]) -> RDD[Any]:
+        """The RDD of a node that was just built on this one and the `others`."""
+        parents = (self, *others)
+        if any(parent.ctx is not self.ctx for parent in others):
+            raise MinisparkError("RDDs of different contexts cannot be combined")
+        if node.depth > nodes.MAX_DEPTH:
+            node = nodes.cache(node)
+        first_new = max(parent._node.id for parent in parents) + 1
+        inherited = distinct(parent._leases for parent in parents)
+        return RDD(self.ctx, node, self.ctx._driver.leases.for_node(node, first_new, inherited))
+
+    def _step(self, kind: Kind, function: Callable[..., Any], keeps_keys: bool = False) -> RDD[Any]:
+        return self._derive(nodes.transform(self._node, kind, function, keeps_keys))
+
+    def _plan(self, action: Action, node: Node | None = None) -> Stage:
+        return self.ctx._planner.plan(node or nodes.seal(self._node), action)
+
+    def _run(self, action: Action, partitions: Sequence[int] | None = None) -> list[Any]:
+        return self._run_stage(self._plan(action), partitions)
+
+    def _run_stage(self, stage: Stage, partitions: Sequence[int] | None = None) -> list[Any]:
+        if partitions is None:
+            partitions = range(stage.partitions)
+        elif wrong := [p for p in partitions if p not in range(stage.partitions)]:
+            raise ValueError(f"there is no partition {wrong[0]}: this RDD has {stage.partitions}")
+        results = self.ctx._runner.run(stage, partitions)
+        self.ctx._checkpoints.write_due()
+        return results
+
+    def _explanation(self) -> str:
+        from ..explain import explain
+
+        return explain(self._plan(Action()), self.ctx._settings.compile_from_bytes)

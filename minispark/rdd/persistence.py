@@ -1,0 +1,169 @@
+"""Caching and checkpoints."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..batch import Chunk
+from ..errors import MinisparkError
+from ..plan import nodes
+from ..plan.nodes import Node
+from ..plan.operators import Cache, Scan, Stored
+from ..ports import ReadReport, Split
+from ..scheduler.model import Release
+from ..storagelevel import StorageLevel
+
+if TYPE_CHECKING:
+    from .core import RDD
+
+R = TypeVar("R", bound="RDD[Any]")
+
+
+@dataclass
+class State:
+    level: StorageLevel | None = None
+    has_cache_node: bool = False
+    wants_checkpoint: bool = False
+    is_local: bool = False
+    checkpoint_file: str | None = None
+
+
+def cache(self: R) -> R:
+    """`persist` at the default level."""
+    return persist(self)
+
+
+def persist(self: R, storageLevel: StorageLevel = StorageLevel.MEMORY_ONLY) -> R:
+    """Keep the rows once they have been computed, and fix captured variables as of now.
+
+    At every level they go to block files, which the system keeps in memory while there is room.
+    """
+    if not isinstance(storageLevel, StorageLevel):
+        raise TypeError(f"persist needs a StorageLevel, not {type(storageLevel).__name__}")
+    if storageLevel != StorageLevel.NONE:
+        _insert_cache(self)
+        self._persistence.level = storageLevel
+    return self
+
+
+def unpersist(self: R, blocking: bool = False) -> R:
+    """Delete the cached rows. They are computed again when they are needed."""
+    state = self._persistence
+    state.level = None
+    if state.has_cache_node and not state.wants_checkpoint:
+        self.ctx._planner.bypass(self._node)
+        self.ctx._driver.post(Release(self._node.id))
+        self._rebase(self._node.parents[0], self._leases[0].upstream)
+        state.has_cache_node = False
+    return self
+
+
+def getStorageLevel(self: RDD[Any]) -> StorageLevel:
+    return self._persistence.level or StorageLevel.NONE
+
+
+def checkpoint(self: RDD[Any]) -> None:
+    """After the next job that computes this RDD, save it and forget its lineage."""
+    if self.ctx._checkpoints.folder is None:
+        raise MinisparkError("call setCheckpointDir on the context before checkpoint")
+    if not self._persistence.wants_checkpoint:
+        _insert_cache(self)
+        self._persistence.wants_checkpoint = True
+        self.ctx._checkpoints.due.add(self)
+
+
+def localCheckpoint(self: RDD[Any]) -> None:
+    """Keep the rows in the executors' files. Lineage stays, so a loss can still be repaired."""
+    self.persist(self._persistence.level or StorageLevel.MEMORY_AND_DISK)
+    self._persistence.wants_checkpoint = self._persistence.is_local = True
+    self.ctx._checkpoints.due.discard(self)
+
+
+def isCheckpointed(self: RDD[Any]) -> bool:
+    """Whether a checkpoint has been asked for and made."""
+    state = self._persistence
+    is_kept = state.is_local and self.ctx._planner.has_planned(self._node)
+    return is_kept or state.checkpoint_file is not None
+
+
+def isLocallyCheckpointed(self: RDD[Any]) -> bool:
+    """Whether a local checkpoint has been asked for."""
+    return self._persistence.is_local
+
+
+def getCheckpointFile(self: RDD[Any]) -> str | None:
+    return self._persistence.checkpoint_file
+
+
+def cleanShuffleDependencies(self: RDD[Any], blocking: bool = False) -> None:
+    """Delete the shuffle files that this RDD was computed from."""
+    lineage, seen = [self._node], {self._node}
+    for node in lineage:
+        if isinstance(node.operator, Stored) and not isinstance(node.operator, Cache):
+            self.ctx._driver.post(Release(node.id))
+        lineage += (parent for parent in node.parents if parent not in seen)
+        seen.update(node.parents)
+
+
+def _insert_cache(rdd: RDD[Any]) -> None:
+    if not rdd._persistence.has_cache_node:
+        cached = nodes.cache(rdd._sealed())
+        rdd._persistence.has_cache_node = True
+        rdd._rebase(cached, rdd.ctx._driver.leases.for_node(cached, cached.id, rdd._leases))
+
+
+class Checkpoints:
+    """A context's checkpoint folder, and the RDDs that wait to be saved there."""
+
+    def __init__(self) -> None:
+        self.folder: str | None = None
+        self.due: weakref.WeakSet[RDD[Any]] = weakref.WeakSet()
+
+    def write_due(self) -> None:
+        for rdd in list(self.due):
+            if rdd in self.due and rdd.ctx._planner.has_planned(rdd._node):
+                self.due.discard(rdd)
+                self._write(rdd)
+
+    def _write(self, rdd: RDD[Any]) -> None:
+        assert self.folder is not None
+        path = os.path.join(self.folder, f"rdd-{rdd.id()}")
+        rdd.saveAsPickleFile(path)
+        source = _Checkpoint(path, rdd.getNumPartitions())
+        rdd._rebase(Node(Scan(source), partitioner=rdd.partitioner), ())
+        rdd._persistence.has_cache_node = False
+        rdd._persistence.checkpoint_file = path
+
+
+@dataclass(frozen=True)
+class _Checkpoint:
+    """Reads a saved RDD back with the partitions that it had."""
+
+    path: str
+    partitions: int
+
+    def splits(self) -> Sequence[Split]:
+        from ..files.pickles import PickleSource
+
+        parts = (f"{self.path}/part-{index:05d}" for index in range(self.partitions))
+        return [_Part(PickleSource(p, min_partitions=1, parallelism=1).splits()) for p in parts]
+
+    def __str__(self) -> str:
+        return f"checkpoint {self.path}"
+
+
+@dataclass(frozen=True)
+class _Part:
+    pieces: Sequence[Split]
+
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
+    def read(self, report: ReadReport) -> Iterator[Chunk]:
+        return chain.from_iterable(piece.read(report) for piece in self.pieces)

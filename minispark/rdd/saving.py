@@ -1,0 +1,59 @@
+"""Saves an RDD as a folder of part files, all of them or none."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import IO, TYPE_CHECKING, Any
+
+from ..batch import Stream, flatten
+from ..plan.actions import Save
+
+if TYPE_CHECKING:
+    from .core import RDD
+
+PathLike = str | os.PathLike[str]
+
+
+def saveAsTextFile(
+    self: RDD[Any], path: PathLike, compressionCodecClass: str | None = None
+) -> None:
+    """Write `str(row)` of each row as a line; bytes are written as they are."""
+    save(self, path, codec=compressionCodecClass)
+
+
+def saveAsPickleFile(self: RDD[Any], path: PathLike, batchSize: int = 10) -> None:
+    """Write the rows so that `Context.pickleFile` can read them. Batches are sized automatically."""
+    save(self, path, _write_pickles)
+
+
+def save(
+    rdd: RDD[Any],
+    path: PathLike,
+    write: Callable[[IO[bytes], Stream], None] | None = None,
+    *,
+    suffix: str = "",
+    codec: str | None = None,
+) -> None:
+    from ..files.output import OutputFolder
+
+    folder, driver = OutputFolder(path, suffix=suffix, codec=codec), rdd.ctx._driver
+    stage = rdd._plan(Save(folder, write))
+    if folder.staging_path:
+        driver.guard(folder.staging_path, is_unfinished=True)
+    try:
+        folder.begin()
+        try:
+            folder.commit(rdd._run_stage(stage))
+        except BaseException:
+            folder.abort()
+            raise
+    finally:
+        if folder.staging_path:
+            driver.guard(folder.staging_path, is_unfinished=False)
+
+
+def _write_pickles(out: Any, stream: Stream) -> None:
+    from ..files.pickles import write_pickles
+
+    write_pickles(out, flatten(stream))

@@ -1,0 +1,360 @@
+"""The DAG scheduler: events in, commands out.
+
+Each job has a `Demand`, the tasks between what is stored and its results. Success counts it down.
+Any loss rebuilds it from the `Ledger`, so recovery is the same walk as the first run.
+"""
+
+from __future__ import annotations
+
+import itertools
+from bisect import insort
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, assert_never
+
+from ..errors import too_large_a_result
+from ..settings import Speculation
+from . import model as m
+from .demand import Demand, Task
+from .ledger import Ledger
+
+ATTEMPTS_AFTER_LOSS = 4
+
+
+@dataclass(frozen=True)
+class Policy:
+    slots: int
+    """How many executors there are when all is well."""
+    attempts: int = 1
+    """How often a task may raise."""
+    max_result_bytes: int | None = None
+    speculation: Speculation | None = None
+
+
+@dataclass(eq=False)
+class Job:
+    id: int
+    stage: m.Stage
+    partitions: Sequence[int]
+    demand: Demand = field(init=False)
+    results: dict[int, m.Output] = field(default_factory=dict)
+    result_bytes: int = 0
+    running: int = 0
+    failures: Counter[tuple[str, m.Stage, int]] = field(default_factory=Counter)
+    durations: defaultdict[m.Stage, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+
+class Scheduler:
+    def __init__(self, policy: Policy) -> None:
+        self.ledger = Ledger()
+        self.jobs: dict[int, Job] = {}
+        self.attempts: dict[int, m.Attempt] = {}
+        self._policy = policy
+        self._idle: dict[int, None] = {}
+        self._running: dict[Task, list[m.Attempt]] = {}
+        self._attempt_ids = itertools.count()
+        self._commands: list[m.Command] = []
+        self._now = 0.0
+
+    def handle(self, event: m.Event, now: float) -> list[m.Command]:
+        self._now = now
+        match event:
+            case m.Succeeded():
+                self._succeeded(event)
+            case m.Submit():
+                self._submit(Job(event.job, event.stage, event.partitions))
+            case m.Cancel():
+                if job := self.jobs.get(event.job):
+                    self._end(job, m.Fail(job.id, event.reason, cancelled=True))
+            case m.ExecutorUp():
+                self._idle[event.executor] = None
+            case m.ExecutorDown():
+                self._executor_down(event)
+            case m.Raised():
+                if attempt := self._close(event.attempt):
+                    limit = self._policy.attempts if event.retry else 1
+                    self._failed(attempt, "raised", limit, event.error)
+            case m.InputLost():
+                self._input_lost(event)
+            case m.Hold():
+                self.ledger.hold(event.stage)
+            case m.Release():
+                self.ledger.release(event.stage)
+                self._discard_unheld()
+            case m.Tick():
+                pass
+            case _:
+                assert_never(event)
+        self._launch_ready()
+        if isinstance(event, m.Tick) and self._policy.speculation:
+            self._speculate(self._policy.speculation)
+        commands, self._commands = self._commands, []
+        return commands
+
+    # Jobs
+
+    def _submit(self, job: Job) -> None:
+        self.jobs[job.id] = job
+        self._plan(job)
+        too_wide = [
+            s for s in job.demand.open_tasks if s.barrier and s.partitions > self._policy.slots
+        ]
+        if too_wide:
+            message = (
+                f"a barrier stage needs {too_wide[0].partitions} executors at once, and there are "
+                f"{self._policy.slots}; repartition it, or start the context with more cores"
+            )
+            self._end(job, m.Fail(job.id, message))
+        elif not job.partitions:
+            self._end(job, m.Finish(job.id, {}))
+
+    def _plan(self, job: Job) -> None:
+        def is_done(stage: m.Stage, partition: int | None) -> bool:
+            if stage is job.stage:
+                return partition in job.results
+            return self.ledger.has(stage, partition)
+
+        job.demand = Demand(((job.stage, p) for p in job.partitions), is_done)
+
+    def _replan(self) -> None:
+        for job in self.jobs.values():
+            self._plan(job)
+
+    def _end(self, job: Job, verdict: m.Finish | m.Fail) -> None:
+        del self.jobs[job.id]
+        for stage in job.demand.open_tasks:
+            if not any(stage in other.demand.open_tasks for other in self.jobs.values()):
+                self._accumulate(stage)
+                if stage.barrier:
+                    self._restart_barrier(stage)
+        for task in [task for task in self._running if not self._jobs_wanting(task)]:
+            self._abandon(task)
+        self._discard_unheld()
+        self._commands.append(verdict)
+
+    def _jobs_wanting(self, task: Task) -> list[Job]:
+        return [job for job in self.jobs.values() if task in job.demand]
+
+    # Launching
+
+    def _launch_ready(self) -> None:
+        """The job with the fewest running tasks goes first, so that none starves."""
+        while self._idle:
+            for job in sorted(self.jobs.values(), key=lambda job: job.running):
+                gang = self._next_tasks(job)
+                if len(gang) > len(self._idle):
+                    return  # Keep the executors free until a barrier stage has enough.
+                if gang:
+                    for task in gang:
+                        job.demand.ready.pop(task, None)
+                        self._launch(job, task)
+                    break
+            else:
+                return
+
+    def _next_tasks(self, job: Job) -> list[Task]:
+        started, chosen = [], list[Task]()
+        for task in job.demand.ready:
+            stage = task[0]
+            if task in self._running:
+                started.append(task)
+            elif not stage.barrier:
+                chosen = [task]
+                break
+            else:
+                gang = [(stage, partition) for partition in range(stage.partitions)]
+                if all(map(job.demand.can_start, gang)):
+                    chosen = gang
+                    break
+        for task in started:
+            del job.demand.ready[task]
+        return chosen
+
+    def _launch(self, job: Job, task: Task) -> None:
+        stage, partition = task
+        executor = next(iter(self._idle))
+        del self._idle[executor]
+        launches = self.ledger[stage].launches
+        inputs = self.ledger.generations_read_by(stage)
+        attempt = m.Attempt(
+            next(self._attempt_ids), job.id, stage, partition, launches[partition],
+            executor, self._now, inputs,
+        )  # fmt: skip
+        launches[partition] += 1
+        job.running += 1
+        self.attempts[attempt.id] = attempt
+        self._running.setdefault(task, []).append(attempt)
+        self._commands.append(m.Launch(attempt))
+
+    def _speculate(self, rule: Speculation) -> None:
+        for job, task in list(self._stragglers(rule))[: len(self._idle)]:
+            self._launch(job, task)
+
+    def _stragglers(self, rule: Speculation) -> Iterator[tuple[Job, Task]]:
+        for task, (attempt, *copies) in self._running.items():
+            job = next((job for job in self.jobs.values() if job.demand.can_start(task)), None)
+            if job is None or copies or attempt.stage.barrier:
+                continue
+            times = job.durations[attempt.stage]
+            tasks = len(times) + job.demand.open_tasks[attempt.stage]
+            if len(times) >= max(1, int(rule.quantile * tasks)):
+                limit = max(rule.min_seconds, rule.multiplier * times[len(times) // 2])
+                if self._now - attempt.started > limit:
+                    yield job, task
+
+    # Attempts that end
+
+    def _close(self, attempt_id: int, executor_lives: bool = True) -> m.Attempt | None:
+        """Note that an attempt is over. Gives it back unless it is stale."""
+        attempt = self.attempts.pop(attempt_id, None)
+        if attempt is None:
+            return None
+        if executor_lives:
+            self._idle[attempt.executor] = None
+        if job := self.jobs.get(attempt.job):
+            job.running -= 1
+        if attempt.abandoned:
+            return None
+        task = attempt.stage, attempt.partition
+        self._running[task].remove(attempt)
+        if not self._running[task]:
+            del self._running[task]
+        return attempt
+
+    def _abandon(self, task: Task) -> None:
+        for attempt in self._running.pop(task, ()):
+            attempt.abandoned = True
+            self._commands.append(m.Abandon(attempt))
+
+    def _succeeded(self, event: m.Succeeded) -> None:
+        attempt = self._close(event.attempt)
+        if attempt is None:
+            self._commands.append(m.Discard([event.output]))
+            return
+        task = stage, partition = attempt.stage, attempt.partition
+        if attempt.inputs != self.ledger.generations_read_by(stage) or not self._jobs_wanting(task):
+            self._commands.append(m.Discard([event.output]))
+            self._retry(attempt)
+            return
+        self._abandon(task)
+        record = self.ledger[stage]
+        if record.built_on not in (None, attempt.inputs):
+            self._roll_back(stage)
+        record.built_on = attempt.inputs
+        if event.updates is not None and partition not in record.counted:
+            record.uncounted[partition] = event.updates
+        jobs = self._jobs_wanting(task)
+        is_result = any(job.stage is stage for job in jobs)
+        if is_result or not jobs:
+            for job in jobs:
+                job.results[partition] = event.output
+                job.result_bytes += event.output.size
+            if not jobs:
+                self._commands.append(m.Discard([event.output]))
+        else:
+            self.ledger.store(stage, partition, event.output)
+            if self.ledger.has(stage, None):
+                self._commands.append(m.StageStored(stage))
+        for job in jobs:
+            job.demand.complete(task)
+            insort(job.durations[stage], self._now - attempt.started)
+        # A stage with parents may yet be rolled back, and its rows then fall differently.
+        if not stage.parents or any(stage not in job.demand.open_tasks for job in jobs):
+            self._accumulate(stage)
+        if is_result:
+            for job in jobs:
+                self._check_results(job)
+
+    def _check_results(self, job: Job) -> None:
+        limit = self._policy.max_result_bytes
+        if limit is not None and job.result_bytes > limit:
+            self._end(job, m.Fail(job.id, too_large_a_result(limit)))
+        elif job.stage not in job.demand.open_tasks:
+            self.ledger[job.stage].delivered = True
+            self._end(job, m.Finish(job.id, job.results))
+
+    def _accumulate(self, stage: m.Stage) -> None:
+        record = self.ledger[stage]
+        self._commands += (m.Accumulate(updates) for _, updates in sorted(record.uncounted.items()))
+        record.counted.update(record.uncounted)
+        record.uncounted.clear()
+
+    def _roll_back(self, stage: m.Stage) -> None:
+        """Its input has changed, so what it made from the old input cannot stay."""
+        record = self.ledger[stage]
+        record.generation += 1
+        record.checksums.clear()
+        record.uncounted.clear()
+        self._commands.append(m.Discard(self.ledger.drop(stage)))
+        for job in [job for job in self.jobs.values() if job.stage is stage]:
+            job.results.clear()
+            job.result_bytes = 0
+            if record.delivered:
+                message = (
+                    "lost data was recomputed and came out differently, so the rows already "
+                    "delivered no longer fit with the rest; run the action again"
+                )
+                self._end(job, m.Fail(job.id, message))
+        self._replan()
+
+    def _executor_down(self, event: m.ExecutorDown) -> None:
+        self._idle.pop(event.executor, None)
+        for attempt in [a for a in self.attempts.values() if a.executor == event.executor]:
+            if self._close(attempt.id, executor_lives=False):
+                message = (
+                    f"the executor running partition {attempt.partition} of stage "
+                    f"{attempt.stage.id} {event.cause}"
+                )
+                self._failed(
+                    attempt, "died", max(ATTEMPTS_AFTER_LOSS, self._policy.attempts), message
+                )
+
+    def _failed(self, attempt: m.Attempt, how: str, limit: int, error: Any) -> None:
+        self._count_failure(how, (attempt.stage, attempt.partition), limit, error)
+        self._retry(attempt)
+
+    def _count_failure(self, how: str, task: Task, limit: int, error: Any) -> None:
+        for job in self._jobs_wanting(task):
+            job.failures[how, *task] += 1
+            if job.failures[how, *task] >= limit:
+                self._end(job, m.Fail(job.id, error, attempts=limit))
+
+    def _retry(self, attempt: m.Attempt) -> None:
+        stage = attempt.stage
+        if stage.barrier:
+            self._restart_barrier(stage)
+            self._replan()
+            return
+        task = stage, attempt.partition
+        for job in self.jobs.values():
+            if job.demand.can_start(task):
+                job.demand.ready[task] = None
+
+    def _restart_barrier(self, stage: m.Stage) -> None:
+        for partition in range(stage.partitions):
+            self._abandon((stage, partition))
+        self.ledger[stage].uncounted.clear()
+        self._commands.append(m.Discard(self.ledger.drop(stage)))
+
+    def _input_lost(self, event: m.InputLost) -> None:
+        attempt = self._close(event.attempt)
+        if self.ledger[event.stage].outputs.get(event.partition) == event.output:
+            if event.stage.barrier:
+                self._restart_barrier(event.stage)
+            else:
+                self._commands.append(m.Discard(self.ledger.drop(event.stage, event.partition)))
+            self._replan()
+            message = f"a stored block was lost each time that it was computed: {event.reason}"
+            lost = event.stage, event.partition
+            self._count_failure("lost", lost, ATTEMPTS_AFTER_LOSS, message)
+        if attempt:
+            self._retry(attempt)
+
+    def _discard_unheld(self) -> None:
+        if unheld := self.ledger.unheld():
+            open_stages = [s for job in self.jobs.values() for s in job.demand.open_tasks]
+            in_use = {*open_stages, *(parent for s in open_stages for parent in s.parents)}
+            for stage in unheld:
+                if stage not in in_use:
+                    self._commands.append(m.Discard(self.ledger.drop(stage)))

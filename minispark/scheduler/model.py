@@ -1,0 +1,176 @@
+"""What the scheduler is told, and what it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+class Stage(Protocol):
+    """All that the scheduler knows of a stage. Stages compare by identity."""
+
+    @property
+    def id(self) -> int: ...
+
+    @property
+    def partitions(self) -> int: ...
+
+    @property
+    def parents(self) -> Sequence[Stage]: ...
+
+    @property
+    def barrier(self) -> bool:
+        """Whether its tasks must all run at the same time."""
+
+    def needs(self, partition: int) -> Iterable[tuple[Stage, int | None]]:
+        """The outputs that a task reads. None means all of that stage's."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """What an attempt made: a block file on `host`, or a job's result for one partition."""
+
+    host: int
+    value: Any
+    checksum: int = 0
+    size: int = 0
+
+
+@dataclass(eq=False)
+class Attempt:
+    id: int
+    job: int
+    stage: Stage
+    partition: int
+    number: int
+    executor: int
+    started: float
+    inputs: tuple[int, ...]
+    """The generation of each parent stage when it started."""
+    abandoned: bool = False
+
+
+# Events
+
+
+@dataclass(frozen=True)
+class Submit:
+    """Jobs may share a last stage, and then see one consistent run of it or fail."""
+
+    job: int
+    stage: Stage
+    partitions: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Cancel:
+    job: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class ExecutorUp:
+    executor: int
+
+
+@dataclass(frozen=True)
+class ExecutorDown:
+    executor: int
+    cause: str
+
+
+@dataclass(frozen=True)
+class Succeeded:
+    attempt: int
+    output: Output
+    updates: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Raised:
+    attempt: int
+    error: Any
+    retry: bool = True
+
+
+@dataclass(frozen=True)
+class InputLost:
+    """An attempt could not read `output`, which `stage` made for `partition`."""
+
+    attempt: int
+    stage: Stage
+    partition: int
+    output: Output
+    reason: str
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Keep this stage's outputs between jobs."""
+
+    stage: int
+
+
+@dataclass(frozen=True)
+class Release:
+    stage: int
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Time has passed."""
+
+
+Event = (
+    Submit | Cancel | ExecutorUp | ExecutorDown | Succeeded | Raised | InputLost
+    | Hold | Release | Tick
+)  # fmt: skip
+
+# Commands
+
+
+@dataclass(frozen=True)
+class Launch:
+    attempt: Attempt
+
+
+@dataclass(frozen=True)
+class Abandon:
+    """Nobody wants this attempt any more. Its executor stays busy until it reports or ends."""
+
+    attempt: Attempt
+
+
+@dataclass(frozen=True)
+class Discard:
+    outputs: Sequence[Output]
+
+
+@dataclass(frozen=True)
+class Accumulate:
+    updates: bytes
+
+
+@dataclass(frozen=True)
+class StageStored:
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class Finish:
+    job: int
+    results: Mapping[int, Output]
+
+
+@dataclass(frozen=True)
+class Fail:
+    """`error` is the last `Raised.error`, or else a sentence."""
+
+    job: int
+    error: Any
+    attempts: int = 1
+    cancelled: bool = False
+
+
+Command = Launch | Abandon | Discard | Accumulate | StageStored | Finish | Fail

@@ -1,0 +1,233 @@
+"""Turns a master, keywords, a SparkConf and the environment into checked settings."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from .conf import SparkConf
+from .errors import SettingError
+from .ports import transport_location
+
+T = TypeVar("T")
+
+NAMES = (
+    "compile", "executor_memory", "local_dir", "transport",
+    "reuse", "reuse_mode", "device", "event_log",
+)  # fmt: skip
+_SPARK_KEYS = {"executor_memory": "spark.executor.memory", "local_dir": "spark.local.dir"}
+_MIB = 1 << 20
+_MIN_EXECUTOR_MEMORY = 16 * _MIB
+# Below this much input, importing NumPy and Arrow costs more than the compiled lane saves.
+_COMPILE_FROM_BYTES = _MIB
+# Tests lower the threshold through this key, which is not part of the public surface.
+COMPILE_FROM_KEY = "spark.testing.compileFromBytes"
+
+
+@dataclass(frozen=True)
+class Master:
+    hosts: int
+    cores_per_host: int
+    attempts: int | None = None
+    """How often a task may raise, where the master itself says."""
+    host_memory: int | None = None
+    """Set for `local-cluster` only."""
+
+    @property
+    def cores(self) -> int:
+        return self.hosts * self.cores_per_host
+
+    @property
+    def is_cluster(self) -> bool:
+        return self.host_memory is not None
+
+
+@dataclass(frozen=True)
+class Speculation:
+    """Once `quantile` of a stage is done, copy tasks that take `multiplier` times the median."""
+
+    quantile: float = 0.9
+    multiplier: float = 3.0
+    min_seconds: float = 0.1
+
+
+@dataclass(frozen=True)
+class Settings:
+    master: Master
+    parallelism: int
+    compile_from_bytes: int | None
+    """Stages with at least this much input use the compiled lane; None means never."""
+    executor_memory: int
+    local_dir: str | None
+    transport: str
+    """The transport's `module:factory`."""
+    attempts: int
+    max_result_bytes: int | None
+    speculation: Speculation | None
+    executor_env: Mapping[str, str]
+
+
+def parse_master(text: str) -> Master:
+    if match := re.fullmatch(r"local(?:\[\s*(\*|\d+)\s*(?:,\s*(\d+)\s*)?\])?", text):
+        cores = _available_cores() if match[1] == "*" else int(match[1] or 1)
+        master = Master(1, cores, attempts=int(match[2] or 1))
+    elif match := re.fullmatch(r"local-cluster\[\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)\s*\]", text):
+        master = Master(int(match[1]), int(match[2]), host_memory=int(match[3]) * _MIB)
+    else:
+        raise SettingError(
+            f"master {text!r} is not one that minispark has: use local, local[N], local[*], "
+            "local[N,F] or local-cluster[HOSTS,CORES,MB]"
+        )
+    if 0 in (master.cores, master.attempts, master.host_memory):
+        raise SettingError(f"master {text!r}: each number must be at least 1")
+    return master
+
+
+def resolve(master_text: str, conf: SparkConf, keywords: Mapping[str, object]) -> Settings:
+    master = parse_master(master_text)
+    given = _Given(conf, keywords)
+    given.refuse_unbuilt()
+    compiling = given.setting("compile", _switch, True)
+    threshold = given.key(COMPILE_FROM_KEY, int, _COMPILE_FROM_BYTES)
+    prefix = "spark.executorEnv."
+    return Settings(
+        master=master,
+        parallelism=given.key("spark.default.parallelism", _count, master.cores),
+        compile_from_bytes=threshold if compiling else None,
+        executor_memory=given.setting("executor_memory", _memory, _default_memory(master)),
+        local_dir=given.setting("local_dir", os.path.abspath, None),
+        transport=transport_location(given.setting("transport", str, "tcp")),
+        attempts=master.attempts or given.key("spark.task.maxFailures", _count, 4),
+        max_result_bytes=given.key("spark.driver.maxResultSize", _size, 1024 * _MIB) or None,
+        speculation=_speculation(given),
+        executor_env={k.removeprefix(prefix): v for k, v in conf.getAll() if k.startswith(prefix)},
+    )
+
+
+class _Given:
+    """Looks values up in their order of precedence, and says where a bad one came from."""
+
+    def __init__(self, conf: SparkConf, keywords: Mapping[str, object]) -> None:
+        self._conf = conf
+        self._keywords = keywords
+        prefix = "minispark."
+        in_conf = [key.removeprefix(prefix) for key, _ in conf.getAll() if key.startswith(prefix)]
+        for name in (*keywords, *in_conf):
+            if name not in NAMES:
+                raise SettingError(f"{name!r} is not a setting; they are: {', '.join(NAMES)}")
+
+    def setting(self, name: str, parse: Callable[[str], T], default: T) -> T:
+        variable, spark_key = f"MINISPARK_{name.upper()}", _SPARK_KEYS.get(name, "")
+        for place, value in (
+            (name, self._keywords.get(name)),
+            (f"minispark.{name}", self._conf.get(f"minispark.{name}")),
+            (spark_key, self._conf.get(spark_key)),
+            (variable, os.environ.get(variable) or None),
+        ):
+            if value is not None:
+                return _parsed(place, str(value), parse)
+        return default
+
+    def key(self, key: str, parse: Callable[[str], T], default: T) -> T:
+        text = self._conf.get(key)
+        return default if text is None else _parsed(key, text, parse)
+
+    def refuse_unbuilt(self) -> None:
+        """These names are reserved. Ignoring them would promise what does not happen."""
+        self.setting("reuse_mode", _one_of("mer", "ide"), "mer")
+        if self.setting("device", _one_of("auto", "cpu", "gpu"), "auto") == "gpu":
+            raise SettingError("device=gpu: this version has no GPU operators; use auto or cpu")
+        for name in ("reuse", "event_log"):
+            if self.setting(name, str, ""):
+                raise SettingError(f"{name} is not available in this version; leave it unset")
+
+
+def _parsed(place: str, text: str, parse: Callable[[str], T]) -> T:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise SettingError(f"{place}={text!r}: {error}") from None
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"use one of {', '.join(choices)}")
+        return text.lower()
+
+    return parse
+
+
+def _switch(text: str) -> bool:
+    return _one_of("on", "off", "true", "false")(text) in ("on", "true")
+
+
+def _count(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise ValueError("use a whole number of at least 1")
+    return int(text)
+
+
+def _size(text: str) -> int:
+    """A bare number means MiB, as in Spark's memory settings."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(?:i?b)?|(b))?", text.strip().lower())
+    if not match:
+        raise ValueError("use a size such as 512m or 4g")
+    return int(float(match[1]) * 1024 ** "bkmgt".index(match[2] or match[3] or "m"))
+
+
+def _memory(text: str) -> int:
+    if _size(text) < _MIN_EXECUTOR_MEMORY:
+        raise ValueError(f"an executor needs at least {_MIN_EXECUTOR_MEMORY // _MIB}m")
+    return _size(text)
+
+
+def _seconds(text: str) -> float:
+    units = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
+    match = re.fullmatch(r"(\d+)\s*(ms|s|min|m|h)?", text.strip().lower())
+    if not match:
+        raise ValueError("use a time such as 100ms or 2s")
+    return int(match[1]) * units[match[2] or "ms"]
+
+
+def _positive(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise ValueError("use a number that is not negative")
+    return float(text)
+
+
+def _speculation(given: _Given) -> Speculation | None:
+    if not given.key("spark.speculation", _switch, False):
+        return None
+    return Speculation(
+        given.key("spark.speculation.quantile", _positive, Speculation.quantile),
+        given.key("spark.speculation.multiplier", _positive, Speculation.multiplier),
+        given.key("spark.speculation.minTaskRuntime", _seconds, Speculation.min_seconds),
+    )
+
+
+def _available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _default_memory(master: Master) -> int:
+    if master.host_memory is not None:
+        share = master.host_memory // master.cores_per_host
+    else:
+        share = min(_machine_memory() // (2 * master.cores), 4096 * _MIB)
+    return max(share, _MIN_EXECUTOR_MEMORY)
+
+
+def _machine_memory() -> int:
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    try:
+        with open("/sys/fs/cgroup/memory.max") as container_limit:
+            return min(physical, int(container_limit.read()))
+    except (OSError, ValueError):
+        return physical

@@ -1,0 +1,163 @@
+"""The block file: what one attempt at a task stores.
+
+    block, block, ..., index
+
+A block is a pickle of some rows, followed by the buffers of any columns in it, each aligned so
+that NumPy and Arrow can use it in place. The index is msgpack. It gives each block's partition,
+place and checksum, and the driver keeps the index's own place and checksum. These files never
+outlive their context, so they carry no version.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import struct
+from collections.abc import Callable
+from typing import IO, Any, NamedTuple
+
+import msgpack
+import xxhash
+
+from ..batch import Batch
+from ..closures import dumps_rows
+from ..errors import MinisparkError
+
+Buffer = bytes | bytearray | memoryview
+Read = Callable[[int, int], Buffer]
+
+MAX_BLOCK_BYTES = (2 << 30) - (1 << 20)
+_ALIGNMENT = 16
+
+
+class Block(NamedTuple):
+    partition: int
+    rows: int
+    offset: int
+    length: int
+    checksum: int
+
+
+class FileSummary(NamedTuple):
+    """What a reader must know to open a block file. The checksum covers its whole content."""
+
+    name: str
+    index_offset: int
+    index_length: int
+    checksum: int
+
+
+class Index(NamedTuple):
+    blocks: list[Block]
+    notes: bytes
+    """For the writer's own use."""
+
+
+class DamagedBlock(OSError):
+    """The bytes are not the ones that were written."""
+
+
+class Pairs(NamedTuple):
+    """Keys and values apart, which pickles much faster than a tuple for each row."""
+
+    keys: list[Any]
+    values: list[Any]
+
+
+class BlockWriter:
+    """Appends blocks to an unbuffered file."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.blocks: list[Block] = []
+        self.size = 0
+
+    def write(self, partition: int, content: Batch | Pairs | list[Any]) -> Block:
+        parts = _encode(content)
+        digest = xxhash.xxh3_64()
+        for part in parts:
+            digest.update(part)
+        length = sum(map(len, parts))
+        if length > MAX_BLOCK_BYTES:
+            raise MinisparkError(
+                f"a row takes about {length >> 20} MiB when pickled, and at most "
+                f"{MAX_BLOCK_BYTES >> 20} MiB can be shuffled or cached; split it into smaller rows"
+            )
+        rows = len(content.keys if isinstance(content, Pairs) else content)
+        block = Block(partition, rows, self.size, length, digest.intdigest())
+        self._append(parts if length > 1 << 16 else [b"".join(parts)])
+        self.blocks.append(block)
+        return block
+
+    def finish(self, name: str, notes: bytes = b"") -> FileSummary:
+        index, offset = msgpack.packb((self.blocks, notes)), self.size
+        self._append([index])
+        return FileSummary(name, offset, len(index), xxhash.xxh3_64_intdigest(index))
+
+    def _append(self, parts: list[Buffer]) -> None:
+        for part in parts:
+            rest = memoryview(part)
+            while rest:
+                rest = rest[self._file.write(rest) :]
+            self.size += len(part)
+
+
+def read_index(read: Read, summary: FileSummary) -> Index:
+    data = _checked(read, summary.index_offset, summary.index_length, summary.checksum)
+    blocks, notes = msgpack.unpackb(data)
+    return Index(list(map(Block._make, blocks)), notes)
+
+
+def read_bytes(read: Read, block: Block) -> Buffer:
+    return _checked(read, block.offset, block.length, block.checksum)
+
+
+def decode(data: Buffer) -> Batch | list[Any]:
+    view = memoryview(data)
+    (count,) = struct.unpack_from("<Q", view)
+    offset, parts = 8 * (count + 1), []
+    for length in struct.unpack_from(f"<{count}Q", view, 8):
+        offset += -offset % _ALIGNMENT
+        parts.append(view[offset : offset + length])
+        offset += length
+    content: Batch | Pairs | list[Any] = pickle.loads(parts[0], buffers=parts[1:])
+    return list(zip(*content, strict=True)) if isinstance(content, Pairs) else content
+
+
+def read_range(path: str, offset: int, length: int) -> bytes:
+    """Fewer bytes than asked for if the file is shorter or gone."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return b""
+    try:
+        return os.pread(descriptor, length, offset)
+    finally:
+        os.close(descriptor)
+
+
+def _checked(read: Read, offset: int, length: int, checksum: int) -> Buffer:
+    data = read(offset, length)
+    if len(data) != length:
+        raise DamagedBlock("it is missing or cut short")
+    if xxhash.xxh3_64_intdigest(data) != checksum:
+        raise DamagedBlock("its checksum is wrong")
+    return data
+
+
+def _encode(content: Batch | Pairs | list[Any]) -> list[Buffer]:
+    pieces: list[Buffer]
+    if isinstance(content, Batch):
+        # Only batches go out of band: a user's own arrays would come back read-only.
+        buffers: list[pickle.PickleBuffer] = []
+        pickled = dumps_rows(content, buffers)
+        pieces = [pickled, *(buffer.raw() for buffer in buffers)]
+    else:
+        pieces = [dumps_rows(content)]
+    parts: list[Buffer] = [struct.pack(f"<{len(pieces) + 1}Q", len(pieces), *map(len, pieces))]
+    size = len(parts[0])
+    for piece in pieces:
+        padding = bytes(-size % _ALIGNMENT)
+        parts += [padding, piece]
+        size += len(padding) + len(piece)
+    return parts

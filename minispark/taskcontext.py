@@ -1,0 +1,93 @@
+"""What a running task can learn about itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from .errors import MinisparkError
+
+
+class TaskContext:
+    """The task that is running in this process. Reach it with `TaskContext.get()`."""
+
+    _current: ClassVar[TaskContext | None] = None
+
+    def __init__(
+        self,
+        stage: int,
+        partition: int,
+        number: int,
+        attempt: int,
+        properties: Mapping[str, str],
+    ) -> None:
+        self._stage = stage
+        self._partition = partition
+        self._number = number
+        self._attempt = attempt
+        self._properties = properties
+
+    @classmethod
+    def get(cls) -> TaskContext | None:
+        """None in the driver."""
+        return TaskContext._current
+
+    def stageId(self) -> int:
+        return self._stage
+
+    def partitionId(self) -> int:
+        return self._partition
+
+    def attemptNumber(self) -> int:
+        """How many attempts at this task came before this one."""
+        return self._number
+
+    def taskAttemptId(self) -> int:
+        """A number that no other attempt of this context has."""
+        return self._attempt
+
+    def getLocalProperty(self, key: str) -> str | None:
+        """A property of the driver thread that started the job."""
+        return self._properties.get(key)
+
+    def cpus(self) -> int:
+        return 1
+
+    def cpuAmount(self) -> float:
+        return 1.0
+
+    def resources(self) -> dict[str, Any]:
+        return {}
+
+
+@dataclass(frozen=True)
+class BarrierTaskInfo:
+    address: str
+
+
+class BarrierTaskContext(TaskContext):
+    """The context of a task in a barrier stage, whose tasks all run at the same time."""
+
+    _peers: list[BarrierTaskInfo]
+    _gather: Callable[[str], list[str]]
+
+    @classmethod
+    def get(cls) -> BarrierTaskContext:
+        if not isinstance(TaskContext._current, BarrierTaskContext):
+            raise MinisparkError("this is not a barrier task; use rdd.barrier().mapPartitions(f)")
+        return TaskContext._current
+
+    def barrier(self) -> None:
+        """Wait until every task of the stage has called this."""
+        self._gather("")
+
+    def allGather(self, message: str = "") -> list[str]:
+        """A barrier that also gives every task's message, in partition order."""
+        if not isinstance(message, str):
+            raise TypeError(f"allGather takes a str, not {type(message).__name__}")
+        return self._gather(message)
+
+    def getTaskInfos(self) -> list[BarrierTaskInfo]:
+        """Where each of the stage's tasks runs, in partition order."""
+        return list(self._peers)
