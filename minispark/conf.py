@@ -73,3 +73,8 @@ class SparkConf:
 
     def toDebugString(self) -> str:
         return "\n".join(f"{key}={value}" for key, value in self._values.items())
+
+
+def listed(text: str | None) -> list[str]:
+    """The items of a comma-separated value."""
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
