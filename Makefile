@@ -1,0 +1,73 @@
+# Each target installs what it needs into a .venv* folder, at the versions in constraints.txt.
+#
+#   make run         count the words of Python's standard library
+#   make test        the tests that need only Python; ARGS go to pytest
+#   make test-full   those that need Spark, an S3 server, Jupyter or other versions of Python
+#   make lint        ruff, mypy and the import contracts
+#   make bench       time the jobs beside PySpark; try ARGS="wordcount --scale 0.1"
+#   make bench-startup, bench-scaling, bench-memory
+
+PYTHON ?= $(shell .ci/find-python)
+OTHER_PYTHONS := 3.12 3.13 3.14
+# Keeps Spark and S3 clients on loopback: they would look for a route out, or for cloud metadata.
+export SPARK_LOCAL_IP := 127.0.0.1
+export SPARK_LOCAL_HOSTNAME := localhost
+export AWS_EC2_METADATA_DISABLED := true
+export DO_NOT_TRACK := 1
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+.PHONY: run test test-full lint bench bench-startup bench-scaling bench-memory constraints clean
+
+run: .venv/has-test
+	@.venv/bin/python examples/wordcount.py $(ARGS)
+
+test: .venv/has-test
+	$(call pytest,.venv) $(ARGS)
+
+test-full: .venv-full/has-full $(OTHER_PYTHONS:%=.venv-%/has-test)
+	.ci/with-java env $(call pytest,.venv-full) -m full $(ARGS)
+	set -e; for version in $(OTHER_PYTHONS); do \
+		$(call pytest,.venv-$$version) tests/compiler tests/conformance; \
+	done
+
+lint: .venv/has-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+bench: .venv-full/has-bench
+	.ci/with-java .venv-full/bin/python benchmarks/run.py $(ARGS)
+
+bench-startup: .venv-full/has-bench
+	.ci/with-java .venv-full/bin/python benchmarks/startup.py $(ARGS)
+
+bench-scaling bench-memory: bench-%: .venv/has-test
+	.venv/bin/python benchmarks/$*.py $(ARGS)
+
+# Run it after changing a dependency. It keeps the pins that still fit.
+constraints: .venv/has-test
+	.venv/bin/python -m pip install --quiet uv
+	.venv/bin/uv pip compile pyproject.toml --quiet --all-extras --universal \
+		--python-version 3.11 --no-header --no-annotate --output-file constraints.txt
+
+clean:
+	rm -rf .venv .venv-* build dist *.egg-info .*_cache .hypothesis
+
+pytest = PYTHONPATH="$(CURDIR)/.ci" $(1)/bin/python -m pytest -p no_skips
+
+# A file named VENV/has-EXTRA records that the extra is installed there.
+define install
+	test -x $(@D)/bin/pip || { python="$(1)" && test -n "$$python" && "$$python" -m venv $(@D); }
+	$(@D)/bin/python -m pip install --quiet -c constraints.txt -e ".[$(@F:has-%=%)]"
+	@touch $@
+endef
+
+.venv/has-%: pyproject.toml constraints.txt
+	$(call install,$(PYTHON))
+
+.venv-full/has-%: pyproject.toml constraints.txt
+	$(call install,$(PYTHON))
+
+.venv-%/has-test: pyproject.toml constraints.txt
+	$(call install,$$(.ci/find-python $*))

@@ -1,0 +1,38 @@
+"""The benchmarks run, and check their own answers. These sizes say nothing about speed."""
+
+import json
+import os
+
+import pytest
+
+
+@pytest.fixture
+def benchmark(script, tmp_path):
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    return lambda command: script(*f"benchmarks/{command}".split(), env=env)
+
+
+def test_memory(benchmark):
+    lines = benchmark("memory.py --megabytes 3 --memory 16m")
+    assert [(*line.split()[:2], line.split()[-1]) for line in lines] == [
+        (job, lane, "ok") for job in ("sort", "group") for lane in ("compiled", "python")
+    ]
+
+
+@pytest.mark.full
+def test_scaling(benchmark):
+    lines = benchmark("scaling.py --scale 0.01 --tasks 100")
+    assert [line.split()[0] for line in lines] == ["100", "wordcount", "sort"]
+
+
+@pytest.mark.full
+def test_start_up_beside_pyspark(benchmark):
+    lines = benchmark("startup.py --repeat 1")
+    assert [line.split()[0] for line in lines] == ["pyspark", "minispark", "ratio"]
+
+
+@pytest.mark.full
+@pytest.mark.timeout(1200)
+def test_every_job_gives_the_answer_that_pyspark_gives(benchmark, tmp_path):
+    benchmark("run.py --scale 0.03 --json ratios.json")
+    assert len(json.loads((tmp_path / "ratios.json").read_text())) == 10
