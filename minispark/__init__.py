@@ -10,6 +10,8 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from .accumulators import Accumulator, AccumulatorParam
     from .broadcast import Broadcast
+    from .compat import install_as_pyspark
+    from .compat.session import SparkSession
     from .conf import SparkConf
     from .context import Context, SparkContext
     from .errors import (
@@ -22,29 +24,41 @@ if TYPE_CHECKING:
         OutputError,
         SettingError,
     )
+    from .profiler import BasicProfiler, Profiler
     from .rdd import RDD, RDDBarrier
     from .resultiterable import ResultIterable
+    from .row import Row
+    from .scope import OutOfScope
     from .sparkfiles import SparkFiles
     from .statcounter import StatCounter
+    from .status import SparkExecutorInfo, SparkJobInfo, SparkStageInfo, StatusTracker
     from .storagelevel import StorageLevel
     from .taskcontext import BarrierTaskContext, BarrierTaskInfo, TaskContext
+    from .threads import InheritableThread, inheritable_thread_target
 
 # Loaded on first use, so that the fork server imports nothing of the driver.
 _HOMES = {
     "accumulators": ("Accumulator", "AccumulatorParam"),
     "broadcast": ("Broadcast",),
+    "compat": ("install_as_pyspark",),
+    "compat.session": ("SparkSession",),
     "conf": ("SparkConf",),
     "context": ("Context", "SparkContext"),
     "errors": (
         "ClosureError", "DataWarning", "InputError", "JobCancelled", "JobFailed",
         "MinisparkError", "OutputError", "SettingError",
     ),
+    "profiler": ("BasicProfiler", "Profiler"),
     "rdd": ("RDD", "RDDBarrier"),
     "resultiterable": ("ResultIterable",),
+    "row": ("Row",),
+    "scope": ("OutOfScope",),
     "sparkfiles": ("SparkFiles",),
     "statcounter": ("StatCounter",),
+    "status": ("SparkExecutorInfo", "SparkJobInfo", "SparkStageInfo", "StatusTracker"),
     "storagelevel": ("StorageLevel",),
     "taskcontext": ("BarrierTaskContext", "BarrierTaskInfo", "TaskContext"),
+    "threads": ("InheritableThread", "inheritable_thread_target"),
 }  # fmt: skip
 
 __all__ = [
@@ -53,24 +67,36 @@ __all__ = [
     "AccumulatorParam",
     "BarrierTaskContext",
     "BarrierTaskInfo",
+    "BasicProfiler",
     "Broadcast",
     "ClosureError",
     "Context",
     "DataWarning",
+    "InheritableThread",
     "InputError",
     "JobCancelled",
     "JobFailed",
     "MinisparkError",
+    "OutOfScope",
     "OutputError",
+    "Profiler",
     "RDDBarrier",
     "ResultIterable",
+    "Row",
     "SettingError",
     "SparkConf",
     "SparkContext",
+    "SparkExecutorInfo",
     "SparkFiles",
+    "SparkJobInfo",
+    "SparkSession",
+    "SparkStageInfo",
     "StatCounter",
+    "StatusTracker",
     "StorageLevel",
     "TaskContext",
+    "inheritable_thread_target",
+    "install_as_pyspark",
 ]
 
 

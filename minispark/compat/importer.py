@@ -1,9 +1,101 @@
-"""Makes `import pyspark` mean minispark."""
+"""Makes `import pyspark` mean minispark, with modules that exist only in memory."""
+
+from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
 
-import minispark
+from ..ports import load
+from ..scope import DATAFRAMES, JVM, AttributeOutOfScope, OutOfScope, refusal
+from ..tasksetup import run_in_executors
+from .absent import absent
+from .names import MODULES
+
+_PACKAGES = {name.partition(".")[0] for name in MODULES}
+# RDD programs often import from these and never use what they get, so only a use is refused.
+_TOLERATED = {"pyspark.sql": DATAFRAMES, "py4j": JVM}
+_SQL_MODULES = ("column", "dataframe", "functions", "group", "readwriter", "udf", "window")
+_LEARNING = "it has no MLlib. Use NumPy or scikit-learn, in tasks or in the driver"
+_ADVICE = {
+    "ml": _LEARNING,
+    "mllib": _LEARNING,
+    "pandas": DATAFRAMES,
+    "sql": DATAFRAMES,
+    "streaming": "it runs batch jobs only. Run the job again as files arrive",
+}
+_NO_SUCH_PART = "it has the RDD API only. Run this program with PySpark"
+
+
+class ImportOutOfScope(OutOfScope, ImportError):
+    """Also an ImportError, so that optional imports work."""
 
 
 def install_as_pyspark() -> None:
-    sys.modules["pyspark"] = minispark
+    """Make `import pyspark` mean minispark from now on, in this process and in its tasks."""
+    if _FINDER in sys.meta_path:
+        return
+    for name in list(sys.modules):
+        if name.partition(".")[0] in _PACKAGES:
+            del sys.modules[name]
+    sys.meta_path.insert(0, _FINDER)
+    run_in_executors(install_as_pyspark)
+
+
+class _Module(ModuleType):
+    """Looks its names up on first use, so that importing it costs nothing."""
+
+    def __getattr__(self, name: str) -> Any:
+        names, path = MODULES.get(self.__name__, {}), f"{self.__name__}.{name}"
+        if name == "__all__":
+            return list(names)
+        if name in names:
+            value = load(names[name])
+        elif name.startswith("_"):
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        elif _exists(path):
+            value = import_module(path)
+        elif advice := _tolerance(path):
+            value = absent(path, advice)
+        else:
+            raise AttributeOutOfScope(_refusal(path))
+        setattr(self, name, value)
+        return value
+
+    def __dir__(self) -> list[str]:
+        return sorted({*vars(self), *self.__all__})
+
+
+class _Finder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name.partition(".")[0] not in _PACKAGES:
+            return None
+        if not _exists(name):
+            raise ImportOutOfScope(_refusal(name))
+        return ModuleSpec(name, self, origin="minispark", is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _Module(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__doc__ = f"minispark, under the name {module.__name__}."
+
+
+_FINDER = _Finder()
+
+
+def _exists(module: str) -> bool:
+    return module in MODULES or module.removeprefix("pyspark.sql.") in _SQL_MODULES
+
+
+def _tolerance(path: str) -> str | None:
+    return next((why for root, why in _TOLERATED.items() if path.startswith(f"{root}.")), None)
+
+
+def _refusal(path: str) -> str:
+    return refusal(path, _ADVICE.get(path.split(".")[1], _NO_SUCH_PART))

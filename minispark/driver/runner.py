@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from .. import accumulators
+from .. import accumulators, tasksetup
 from ..closures import is_ours
 from ..errors import DataWarning, JobCancelled, JobFailed
 from ..plan.stages import Stage
@@ -34,11 +34,12 @@ class Runner:
         self._driver = driver
         self._max_result_bytes = max_result_bytes
 
-    def run(self, stage: Stage, partitions: Sequence[int]) -> list[Any]:
+    def run(
+        self, stage: Stage, partitions: Sequence[int], profiler: bytes | None = None
+    ) -> list[Any]:
         """The result of each of those partitions, in their order."""
-        job = self._driver.submit(
-            stage, partitions, dict(self.thread.properties), self._environment()
-        )
+        environment = self._environment() | {"profiler": profiler}
+        job = self._driver.submit(stage, partitions, dict(self.thread.properties), environment)
         try:
             # A signal may land on another thread, which would not interrupt an endless wait.
             while not job.ended.wait(0.1):
@@ -63,6 +64,7 @@ class Runner:
         return {
             "cwd": cwd,
             "path": [path for path in sys.path if isinstance(path, str)],
+            "setup": list(tasksetup.locations),
             "files": self.files,
             "added_files": self.added_files,
             "max_result_bytes": self._max_result_bytes,

@@ -17,6 +17,7 @@ from ..closures import Payload
 from ..errors import MinisparkError
 from ..messages import Channel, Message
 from ..plan.program import Program
+from ..ports import load
 from ..shuffle.blocks import FileSummary
 from ..shuffle.fetch import Connect, Fetcher, FetchFailed, StoredFile
 from ..sparkfiles import SparkFiles
@@ -24,7 +25,7 @@ from ..taskcontext import BarrierTaskContext, BarrierTaskInfo, TaskContext
 from . import actions, failures, printing, streams, writers
 from .task import Task
 
-# Rows are short-lived and rarely cyclic; at the default of 700, collection takes a third of the time.
+# Rows are short-lived and rarely cyclic; at the default, collection takes a third of the time.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
@@ -45,6 +46,7 @@ class Executor:
         self._stage: Message = {}
         self._stage_cache: dict[Any, Any] = {}
         self._added_files = 0
+        self._setup_done = 0
 
     def serve(self) -> None:
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, 20, 20)
@@ -74,6 +76,9 @@ class Executor:
             importlib.invalidate_caches()
         with contextlib.suppress(OSError):
             os.chdir(stage["cwd"])
+        for location in stage["setup"][self._setup_done :]:
+            load(location)()
+            self._setup_done += 1
 
     def _attempt(self, order: Message) -> Message:
         accumulators.begin_task()
@@ -83,7 +88,8 @@ class Executor:
         reply: Message
         try:
             with contextlib.closing(task):
-                reply = self._run(task, order["name"])
+                reply = self._run_profiled(task, order["name"])
+                reply |= {"kind": "done", "updates": accumulators.task_updates()}
         except FetchFailed as lost:
             file = lost.file
             reply = {"kind": "lost", "reason": str(lost), "stage": file.stage}
@@ -123,17 +129,22 @@ class Executor:
         files: list[StoredFile] = self._stage_cache["files", stage]
         return files
 
+    def _run_profiled(self, task: Task, name: str) -> Message:
+        if self._stage["profiler"] is None:
+            return self._run(task, name)
+        # A user's profiler need not pass the result on.
+        reply: Message = {}
+        pickle.loads(self._stage["profiler"]).profile(lambda: reply.update(self._run(task, name)))
+        return reply
+
     def _run(self, task: Task, name: str) -> Message:
         if "program" not in self._stage_cache:
             self._stage_cache["program"] = pickle.loads(self._stage["program"])
         program: Program = self._stage_cache["program"]
         stream = streams.open_stage(task, program)
-        reply: Message
         if isinstance(program.sink, Payload):
-            reply = {"result": actions.run(task, program.sink.load(), stream)}
-        else:
-            reply = {"summary": writers.store(task, program.sink, stream, name)}
-        return reply | {"kind": "done", "updates": accumulators.task_updates()}
+            return {"result": actions.run(task, program.sink.load(), stream)}
+        return {"summary": writers.store(task, program.sink, stream, name)}
 
     def _context(self, order: Message) -> TaskContext:
         identity = self._stage["id"], order["partition"], order["number"], order["attempt"]

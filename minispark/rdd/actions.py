@@ -35,6 +35,14 @@ def collect(self: RDD[T]) -> list[T]:
     return list(_rows(self._run_stage(self._plan(Collect(), self._sealed()))))
 
 
+def collectWithJobGroup(
+    self: RDD[T], groupId: str, description: str, interruptOnCancel: bool = False
+) -> list[T]:
+    """`Context.setJobGroup`, and then `collect`."""
+    self.ctx.setJobGroup(groupId, description, interruptOnCancel)
+    return self.collect()
+
+
 def collectAsMap(self: RDD[tuple[K, V]]) -> dict[K, V]:
     """The pairs as a dict. Of a repeated key, the last value stays."""
     return dict(self.collect())

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
+from .. import scope
 from ..driver.leases import Lease, distinct
 from ..errors import MinisparkError
 from ..plan import nodes
@@ -14,10 +15,11 @@ from ..plan.nodes import Node
 from ..plan.partitioning import Partitioner
 from ..plan.stages import Stage
 from ..plan.steps import Kind
-from . import actions, pairs, persistence, sampling, saving, statistics, transforms
+from . import actions, pairs, persistence, sampling, saving, statistics, tables, transforms
 
 if TYPE_CHECKING:
     from ..context import Context
+    from ..resources import ResourceProfile
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -31,6 +33,7 @@ class RDD(Generic[T_co]):
         self.ctx = context
         self._id = next(_ids)
         self._name: str | None = None
+        self._resource_profile: ResourceProfile | None = None
         self._persistence = persistence.State()
         self._rebase(node, leases)
 
@@ -63,6 +66,14 @@ class RDD(Generic[T_co]):
 
     def getNumPartitions(self) -> int:
         return self._node.partitions
+
+    def withResources(self, profile: ResourceProfile) -> Self:
+        """Only recorded: every task gets one core and one executor's memory."""
+        self._resource_profile = profile
+        return self
+
+    def getResourceProfile(self) -> ResourceProfile | None:
+        return self._resource_profile
 
     def explain(self) -> None:
         """Print the stages, and for each function its lane and the reason."""
@@ -123,6 +134,7 @@ class RDD(Generic[T_co]):
     repartitionAndSortWithinPartitions = pairs.repartitionAndSortWithinPartitions
 
     collect = actions.collect
+    collectWithJobGroup = actions.collectWithJobGroup
     collectAsMap = actions.collectAsMap
     toLocalIterator = actions.toLocalIterator
     count = actions.count
@@ -176,6 +188,19 @@ class RDD(Generic[T_co]):
 
     saveAsTextFile = saving.saveAsTextFile
     saveAsPickleFile = saving.saveAsPickleFile
+    saveAsCsvFile = tables.saveAsCsvFile
+    saveAsJsonFile = tables.saveAsJsonFile
+    saveAsParquetFile = tables.saveAsParquetFile
+    toArrow = tables.toArrow
+    toPandas = tables.toPandas
+
+    saveAsSequenceFile = scope.Refusal(scope.HADOOP_OUTPUT)
+    saveAsHadoopFile = scope.Refusal(scope.HADOOP_OUTPUT)
+    saveAsHadoopDataset = scope.Refusal(scope.HADOOP_OUTPUT)
+    saveAsNewAPIHadoopFile = scope.Refusal(scope.HADOOP_OUTPUT)
+    saveAsNewAPIHadoopDataset = scope.Refusal(scope.HADOOP_OUTPUT)
+    toDF = scope.Refusal(scope.DATAFRAMES)
+    _jrdd = scope.JavaHandle()
 
     def _rebase(self, node: Node, leases: tuple[Lease, ...]) -> None:
         self._node = node
@@ -213,7 +238,7 @@ class RDD(Generic[T_co]):
             partitions = range(stage.partitions)
         elif wrong := [p for p in partitions if p not in range(stage.partitions)]:
             raise ValueError(f"there is no partition {wrong[0]}: this RDD has {stage.partitions}")
-        results = self.ctx._runner.run(stage, partitions)
+        results = self.ctx._runner.run(stage, partitions, self.ctx._profiles.packed_for(self._id))
         self.ctx._checkpoints.write_due()
         return results
 

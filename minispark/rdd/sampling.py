@@ -1,4 +1,4 @@
-"""Random samples. The seed is fixed when a sample is asked for, so recomputing it changes nothing."""
+"""Random samples. The seed is fixed when one is asked for, so recomputing it changes nothing."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ def saveAsTextFile(
 
 
 def saveAsPickleFile(self: RDD[Any], path: PathLike, batchSize: int = 10) -> None:
-    """Write the rows so that `Context.pickleFile` can read them. Batches are sized automatically."""
+    """Write the rows so that `Context.pickleFile` can read them. Batches size themselves."""
     save(self, path, _write_pickles)
 
 

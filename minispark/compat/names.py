@@ -1,0 +1,111 @@
+"""Where each name of each of PySpark's modules lives in minispark, as `module:name`."""
+
+from __future__ import annotations
+
+Names = dict[str, str]
+
+
+def _from(module: str, *names: str, **renamed: str) -> Names:
+    """`module` is relative to minispark if it begins with a dot."""
+    home = f"minispark{module}" if module.startswith(".") else module
+    homes = {name: f"{home}:{name}" for name in names}
+    return homes | {theirs: f"{home}:{ours}" for theirs, ours in renamed.items()}
+
+
+_VERSION = _from(".scope", __version__="PYSPARK_VERSION")
+_CONF = _from(".conf", "SparkConf")
+_FILES = _from(".sparkfiles", "SparkFiles")
+_BROADCAST = _from(".broadcast", "Broadcast")
+_LEVELS = _from(".storagelevel", "StorageLevel")
+_GROUPS = _from(".resultiterable", "ResultIterable")
+_STATS = _from(".statcounter", "StatCounter")
+_RDD = _from(".rdd", "RDD", "RDDBarrier")
+_ROW = _from(".row", "Row")
+_CONTEXT = _from(".context", "SparkContext")
+_ACCUMULATORS = _from(".accumulators", "Accumulator", "AccumulatorParam")
+_TASKS = _from(".taskcontext", "TaskContext", "BarrierTaskContext", "BarrierTaskInfo")
+_STATUS = _from(".status", "StatusTracker", "SparkJobInfo", "SparkStageInfo", "SparkExecutorInfo")
+_THREADS = _from(".threads", "InheritableThread", "inheritable_thread_target")
+_PROFILERS = _from(".profiler", "Profiler", "BasicProfiler")
+_SESSION = _from(".compat.session", "SparkSession")
+_SQL_CONTEXTS = _from(".compat.session", "SQLContext", HiveContext="SQLContext")
+_SERIALIZERS = _from(
+    ".compat.serializers", "MarshalSerializer",
+    CPickleSerializer="PickleSerializer", PickleSerializer="PickleSerializer",
+)  # fmt: skip
+_ERRORS = _from(
+    ".errors",
+    PySparkException="MinisparkError",
+    PySparkRuntimeError="MinisparkError",
+    SparkRuntimeException="JobFailed",
+    PythonException="JobFailed",
+    AnalysisException="InputError",
+    PySparkPicklingError="ClosureError",
+) | _from(
+    "builtins",
+    IllegalArgumentException="ValueError",
+    PySparkAssertionError="AssertionError",
+    PySparkAttributeError="AttributeError",
+    PySparkImportError="ImportError",
+    PySparkIndexError="IndexError",
+    PySparkKeyError="KeyError",
+    PySparkNotImplementedError="NotImplementedError",
+    PySparkTypeError="TypeError",
+    PySparkValueError="ValueError",
+)
+
+# PySpark 4 moved these into pyspark.core, and kept the old names.
+_CORE = {
+    "broadcast": _BROADCAST,
+    "context": _CONTEXT | _CONF | _FILES | _RDD | _BROADCAST | _LEVELS,
+    "files": _FILES,
+    "status": _STATUS,
+    "rdd": _RDD | _GROUPS | _STATS | _LEVELS
+    | _from(".rdd", PipelinedRDD="RDD")
+    | _from(".rdd.statistics", "BoundedFloat")
+    | _from(".plan.partitioning", "Partitioner")
+    | _from(".shuffle.keyhash", "portable_hash"),
+}  # fmt: skip
+
+MODULES: dict[str, Names] = {
+    "pyspark": _VERSION | _CONF | _CONTEXT | _FILES | _RDD | _LEVELS | _BROADCAST | _ACCUMULATORS
+    | _SERIALIZERS | _STATUS | _PROFILERS | _TASKS | _THREADS | _ROW | _SQL_CONTEXTS,
+    "pyspark.core": {},
+    **{f"pyspark.{name}": names for name, names in _CORE.items()},
+    **{f"pyspark.core.{name}": names for name, names in _CORE.items()},
+    "pyspark.accumulators": _ACCUMULATORS | _from(".accumulators", "AddingAccumulatorParam"),
+    "pyspark.cloudpickle": _from("cloudpickle", "dump", "dumps", "register_pickle_by_value")
+    | _from("cloudpickle", "load", "loads", "unregister_pickle_by_value", "CloudPickler"),
+    "pyspark.conf": _CONF,
+    "pyspark.errors": _ERRORS,
+    "pyspark.errors.exceptions": {},
+    "pyspark.errors.exceptions.base": _ERRORS,
+    "pyspark.errors.exceptions.captured": _ERRORS,
+    "pyspark.profiler": _PROFILERS,
+    "pyspark.resource": _from(
+        ".resources", "ResourceInformation", "ResourceProfile", "ResourceProfileBuilder",
+        "TaskResourceRequest", "TaskResourceRequests",
+        "ExecutorResourceRequest", "ExecutorResourceRequests",
+    ),
+    "pyspark.resultiterable": _GROUPS,
+    "pyspark.serializers": _SERIALIZERS | _from(
+        ".compat.serializers", "Serializer", "CloudPickleSerializer",
+        "BatchedSerializer", "CompressedSerializer",
+        FramedSerializer="Serializer", AutoBatchedSerializer="BatchedSerializer",
+    ),
+    "pyspark.sql": _SESSION | _ROW | _SQL_CONTEXTS,
+    "pyspark.sql.context": _SQL_CONTEXTS,
+    "pyspark.sql.session": _SESSION,
+    "pyspark.sql.types": _ROW,
+    "pyspark.sql.utils": _ERRORS,
+    "pyspark.statcounter": _STATS,
+    "pyspark.storagelevel": _LEVELS,
+    "pyspark.taskcontext": _TASKS,
+    "pyspark.util": _THREADS,
+    "pyspark.version": _VERSION,
+    # A failed job and a missing file both reach a PySpark program as py4j's errors.
+    "py4j": {},
+    "py4j.java_gateway": _from(".errors", Py4JJavaError="MinisparkError"),
+    "py4j.protocol": _from(".errors", Py4JError="MinisparkError", Py4JJavaError="MinisparkError"),
+    "findspark": _from(".compat.findspark", "init", "find"),
+}  # fmt: skip

@@ -1,0 +1,116 @@
+"""Makes RDDs from collections and files."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..plan import nodes
+from ..plan.collections import Collection
+from ..rdd import RDD, checks
+
+if TYPE_CHECKING:
+    from .core import Context
+
+T = TypeVar("T")
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
+
+
+def parallelize(self: Context, c: Iterable[T], numSlices: int | None = None) -> RDD[T]:
+    """An RDD of a copy of the collection."""
+    # PySpark takes text here too, and scripts pass sys.argv[1] as it is.
+    slices = None if numSlices is None else checks.partition_count(int(numSlices), "numSlices")
+    return self._scan(Collection(c, slices or self.defaultParallelism))
+
+
+def range(
+    self: Context, start: int, end: int | None = None, step: int = 1, numSlices: int | None = None
+) -> RDD[int]:
+    """An RDD of the integers that Python's `range` would give."""
+    if end is None:
+        start, end = 0, start
+    return self.parallelize(builtins.range(start, end, step), numSlices)
+
+
+def emptyRDD(self: Context) -> RDD[Any]:
+    """An RDD with no partitions."""
+    return self._scan(Collection((), 0))
+
+
+def union(self: Context, rdds: Iterable[RDD[T]]) -> RDD[T]:
+    """All the rows of these RDDs."""
+    parts = list(map(checks.rdd, rdds))
+    if not parts:
+        return self.emptyRDD()
+    return parts[0]._derive(nodes.union([rdd._sealed() for rdd in parts]), *parts[1:])
+
+
+def textFile(
+    self: Context,
+    name: Paths,
+    minPartitions: int | None = None,
+    use_unicode: bool = True,
+    *,
+    encoding: str | None = None,
+) -> RDD[str]:
+    """The lines of a file, a folder, a glob, or a comma-separated list of those."""
+    from ..files.text import TextSource
+
+    source = TextSource(
+        name,
+        min_partitions=minPartitions,
+        parallelism=self.defaultParallelism,
+        encoding=encoding,
+        use_unicode=use_unicode,
+    )
+    return self._scan(source)
+
+
+def wholeTextFiles(
+    self: Context,
+    path: Paths,
+    minPartitions: int | None = None,
+    use_unicode: bool = True,
+    *,
+    encoding: str | None = None,
+) -> RDD[tuple[str, str]]:
+    """`(URI, text)` for each file."""
+    from ..files.whole import WholeTextSource
+
+    source = WholeTextSource(
+        path,
+        min_partitions=minPartitions,
+        parallelism=self.defaultParallelism,
+        encoding=encoding,
+        use_unicode=use_unicode,
+    )
+    return self._scan(source)
+
+
+def binaryFiles(
+    self: Context, path: Paths, minPartitions: int | None = None
+) -> RDD[tuple[str, bytes]]:
+    """`(URI, bytes as stored)` for each file."""
+    from ..files.whole import BinaryFilesSource
+
+    cores = self.defaultParallelism
+    return self._scan(BinaryFilesSource(path, min_partitions=minPartitions, parallelism=cores))
+
+
+def binaryRecords(self: Context, path: Paths, recordLength: int) -> RDD[bytes]:
+    """The files cut into records of `recordLength` bytes."""
+    from ..files.whole import BinaryRecordsSource
+
+    return self._scan(BinaryRecordsSource(path, recordLength, parallelism=self.defaultParallelism))
+
+
+def pickleFile(self: Context, name: Paths, minPartitions: int | None = None) -> RDD[Any]:
+    """The rows that `RDD.saveAsPickleFile` wrote."""
+    from ..files.pickles import PickleSource
+
+    cores = self.defaultParallelism
+    return self._scan(PickleSource(name, min_partitions=minPartitions, parallelism=cores))

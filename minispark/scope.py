@@ -1,0 +1,65 @@
+"""Where minispark's likeness to PySpark ends, and what to use beyond that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NoReturn
+
+from .errors import MinisparkError
+
+PYSPARK_VERSION = "4.3.0"
+
+HADOOP_INPUT = (
+    "Hadoop input formats need a JVM. Use textFile, binaryFiles, binaryRecords, pickleFile, "
+    "csvFile, jsonFile or parquetFile"
+)
+HADOOP_OUTPUT = (
+    "Hadoop output formats need a JVM. Use saveAsTextFile, saveAsPickleFile, saveAsCsvFile, "
+    "saveAsJsonFile or saveAsParquetFile"
+)
+DATAFRAMES = (
+    "it has RDDs, but no DataFrames or SQL. Read tables with sc.csvFile, jsonFile or parquetFile, "
+    "and hand rows to pandas, Polars or DuckDB with rdd.toPandas() or toArrow()"
+)
+JVM = (
+    "there is no JVM. Use Python's logging for logs, pyarrow.fs for file systems, and the usual "
+    "environment variables for S3 credentials"
+)
+
+
+class OutOfScope(MinisparkError, NotImplementedError):
+    """The program uses a part of PySpark that minispark leaves out."""
+
+
+class AttributeOutOfScope(OutOfScope, AttributeError):
+    """Also an AttributeError, so that `hasattr` and inspecting tools work."""
+
+
+def refusal(what: str, advice: str) -> str:
+    return f"{what} is out of scope for minispark: {advice}"
+
+
+class Refusal:
+    """A method that PySpark has and minispark leaves out. Calling it says what to use."""
+
+    def __init__(self, advice: str) -> None:
+        self._advice = advice
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Callable[..., NoReturn]:
+        return self
+
+    def __call__(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise OutOfScope(refusal(self._name, self._advice))
+
+
+class JavaHandle:
+    """An attribute through which PySpark reaches its JVM."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> NoReturn:
+        raise AttributeOutOfScope(refusal(self._name, JVM))

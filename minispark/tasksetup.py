@@ -1,0 +1,12 @@
+"""Functions that each executor must call before it unpickles anything of the user's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+locations: list[str] = []
+"""Each as `module:name`. They apply to every context, also those that are running already."""
+
+
+def run_in_executors(function: Callable[[], None]) -> None:
+    locations.append(f"{function.__module__}:{function.__name__}")
