@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 
-from .model import Stage
+from .model import Stage, Task
 
-Task = tuple[Stage, int]
 _Want = tuple[Stage, int | None]
 """A task, or with None the moment when all of a stage's tasks are done."""
 
@@ -18,9 +17,10 @@ class Demand:
     def __init__(self, results: Iterable[Task], is_done: Callable[[Stage, int | None], bool]):
         self._blockers: dict[_Want, int] = {}
         self._waiters: defaultdict[_Want, list[_Want]] = defaultdict(list)
-        self.ready: dict[Task, None] = {}
+        # A plain dict finds its first key ever more slowly as keys leave from the front.
+        self.ready = OrderedDict[Task, None]()
         self.open_tasks = Counter[Stage]()
-        wants: list[_Want] = [task for task in results if not is_done(*task)]
+        wants: list[_Want] = [task for task in dict.fromkeys(results) if not is_done(*task)]
         seen = set(wants)
         for want in wants:
             stage, partition = want

@@ -1,4 +1,10 @@
-"""What each stage has stored, and what that was computed from."""
+"""What each stage has stored, and which tasks have read it.
+
+A recomputed task may give other rows than before: its function may be random, or its input may
+arrive in another order. Mixing readers of the old and the new rows would lose some and double
+others. So the ledger remembers each output's checksum and readers, even after its file is gone.
+When the checksum changes, everything computed from the old rows is outdated, however indirectly.
+"""
 
 from __future__ import annotations
 
@@ -6,26 +12,24 @@ import weakref
 from collections import Counter
 from dataclasses import dataclass, field
 
-from .model import Output, Stage
+from .model import Output, Stage, Task
 
 
 @dataclass
 class Record:
-    """A recomputed task may give other rows than before: its function may be random, or its input
-    may arrive in another order. Mixing readers of the old and the new rows would lose some and
-    double others. So a stage's `generation` rises whenever its content changes, and all of a
-    stage's outputs must be `built_on` the same generations of its parents.
-    """
-
     outputs: dict[int, Output] = field(default_factory=dict)
     checksums: dict[int, int] = field(default_factory=dict)
-    generation: int = 0
-    built_on: tuple[int, ...] | None = None
+    readers: weakref.WeakKeyDictionary[Stage, dict[int | None, set[int]]] = field(
+        default_factory=weakref.WeakKeyDictionary
+    )
+    """For each later stage: which of its partitions read one of these, or with None all."""
     revision: int = 0
     """Rises with every change to `outputs`."""
     launches: Counter[int] = field(default_factory=Counter)
-    delivered: bool = False
-    """A finished job has handed results of this stage to the user."""
+    delivered: set[int] = field(default_factory=set)
+    """Partitions whose results a finished job has handed to the user."""
+    is_spoiled: bool = False
+    """A delivered result is outdated, so no further one would fit with it."""
     counted: set[int] = field(default_factory=set)
     """Partitions whose accumulator updates have been applied."""
     uncounted: dict[int, bytes] = field(default_factory=dict)
@@ -48,25 +52,42 @@ class Ledger:
         outputs = self[stage].outputs
         return len(outputs) == stage.partitions if partition is None else partition in outputs
 
-    def generations_read_by(self, stage: Stage) -> tuple[int, ...]:
-        return tuple(self[parent].generation for parent in stage.parents)
+    def note_reads(self, stage: Stage, partition: int) -> None:
+        for parent, part in stage.needs(partition):
+            self[parent].readers.setdefault(stage, {}).setdefault(part, set()).add(partition)
 
-    def store(self, stage: Stage, partition: int, output: Output) -> None:
+    def store(self, stage: Stage, partition: int, output: Output) -> list[Task]:
+        """Gives the tasks that this makes outdated."""
         record = self[stage]
-        if record.checksums.setdefault(partition, output.checksum) != output.checksum:
-            record.checksums[partition] = output.checksum
-            record.generation += 1
+        has_changed = record.checksums.get(partition, output.checksum) != output.checksum
+        record.checksums[partition] = output.checksum
         record.outputs[partition] = output
         record.revision += 1
         self._with_files[stage.id] = stage
         if stage.id not in self._held:
             self._unheld.add(stage.id)
+        return self._outdate_readers((stage, partition)) if has_changed else []
+
+    def _outdate_readers(self, changed: Task) -> list[Task]:
+        outdated: dict[Task, None] = {}
+        pending = [changed]
+        while pending:
+            stage, partition = pending.pop()
+            for reader, by_input in list(self[stage].readers.items()):
+                for part in sorted({*by_input.pop(partition, ()), *by_input.pop(None, ())}):
+                    record = self[reader]
+                    record.checksums.pop(part, None)
+                    record.uncounted.pop(part, None)
+                    record.is_spoiled |= part in record.delivered
+                    outdated[reader, part] = None
+                    pending.append((reader, part))
+        return list(outdated)
 
     def drop(self, stage: Stage, partition: int | None = None) -> list[Output]:
         """Forget one output, or all of a stage's."""
         record = self[stage]
         partitions = list(record.outputs) if partition is None else [partition]
-        dropped = [record.outputs.pop(p) for p in partitions]
+        dropped = [record.outputs.pop(p) for p in partitions if p in record.outputs]
         record.revision += 1
         if not record.outputs:
             self._with_files.pop(stage.id, None)

@@ -16,10 +16,15 @@ from typing import Any, assert_never
 from ..errors import too_large_a_result
 from ..settings import Speculation
 from . import model as m
-from .demand import Demand, Task
+from .demand import Demand
 from .ledger import Ledger
+from .model import Task
 
 ATTEMPTS_AFTER_LOSS = 4
+_SPOILED = (
+    "lost data was recomputed and came out differently, so the rows already delivered no longer "
+    "fit with the rest; run the action again"
+)
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,8 @@ class Scheduler:
                 f"{self._policy.slots}; repartition it, or start the context with more cores"
             )
             self._end(job, m.Fail(job.id, message))
+        elif self.ledger[job.stage].is_spoiled:
+            self._end(job, m.Fail(job.id, _SPOILED))
         elif not job.partitions:
             self._end(job, m.Finish(job.id, {}))
 
@@ -126,10 +133,9 @@ class Scheduler:
         for stage in job.demand.open_tasks:
             if not any(stage in other.demand.open_tasks for other in self.jobs.values()):
                 self._accumulate(stage)
-                if stage.barrier:
-                    self._restart_barrier(stage)
-        for task in [task for task in self._running if not self._jobs_wanting(task)]:
-            self._abandon(task)
+        for task in list(self._running):
+            if task in self._running and not self._jobs_wanting(task):
+                self._undo(task)
         self._discard_unheld()
         self._commands.append(verdict)
 
@@ -176,11 +182,10 @@ class Scheduler:
         executor = next(iter(self._idle))
         del self._idle[executor]
         launches = self.ledger[stage].launches
-        inputs = self.ledger.generations_read_by(stage)
+        self.ledger.note_reads(stage, partition)
         attempt = m.Attempt(
-            next(self._attempt_ids), job.id, stage, partition, launches[partition],
-            executor, self._now, inputs,
-        )  # fmt: skip
+            next(self._attempt_ids), job.id, *task, launches[partition], executor, self._now
+        )
         launches[partition] += 1
         job.running += 1
         self.attempts[attempt.id] = attempt
@@ -233,45 +238,38 @@ class Scheduler:
             self._commands.append(m.Discard([event.output]))
             return
         task = stage, partition = attempt.stage, attempt.partition
-        if attempt.inputs != self.ledger.generations_read_by(stage) or not self._jobs_wanting(task):
+        jobs = self._jobs_wanting(task)
+        if not jobs:
             self._commands.append(m.Discard([event.output]))
-            self._retry(attempt)
+            self._undo(task)
             return
         self._abandon(task)
         record = self.ledger[stage]
-        if record.built_on not in (None, attempt.inputs):
-            self._roll_back(stage)
-        record.built_on = attempt.inputs
         if event.updates is not None and partition not in record.counted:
             record.uncounted[partition] = event.updates
-        jobs = self._jobs_wanting(task)
-        is_result = any(job.stage is stage for job in jobs)
-        if is_result or not jobs:
-            for job in jobs:
-                job.results[partition] = event.output
-                job.result_bytes += event.output.size
-            if not jobs:
-                self._commands.append(m.Discard([event.output]))
-        else:
-            self.ledger.store(stage, partition, event.output)
-            if self.ledger.has(stage, None):
-                self._commands.append(m.StageStored(stage))
         for job in jobs:
             job.demand.complete(task)
             insort(job.durations[stage], self._now - attempt.started)
         # A stage with parents may yet be rolled back, and its rows then fall differently.
         if not stage.parents or any(stage not in job.demand.open_tasks for job in jobs):
             self._accumulate(stage)
-        if is_result:
+        if jobs[0].stage is stage:
+            for job in jobs:
+                job.results[partition] = event.output
+                job.result_bytes += event.output.size
             for job in jobs:
                 self._check_results(job)
+        else:
+            self._roll_back(self.ledger.store(stage, partition, event.output))
+            if self.ledger.has(stage, None):
+                self._commands.append(m.StageStored(stage))
 
     def _check_results(self, job: Job) -> None:
         limit = self._policy.max_result_bytes
         if limit is not None and job.result_bytes > limit:
             self._end(job, m.Fail(job.id, too_large_a_result(limit)))
         elif job.stage not in job.demand.open_tasks:
-            self.ledger[job.stage].delivered = True
+            self.ledger[job.stage].delivered.update(job.results)
             self._end(job, m.Finish(job.id, job.results))
 
     def _accumulate(self, stage: m.Stage) -> None:
@@ -280,35 +278,44 @@ class Scheduler:
         record.counted.update(record.uncounted)
         record.uncounted.clear()
 
-    def _roll_back(self, stage: m.Stage) -> None:
-        """Its input has changed, so what it made from the old input cannot stay."""
-        record = self.ledger[stage]
-        record.generation += 1
-        record.checksums.clear()
-        record.uncounted.clear()
-        self._commands.append(m.Discard(self.ledger.drop(stage)))
-        for job in [job for job in self.jobs.values() if job.stage is stage]:
-            job.results.clear()
-            job.result_bytes = 0
-            if record.delivered:
-                message = (
-                    "lost data was recomputed and came out differently, so the rows already "
-                    "delivered no longer fit with the rest; run the action again"
-                )
-                self._end(job, m.Fail(job.id, message))
+    def _roll_back(self, outdated: list[Task]) -> None:
+        """What these tasks read has changed, so nothing that they made of it can stay."""
+        if not outdated:
+            return
+        for task in outdated:
+            self._undo(task)
+            for job in self.jobs.values():
+                if job.stage is task[0] and task[1] in job.results:
+                    job.result_bytes -= job.results.pop(task[1]).size
         self._replan()
+        for job in [job for job in self.jobs.values() if self.ledger[job.stage].is_spoiled]:
+            self._end(job, m.Fail(job.id, _SPOILED))
+
+    def _undo(self, task: Task) -> None:
+        """End its attempts and drop its output. A barrier stage's tasks stand or fall together."""
+        stage, partition = task
+        if stage.barrier:
+            for member in range(stage.partitions):
+                self._abandon((stage, member))
+            self.ledger[stage].uncounted.clear()
+            self._discard(stage)
+        else:
+            self._abandon(task)
+            self._discard(stage, partition)
+
+    def _discard(self, stage: m.Stage, partition: int | None = None) -> None:
+        if outputs := self.ledger.drop(stage, partition):
+            self._commands.append(m.Discard(outputs))
 
     def _executor_down(self, event: m.ExecutorDown) -> None:
         self._idle.pop(event.executor, None)
         for attempt in [a for a in self.attempts.values() if a.executor == event.executor]:
             if self._close(attempt.id, executor_lives=False):
                 message = (
-                    f"the executor running partition {attempt.partition} of stage "
-                    f"{attempt.stage.id} {event.cause}"
+                    f"the executor running partition {attempt.partition} of the stage at "
+                    f"{attempt.stage.site} {event.cause}"
                 )
-                self._failed(
-                    attempt, "died", max(ATTEMPTS_AFTER_LOSS, self._policy.attempts), message
-                )
+                self._failed(attempt, "died", ATTEMPTS_AFTER_LOSS, message)
 
     def _failed(self, attempt: m.Attempt, how: str, limit: int, error: Any) -> None:
         self._count_failure(how, (attempt.stage, attempt.partition), limit, error)
@@ -321,32 +328,25 @@ class Scheduler:
                 self._end(job, m.Fail(job.id, error, attempts=limit))
 
     def _retry(self, attempt: m.Attempt) -> None:
-        stage = attempt.stage
-        if stage.barrier:
-            self._restart_barrier(stage)
+        task = attempt.stage, attempt.partition
+        if attempt.stage.barrier:
+            self._undo(task)
             self._replan()
             return
-        task = stage, attempt.partition
         for job in self.jobs.values():
             if job.demand.can_start(task):
                 job.demand.ready[task] = None
 
-    def _restart_barrier(self, stage: m.Stage) -> None:
-        for partition in range(stage.partitions):
-            self._abandon((stage, partition))
-        self.ledger[stage].uncounted.clear()
-        self._commands.append(m.Discard(self.ledger.drop(stage)))
-
     def _input_lost(self, event: m.InputLost) -> None:
         attempt = self._close(event.attempt)
         if self.ledger[event.stage].outputs.get(event.partition) == event.output:
-            if event.stage.barrier:
-                self._restart_barrier(event.stage)
-            else:
-                self._commands.append(m.Discard(self.ledger.drop(event.stage, event.partition)))
-            self._replan()
-            message = f"a stored block was lost each time that it was computed: {event.reason}"
             lost = event.stage, event.partition
+            self._undo(lost)
+            self._replan()
+            message = (
+                f"partition {event.partition} of the stage at {event.stage.site} was lost each "
+                f"time that it was computed ({event.reason}); check the disk that holds local_dir"
+            )
             self._count_failure("lost", lost, ATTEMPTS_AFTER_LOSS, message)
         if attempt:
             self._retry(attempt)
@@ -354,7 +354,8 @@ class Scheduler:
     def _discard_unheld(self) -> None:
         if unheld := self.ledger.unheld():
             open_stages = [s for job in self.jobs.values() for s in job.demand.open_tasks]
+            open_stages += (stage for stage, _ in self._running)
             in_use = {*open_stages, *(parent for s in open_stages for parent in s.parents)}
             for stage in unheld:
                 if stage not in in_use:
-                    self._commands.append(m.Discard(self.ledger.drop(stage)))
+                    self._discard(stage)

@@ -14,6 +14,10 @@ class Stage(Protocol):
     def id(self) -> int: ...
 
     @property
+    def site(self) -> str:
+        """The `file:line` that made it."""
+
+    @property
     def partitions(self) -> int: ...
 
     @property
@@ -25,6 +29,9 @@ class Stage(Protocol):
 
     def needs(self, partition: int) -> Iterable[tuple[Stage, int | None]]:
         """The outputs that a task reads. None means all of that stage's."""
+
+
+Task = tuple[Stage, int]
 
 
 @dataclass(frozen=True)
@@ -46,8 +53,6 @@ class Attempt:
     number: int
     executor: int
     started: float
-    inputs: tuple[int, ...]
-    """The generation of each parent stage when it started."""
     abandoned: bool = False
 
 
