@@ -26,18 +26,21 @@ class MessageTooLarge(MinisparkError):
         )
 
 
-def encode(message: Message) -> bytes:
-    size = sum(len(part) for part in message.values() if isinstance(part, bytes))
-    if size <= MAX_MESSAGE_BYTES:
-        body: bytes = msgpack.packb(message, unicode_errors="surrogatepass")
-        size = len(body)
+def check_size(size: int) -> None:
     if size > MAX_MESSAGE_BYTES:
         raise MessageTooLarge(size)
-    return _HEADER.pack(size) + body
+
+
+def encode(message: Message) -> bytes:
+    # Refusing before packing saves copying gigabytes.
+    check_size(sum(len(part) for part in message.values() if isinstance(part, bytes)))
+    body: bytes = msgpack.packb(message, unicode_errors="surrogatepass")
+    check_size(len(body))
+    return _HEADER.pack(len(body)) + body
 
 
 class Decoder:
-    """Turns bytes, however they were cut, back into messages."""
+    """Turns bytes, however they were cut, back into messages. Others raise ValueError."""
 
     def __init__(self) -> None:
         self._buffer = bytearray()
@@ -45,7 +48,10 @@ class Decoder:
     def feed(self, data: bytes) -> Iterator[Message]:
         self._buffer += data
         while len(self._buffer) >= _HEADER.size:
-            end = _HEADER.size + _HEADER.unpack_from(self._buffer)[0]
+            (size,) = _HEADER.unpack_from(self._buffer)
+            if size > MAX_MESSAGE_BYTES:
+                raise ValueError("these bytes are not a message")
+            end = _HEADER.size + size
             if len(self._buffer) < end:
                 return
             with memoryview(self._buffer) as view:
@@ -60,6 +66,7 @@ class Channel:
     """A blocking end of a connection. Any thread may send."""
 
     def __init__(self, connection: socket.socket) -> None:
+        connection.setblocking(True)  # Whatever `socket.setdefaulttimeout` said where it was made.
         self._socket = connection
         self._decoder = Decoder()
         self._received: list[Message] = []

@@ -217,7 +217,7 @@ def _describe(status: int) -> str:
         return f"exited with status {code}, as os._exit makes it do"
     name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
     hints = {
-        "SIGKILL": " (often by the kernel, when memory runs out)",
+        "SIGKILL": " (often by the kernel, when memory runs out; try a lower executor_memory)",
         "SIGSEGV": " (a segmentation fault in native code)",
     }
     return f"was killed by {name}{hints.get(name, '')}"

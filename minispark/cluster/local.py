@@ -38,6 +38,7 @@ class LocalBackend:
     def __init__(self, settings: Settings, scratch: str) -> None:
         self._scratch = scratch
         self._control, theirs = socket.socketpair()
+        self._control.setblocking(True)  # The script may have called `socket.setdefaulttimeout`.
         self._decoder = Decoder()
         self._descriptors: deque[int] = deque()
         env = {**_DEFAULT_ENV, **os.environ, **settings.executor_env}
@@ -76,7 +77,7 @@ class LocalBackend:
         except ConnectionError:
             data = b""
         if not data:
-            return [ClusterLost("the process that starts executors has ended")]
+            return [ClusterLost("the process that starts executors has ended; start a new context")]
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
         self._descriptors += descriptors

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..broadcast import Broadcast
 from ..closures import Payload, pack
-from ..messages import Message, encode
+from ..messages import Message, check_size, encode
 from ..plan.stages import Stage
 from ..scheduler.ledger import Ledger
 from ..scheduler.model import Attempt
@@ -43,6 +43,7 @@ class Orders:
             elif (parent := stage.upstream[position]).is_cache:
                 output = self._ledger[parent].outputs[partition]
                 cached.append((parent.id, partition, output.host, output.value))
+        check_size(sum(len(data) for _, _, data in splits))
         broadcasts = {
             shared._id: shared._valid_payload().data
             for payload in payloads

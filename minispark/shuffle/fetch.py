@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -12,7 +13,6 @@ from ..ports import BlockClient, TransportError
 from .blocks import (
     Block,
     Buffer,
-    DamagedBlock,
     FileSummary,
     Index,
     decode,
@@ -22,6 +22,10 @@ from .blocks import (
 )
 
 Connect = Callable[[str], BlockClient]
+
+# A block server that has died is replaced within this time. Reporting sooner would use up a
+# block's attempts on the old address.
+_RESTART_SECONDS = 0.5
 
 
 class FetchFailed(BaseException):
@@ -39,23 +43,32 @@ class Fetcher:
         self._host = host
         self._folder = folder
         self._connect = connect
-        self._clients: dict[str, BlockClient] = {}
+        self._clients: dict[int, tuple[str, BlockClient]] = {}
         self.addresses: Mapping[int, str] = {}
         self.transport_bytes = 0
 
     def read(self, host: int, name: str, offset: int, length: int) -> Buffer:
         if host == self._host or self._connect is None:
             return read_range(os.path.join(self._folder, name), offset, length)
-        address = self.addresses[host]
-        if address not in self._clients:
-            self._clients[address] = self._connect(address)
         try:
-            data = self._clients[address].fetch(name, offset, length)
+            data = self._client(host, self._connect).fetch(name, offset, length)
         except TransportError:
-            self._clients.pop(address).close()
+            self._hang_up(host)
+            time.sleep(_RESTART_SECONDS)
             raise
         self.transport_bytes += len(data)
         return data
+
+    def _client(self, host: int, connect: Connect) -> BlockClient:
+        address = self.addresses[host]
+        if host not in self._clients or self._clients[host][0] != address:
+            self._hang_up(host)
+            self._clients[host] = address, connect(address)
+        return self._clients[host][1]
+
+    def _hang_up(self, host: int) -> None:
+        if host in self._clients:
+            self._clients.pop(host)[1].close()
 
 
 class StoredFile:
@@ -93,5 +106,5 @@ class StoredFile:
     def _reporting_loss(self) -> Iterator[None]:
         try:
             yield
-        except (DamagedBlock, TransportError) as error:
+        except OSError as error:  # Damaged, out of reach, or on a disk that fails.
             raise FetchFailed(self, str(error)) from None

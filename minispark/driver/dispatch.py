@@ -1,0 +1,167 @@
+"""Carries out the scheduler's commands on the executors, and turns their reports into events."""
+
+from __future__ import annotations
+
+import contextlib
+import selectors
+import sys
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from typing import Any
+
+from .. import accumulators, ports
+from ..errors import MinisparkError
+from ..messages import Message, encode
+from ..plan.stages import Stage
+from ..scheduler import model as m
+from ..scheduler.machine import Policy, Scheduler
+from .barriers import Barriers
+from .jobs import History, StageProgress
+from .leases import Leases
+from .link import Link
+from .orders import Orders, file_name
+
+METRICS = (
+    "tasks_run", "tasks_reused", "tasks_failed", "input_bytes", "rows_compiled",
+    "rows_interpreted", "shuffle_bytes", "transport_bytes", "spilled_bytes",
+)  # fmt: skip
+
+
+class Dispatcher:
+    """Only the driver's thread may call it."""
+
+    def __init__(self, backend: ports.Backend, policy: Policy, leases: Leases) -> None:
+        self.metrics = Counter(dict.fromkeys(METRICS, 0))
+        self.history = History()
+        self.links: dict[int, Link] = {}
+        self.addresses: dict[int, str] = {}
+        """Of each host's block server."""
+        self._backend = backend
+        self._leases = leases
+        self._scheduler = Scheduler(policy)
+        self._orders = Orders(self._scheduler.ledger, self.addresses)
+        self._barriers = Barriers()
+        self._warned: set[str] = set()
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._scheduler.attempts or self._scheduler.jobs)
+
+    def add_executor(
+        self, started: ports.ExecutorStarted, selector: selectors.BaseSelector
+    ) -> None:
+        self.links[started.executor] = Link(started, selector, self._on_message)
+        self.handle(m.ExecutorUp(started.executor))
+
+    def remove_executor(self, executor: int, cause: str) -> None:
+        if link := self.links.pop(executor, None):
+            link.close()
+            self._release(link, succeeded=False)
+            self.handle(m.ExecutorDown(executor, cause))
+
+    def tick(self) -> None:
+        for executor, link in list(self.links.items()):
+            if reason := link.reason_to_kill():
+                self._backend.kill(executor)
+                # It gets no more work, even if its task reports before it dies.
+                self.remove_executor(executor, reason)
+        self.handle(m.Tick())
+
+    def evict(self, broadcast: int) -> None:
+        for link in self.links.values():
+            if broadcast in link.broadcasts:
+                link.broadcasts.remove(broadcast)
+                link.send(encode({"kind": "evict", "id": broadcast}))
+
+    def handle(self, event: m.Event) -> None:
+        events = deque([event])
+        while events:
+            for command in self._scheduler.handle(events.popleft(), time.monotonic()):
+                match command:
+                    case m.Launch(attempt):
+                        events += self._launch(attempt)
+                    case m.Abandon(attempt):
+                        self.links[attempt.executor].abandon(attempt)
+                    case m.Discard(outputs):
+                        stored = [output for output in outputs if isinstance(output.value, tuple)]
+                        if stored:
+                            self._backend.discard([(o.host, o.value[0]) for o in stored])
+                    case m.Accumulate(updates):
+                        accumulators.receive_updates(updates)
+                    case m.StageStored(stage):
+                        self._leases.stage_stored(stage.id)
+                    case m.Finish() | m.Fail():
+                        self.history.jobs[command.job].end(command)
+
+    def _launch(self, attempt: m.Attempt) -> list[m.Event]:
+        link, job = self.links[attempt.executor], self.history.jobs[attempt.job]
+        stage = attempt.stage
+        assert isinstance(stage, Stage)
+        try:
+            frames = self._orders.frames(link, attempt, job)
+        except MinisparkError as error:
+            return [m.Raised(attempt.id, str(error), retry=False)]
+        except Exception as error:  # One job's splits or properties must not end the context.
+            message = f"a task could not be sent: {type(error).__name__}: {error}"
+            return [m.Raised(attempt.id, message, retry=False)]
+        job.stages[stage.id] = None
+        progress = self.history.stages.setdefault(
+            stage.id, StageProgress(stage.site, stage.partitions)
+        )
+        progress.active += 1
+        link.attempt = attempt
+        link.send(*frames)
+        return []
+
+    def _on_message(self, link: Link, message: Message) -> None:
+        if message["kind"] == "printed":
+            with contextlib.suppress(Exception):
+                sys.stderr.write(link.printed.decode(message["data"]))
+                sys.stderr.flush()
+        elif link.attempt is None:
+            link.close()  # A task has forked, and both processes answer for it.
+        else:
+            if message["kind"] == "gather":
+                self._barriers.arrive(link, message["message"])
+            else:
+                self._on_report(link, link.attempt, message)
+            for waiting, messages in self._barriers.openings(self._scheduler.ledger):
+                waiting.send(encode({"kind": "gathered", "messages": messages}))
+
+    def _on_report(self, link: Link, attempt: m.Attempt, report: Message) -> None:
+        self._release(link, succeeded=report["kind"] == "done")
+        self.metrics.update(report["metrics"])
+        job = self.history.jobs.get(attempt.job)
+        if job and not job.ended.is_set():
+            job.warnings += (text for text in report["warnings"] if text not in self._warned)
+            self._warned.update(report["warnings"])
+        if report["kind"] == "raised":
+            self.handle(m.Raised(attempt.id, report, report["retry"]))
+        elif report["kind"] == "lost":
+            stage = next(s for s in attempt.stage.parents if s.id == report["stage"])
+            lost = _stored(report["host"], report["summary"])
+            self.handle(m.InputLost(attempt.id, stage, report["partition"], lost, report["reason"]))
+        else:
+            if "summary" in report:
+                output = _stored(link.host, report["summary"])
+            else:
+                output = m.Output(link.host, report["result"], size=len(report["result"]))
+            self.handle(m.Succeeded(attempt.id, output, report["updates"]))
+
+    def _release(self, link: Link, succeeded: bool) -> None:
+        attempt, link.attempt = link.attempt, None
+        if attempt is None:
+            return
+        progress = self.history.stages[attempt.stage.id]
+        progress.active -= 1
+        if not succeeded:
+            self._backend.discard([(link.host, file_name(attempt))])
+        if not attempt.abandoned:
+            progress.completed += succeeded
+            progress.failed += not succeeded
+            self.metrics["tasks_run" if succeeded else "tasks_failed"] += 1
+
+
+def _stored(host: int, summary: Sequence[Any]) -> m.Output:
+    return m.Output(host, tuple(summary), checksum=summary[-1])
