@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import re
 from dataclasses import dataclass, field
 from typing import Self
-
-from .settings import _size
 
 _profile_ids = itertools.count(1)
 
@@ -71,7 +70,10 @@ class ExecutorResourceRequests:
         return self
 
     def _memory(self, name: str, amount: str) -> Self:
-        return self.resource(name, _size(amount) >> 20)
+        size = re.fullmatch(r"(\d+)([kmgt])b?", amount.lower())
+        if not size:
+            raise ValueError(f"{name} must be a size such as 512m or 4g, not {amount!r}")
+        return self.resource(name, int(size[1]) * 1024 ** "kmgt".index(size[2]) // 1024)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,11 @@ class ResultIterable(Generic[T]):
     def __init__(self, data: Collection[T]) -> None:
         self.data = data
 
+    @property
+    def maxindex(self) -> int:
+        """The length, under PySpark's name."""
+        return len(self.data)
+
     def __iter__(self) -> Iterator[T]:
         return iter(self.data)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -45,30 +46,6 @@ def install_as_pyspark() -> None:
     run_in_executors(install_as_pyspark)
 
 
-class _Module(ModuleType):
-    """Looks its names up on first use, so that importing it costs nothing."""
-
-    def __getattr__(self, name: str) -> Any:
-        names, path = MODULES.get(self.__name__, {}), f"{self.__name__}.{name}"
-        if name == "__all__":
-            return list(names)
-        if name in names:
-            value = load(names[name])
-        elif name.startswith("_"):
-            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        elif _exists(path):
-            value = import_module(path)
-        elif advice := _tolerance(path):
-            value = absent(path, advice)
-        else:
-            raise AttributeOutOfScope(_refusal(path))
-        setattr(self, name, value)
-        return value
-
-    def __dir__(self) -> list[str]:
-        return sorted({*vars(self), *self.__all__})
-
-
 class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -80,13 +57,33 @@ class _Finder:
         return ModuleSpec(name, self, origin="minispark", is_package=True)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return _Module(spec.name)
+        return ModuleType(spec.name, f"minispark, under the name {spec.name}.")
 
     def exec_module(self, module: ModuleType) -> None:
-        module.__doc__ = f"minispark, under the name {module.__name__}."
+        """Names are looked up on first use, so that an import costs nothing."""
+        names = list(MODULES.get(module.__name__, ()))
+        vars(module).update(__all__=names, __dir__=names.copy, __getattr__=partial(_find, module))
+        if module.__name__ == "pyspark":  # Scripts derive SPARK_HOME from it.
+            module.__file__ = sys.modules["minispark"].__file__
 
 
 _FINDER = _Finder()
+
+
+def _find(module: ModuleType, name: str) -> Any:
+    homes, path = MODULES.get(module.__name__, {}), f"{module.__name__}.{name}"
+    if name in homes:
+        value = load(homes[name])
+    elif name.startswith("_"):
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+    elif _exists(path):
+        value = import_module(path)
+    elif advice := _tolerance(path):
+        value = absent(path, advice)
+    else:
+        raise AttributeOutOfScope(_refusal(path))
+    setattr(module, name, value)
+    return value
 
 
 def _exists(module: str) -> bool:

@@ -56,7 +56,8 @@ def unpack(uri: str, target: str) -> None:
         # Tar comes first: the test for zip also accepts a tar whose last member is a zip.
         if tarfile.is_tarfile(packed):
             with tarfile.open(packed) as tar:
-                tar.extractall(target, filter="tar")
+                tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # From 3.11.4.
+                tar.extractall(target)
         elif zipfile.is_zipfile(packed):
             with zipfile.ZipFile(packed) as archive:
                 for member in archive.infolist():

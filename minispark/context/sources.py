@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..plan import nodes
 from ..plan.collections import Collection
+from ..plan.operators import Scan
 from ..rdd import RDD, checks
+from ..rdd.core import EmptyRDD
 
 if TYPE_CHECKING:
     from .core import Context
@@ -38,7 +40,7 @@ def range(
 
 def emptyRDD(self: Context) -> RDD[Any]:
     """An RDD with no partitions."""
-    return self._scan(Collection((), 0))
+    return EmptyRDD(self, nodes.Node(Scan(Collection((), 0))))
 
 
 def union(self: Context, rdds: Iterable[RDD[T]]) -> RDD[T]:
@@ -67,7 +69,7 @@ def textFile(
         encoding=encoding,
         use_unicode=use_unicode,
     )
-    return self._scan(source)
+    return self._scan(source).setName(str(name))
 
 
 def wholeTextFiles(
@@ -88,7 +90,7 @@ def wholeTextFiles(
         encoding=encoding,
         use_unicode=use_unicode,
     )
-    return self._scan(source)
+    return self._scan(source).setName(str(path))
 
 
 def binaryFiles(
@@ -97,8 +99,10 @@ def binaryFiles(
     """`(URI, bytes as stored)` for each file."""
     from ..files.whole import BinaryFilesSource
 
-    cores = self.defaultParallelism
-    return self._scan(BinaryFilesSource(path, min_partitions=minPartitions, parallelism=cores))
+    source = BinaryFilesSource(
+        path, min_partitions=minPartitions, parallelism=self.defaultParallelism
+    )
+    return self._scan(source).setName(str(path))
 
 
 def binaryRecords(self: Context, path: Paths, recordLength: int) -> RDD[bytes]:

@@ -185,7 +185,8 @@ def treeAggregate(
 
 
 def sum(self: RDD[T]) -> T:
-    total: T = functools.reduce(operator.add, self._run(Sum()), 0)
+    totals: list[Any] = [0, *self._run(Sum())]
+    total: T = functools.reduce(operator.add, totals)
     return total
 
 

@@ -84,7 +84,7 @@ class RDD(Generic[T_co]):
         return self._explanation().encode()
 
     def __repr__(self) -> str:
-        return f"{self._name + ' ' if self._name else ''}RDD[{self._id}] at {self._node.site}"
+        return f"{self._name or ''} {type(self).__name__}[{self._id}] at {self._node.site}".lstrip()
 
     def __reduce__(self) -> NoReturn:
         raise MinisparkError(
@@ -246,3 +246,7 @@ class RDD(Generic[T_co]):
         from ..explain import explain
 
         return explain(self._plan(Action()), self.ctx._settings.compile_from_bytes)
+
+
+class EmptyRDD(RDD[Any]):
+    """What `Context.emptyRDD` gives."""

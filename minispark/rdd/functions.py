@@ -47,6 +47,11 @@ def of_key(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return sort_key
 
 
+def as_tuple_if_pair(warn: Callable[[str], None], site: str, row: Any) -> Any:
+    """Like `as_pair`, but a longer row stays whole."""
+    return (row[0], row[1]) if len(row) == 2 else row
+
+
 def as_pair(warn: Callable[[str], None], site: str, row: Any) -> tuple[Any, Any]:
     """The executor supplies the first two arguments."""
     pair = row[0], row[1]

@@ -197,12 +197,11 @@ def sortByKey(
     keyfunc: Callable[[Any], Any] = functions.identity,
 ) -> RDD[tuple[K, V]]:
     """The rows in the order of `keyfunc(key)`. Equal ones keep their order."""
+    # PySpark's shuffle makes tuples of pairs such as `line.split(",")`; one partition has none.
+    pairs = self if numPartitions == 1 else self._step(Kind.AS_PAIR, functions.as_tuple_if_pair)
     if keyfunc is not functions.identity:
-        return self.sortBy(functions.of_key(keyfunc), bool(ascending), numPartitions)
-    count = checks.partition_count(numPartitions) or nodes.default_partitions(
-        [self._node], self.ctx.defaultParallelism
-    )
-    return self._derive(Node(op.Sort(count, bool(ascending)), [nodes.seal(self._node)], count))
+        return pairs.sortBy(functions.of_key(keyfunc), bool(ascending), numPartitions)
+    return _sort(pairs, bool(ascending), numPartitions)
 
 
 def sortBy(
@@ -212,7 +211,7 @@ def sortBy(
     numPartitions: int | None = None,
 ) -> RDD[T]:
     """The rows in the order of `keyfunc(row)`. Equal ones keep their order."""
-    return self.keyBy(keyfunc).sortByKey(ascending, numPartitions).values()
+    return _sort(self.keyBy(keyfunc), bool(ascending), numPartitions).values()
 
 
 def repartitionAndSortWithinPartitions(
@@ -227,6 +226,13 @@ def repartitionAndSortWithinPartitions(
     keyed = nodes.transform(placed._node, Kind.KEY_BY, functions.of_key(keyfunc), keeps_keys=False)
     ordered = Node(op.SortWithin(bool(ascending)), [nodes.seal(keyed)], None, placed.partitioner)
     return placed._derive(ordered).map(functions.value_of, preservesPartitioning=True)
+
+
+def _sort(pairs: RDD[Any], ascending: bool, partitions: int | None) -> RDD[Any]:
+    count = checks.partition_count(partitions) or nodes.default_partitions(
+        [pairs._node], pairs.ctx.defaultParallelism
+    )
+    return pairs._derive(Node(op.Sort(count, ascending), [nodes.seal(pairs._node)], count))
 
 
 def _partitioner(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import random
+import sys
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -12,6 +13,8 @@ from itertools import accumulate, pairwise, repeat
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..plan.actions import Count
+from ..plan.steps import Kind
+from . import functions
 
 if TYPE_CHECKING:
     from .core import RDD
@@ -35,7 +38,8 @@ def sampleByKey(
     """`sample`, with a fraction for each key."""
     for fraction in fractions.values():
         _check_fraction(fraction)
-    return _sample(self, withReplacement, lambda row: fractions[row[0]], seed)
+    pairs = self._step(Kind.AS_PAIR, functions.as_tuple_if_pair, keeps_keys=True)
+    return _sample(pairs, withReplacement, lambda row: fractions[row[0]], seed)
 
 
 def randomSplit(self: RDD[T], weights: Sequence[float], seed: int | None = None) -> list[RDD[T]]:
@@ -53,6 +57,8 @@ def takeSample(self: RDD[T], withReplacement: bool, num: int, seed: int | None =
     """`num` random rows in random order; without replacement, at most all of them."""
     if num < 0:
         raise ValueError(f"a sample cannot have {num} rows")
+    if num >= sys.maxsize:
+        raise ValueError(f"Sample size cannot be greater than {sys.maxsize - 1}.")
     starts = list(accumulate(self._run(Count()) if num else (), initial=0))
     everything, generator = range(starts[-1]), random.Random(_fix(seed))
     if withReplacement and everything:

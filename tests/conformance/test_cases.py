@@ -1,0 +1,22 @@
+"""cases.py against the answers that PySpark 4.3 gave, in each lane and across hosts."""
+
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+CASES = runpy.run_path(str(HERE / "cases.py"))
+ANSWERS = json.loads((HERE / "answers.json").read_text())
+
+
+def test_every_case_has_an_answer():
+    assert {name for name in CASES if name.startswith("case_")} == set(ANSWERS)
+
+
+@pytest.mark.filterwarnings("ignore::minispark.DataWarning")
+@pytest.mark.parametrize("name", ANSWERS)
+@pytest.mark.parametrize("engine", ["sc", "compiled", "interpreted", "cluster"])
+def test_case(engine, name, request, tmp_path):
+    assert repr(CASES[name](request.getfixturevalue(engine), tmp_path)) == ANSWERS[name]
