@@ -37,7 +37,8 @@ class Row(tuple[Any, ...]):
         base: Any = cls if cls.__positions__ is None else cls.__base__
         if fields:
             return tuple.__new__(_named(base, tuple(fields)), fields.values())
-        return tuple.__new__(base, values)
+        unnamed: Row = tuple.__new__(base, values)
+        return unnamed
 
     def __call__(self, *values: Any) -> Row:
         """A record that has this row's items as the names of its fields."""

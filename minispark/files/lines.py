@@ -17,10 +17,10 @@ def line_ranges(file: OpenFile, start: int, end: int) -> Iterator[bytes]:
 
     Finding each cut first, by a small probe, lets one read deliver the bytes with no further copy.
     """
-    position = _next_line_start(file, start, end) if start else 0
+    position = next_line_start(file, start, end) if start else 0
     while position is not None and position < end:
         target = min(position + RUN_BYTES, end)
-        cut = _next_line_start(file, target, target + MAX_LINE_BYTES)
+        cut = next_line_start(file, target, target + MAX_LINE_BYTES)
         if cut is None:
             raise _too_long(file.location)
         data = file.read_at(position, cut - position)
@@ -66,7 +66,7 @@ def _unify_endings(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _next_line_start(file: OpenFile, offset: int, give_up: int) -> int | None:
+def next_line_start(file: OpenFile, offset: int, give_up: int) -> int | None:
     """Where the first line at or after `offset` starts, or the end of the file.
 
     None if the line before it does not end before `give_up`.

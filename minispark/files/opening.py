@@ -69,6 +69,16 @@ class OpenFile:
             yield data
 
 
+class Unreported:
+    """The `ReadReport` of a look ahead, whose bytes a task will read and report later."""
+
+    def add_input_bytes(self, count: int) -> None:
+        return
+
+    def warn(self, message: str) -> None:
+        return
+
+
 @contextmanager
 def open_file(file: InputFile) -> Iterator[OpenFile]:
     handle: Handle

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, BinaryIO
 
@@ -84,11 +84,18 @@ class OutputFolder:
                 self._staging.discard(name)
             raise
 
-    def commit(self, names: Sequence[str]) -> None:
-        """Publish the winning attempt of each partition, given in order. Failure aborts."""
+    def commit(self, names: Sequence[str], notes: Mapping[str, bytes] | None = None) -> None:
+        """Publish the winning attempt of each partition, given in order. Failure aborts.
+
+        `notes` are small files, by name, that appear together with the parts.
+        """
         parts = {name: f"part-{index:05d}{self._suffix}" for index, name in enumerate(names)}
         try:
             with self._explained(staged=True):
+                for name, content in (notes or {}).items():
+                    with self._staging.create(name) as file:
+                        file.write(content)
+                    parts[name] = name
                 self._staging.publish(parts)
         finally:
             self._staging.remove()

@@ -47,7 +47,7 @@ class TextSource:
 
     def _can_cut(self, listed: InputFile) -> bool:
         with open_file(listed) as file:
-            return _is_seekable_text(file, self._encoding)
+            return is_seekable_text(file, self._encoding)
 
 
 class TextSplit(PieceSplit):
@@ -79,7 +79,7 @@ class TextSplit(PieceSplit):
 
     def _runs(self, piece: Piece, report: ReadReport) -> Iterator[bytes]:
         with open_file(piece.file) as file:
-            if _is_seekable_text(file, self.encoding):
+            if is_seekable_text(file, self.encoding):
                 decoder = Decoder(file.location, file.head, self.encoding, report)
                 skip = decoder.mark_bytes if piece.start == 0 else 0
                 for data in lines.line_ranges(file, piece.start, piece.end):
@@ -93,5 +93,5 @@ class TextSplit(PieceSplit):
                 raise changed(file.location, "has been rewritten in another format")
 
 
-def _is_seekable_text(file: OpenFile, encoding: str | None) -> bool:
+def is_seekable_text(file: OpenFile, encoding: str | None) -> bool:
     return file.codec is None and can_cut_at_line_ends(sniff_mark(file.head, encoding)[0])

@@ -2,22 +2,52 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import sys
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from typing import IO, TYPE_CHECKING, Any
+
+from ..batch import Stream
+from ..closures import is_ours
+from ..errors import DataWarning
+from ..plan import nodes
+from ..plan.actions import Apply, Save
+from ..plan.operators import Scan, Stored
+from .checks import partition_count
+from .saving import PathLike, save
 
 if TYPE_CHECKING:
     from ..context import Context, Paths
+    from ..files.output import OutputFolder
     from ..row import Row
+    from ..tables.outline import Outline
+    from ..tables.schema import Schema
     from .core import RDD
-    from .saving import PathLike
+
+_Prepared = tuple[Callable[[IO[bytes], Stream], None], Mapping[str, bytes]]
 
 
 def csvFile(
     self: Context, path: Paths, minPartitions: int | None = None, **options: Any
 ) -> RDD[Row]:
-    """A `Row` for each record of CSV files. Each column has one type for the whole input."""
-    from ..tables.csv_source import CsvSource
+    """A `Row` for each record of CSV files.
 
-    return self._scan(CsvSource(self, path, minPartitions, options))
+    The files are read once now, to give each column one type for the whole input. The separator,
+    the header and the decimal mark are worked out too, unless `sep=`, `header=` or `decimal=` name
+    them. `schema=` names the types. docs/tables.md has all the options.
+    """
+    from ..tables.csv_source import csv_source
+
+    source = csv_source(
+        path,
+        options,
+        min_partitions=partition_count(minPartitions or None, "minPartitions"),
+        parallelism=self.defaultParallelism,
+        collect=lambda survey: self._scan(survey).collect(),
+        warn=_warn,
+    )
+    return self._scan(source)
 
 
 def jsonFile(
@@ -26,46 +56,131 @@ def jsonFile(
     """What `json.loads` gives for each line that is not blank."""
     from ..tables.json_source import JsonSource
 
-    return self._scan(JsonSource(path, minPartitions, self.defaultParallelism, encoding))
+    source = JsonSource(
+        path,
+        min_partitions=partition_count(minPartitions or None, "minPartitions"),
+        parallelism=self.defaultParallelism,
+        encoding=encoding,
+    )
+    return self._scan(source)
 
 
-def parquetFile(self: Context, path: Paths, minPartitions: int | None = None) -> RDD[Row]:
-    """A `Row` for each record of Parquet files."""
+def parquetFile(
+    self: Context,
+    path: Paths,
+    minPartitions: int | None = None,
+    *,
+    columns: Sequence[str] | None = None,
+    mergeSchema: bool = False,
+) -> RDD[Row]:
+    """A `Row` for each record of Parquet files. With `columns`, only those are read."""
+    from ..tables.options import flag
     from ..tables.parquet_source import ParquetSource
 
-    return self._scan(ParquetSource(path, minPartitions, self.defaultParallelism))
+    source = ParquetSource(
+        path,
+        min_partitions=partition_count(minPartitions or None, "minPartitions"),
+        parallelism=self.defaultParallelism,
+        columns=columns,
+        merge=flag("mergeSchema", mergeSchema),
+    )
+    return self._scan(source)
 
 
 def saveAsCsvFile(self: RDD[Any], path: PathLike, **options: Any) -> None:
-    """Write the rows as CSV, with the header in each part."""
-    from ..tables.saves import save_csv
+    """Write the rows as CSV. The options are schema, header, sep, nullValue and compression."""
+    from ..files.output import OutputFolder
+    from ..tables.csv_notes import NOTE
+    from ..tables.csv_writer import CsvStyle, CsvWriter
+    from ..tables.options import standard_names
+    from ..tables.schema import parse_schema
 
-    save_csv(self, path, **options)
+    known = ("schema", "header", "sep", "nullValue", "compression")
+    given = standard_names("saveAsCsvFile", options, known)
+    style = CsvStyle.of(given)
+
+    def prepare(outline: Outline) -> _Prepared:
+        writer = CsvWriter(outline, style, _warn)
+        return writer, {NOTE: writer.note()}
+
+    folder = OutputFolder(path, suffix=".csv", codec=given.get("compression"))
+    _save_table(self, folder, parse_schema(given.get("schema")), prepare)
 
 
-def saveAsJsonFile(self: RDD[Any], path: PathLike, **options: Any) -> None:
-    """Write each row as a line of JSON."""
-    from ..tables.saves import save_json
+def saveAsJsonFile(self: RDD[Any], path: PathLike, *, compression: str | None = None) -> None:
+    """Write each row as a line of JSON. Rows, namedtuples and dataclasses become objects."""
+    from ..tables.json_writer import write_json
 
-    save_json(self, path, **options)
+    save(self, path, write_json, suffix=".json", codec=compression)
 
 
-def saveAsParquetFile(self: RDD[Any], path: PathLike, **options: Any) -> None:
-    """Write the rows as Parquet, with one schema for all parts."""
-    from ..tables.saves import save_parquet
+def saveAsParquetFile(
+    self: RDD[Any], path: PathLike, *, schema: Any = None, compression: str | None = "zstd"
+) -> None:
+    """Write the rows as Parquet, with one schema for all the parts."""
+    from ..files.output import OutputFolder
+    from ..tables.arrow_types import arrow_schema
+    from ..tables.parquet_writer import ParquetWriter, parquet_codec
+    from ..tables.schema import parse_schema
 
-    save_parquet(self, path, **options)
+    codec = parquet_codec(compression)
+
+    def prepare(outline: Outline) -> _Prepared:
+        return ParquetWriter(outline, arrow_schema(outline, _warn), codec), {}
+
+    _save_table(self, OutputFolder(path, suffix=".parquet"), parse_schema(schema), prepare)
 
 
 def toArrow(self: RDD[Any], schema: Any = None) -> Any:
     """All the rows as a `pyarrow.Table`."""
-    from ..tables.collecting import to_arrow
+    from ..tables.collecting import to_parts, to_table
+    from ..tables.schema import parse_schema
 
-    return to_arrow(self, schema)
+    parsed = parse_schema(schema)
+    return to_table([part for parts in self._run(Apply(to_parts)) for part in parts], parsed, _warn)
 
 
 def toPandas(self: RDD[Any], schema: Any = None) -> Any:
     """All the rows as a `pandas.DataFrame`."""
-    from ..tables.collecting import to_pandas
+    try:
+        pandas = import_module("pandas")
+    except ImportError:
+        raise ImportError(
+            "toPandas needs pandas: run `pip install pandas`, or use toArrow"
+        ) from None
+    from ..tables.collecting import to_frame
 
-    return to_pandas(self, schema)
+    return to_frame(toArrow(self, schema), pandas)
+
+
+def _save_table(
+    rdd: RDD[Any],
+    folder: OutputFolder,
+    schema: Schema | None,
+    prepare: Callable[[Outline], _Prepared],
+) -> None:
+    """One job finds the columns and their types, and a second writes every part with those."""
+    from ..tables.describing import describe
+    from ..tables.outline import outline_of
+
+    driver = rdd.ctx._driver
+    # The user's functions must run only once: they may be slow, random, or add to accumulators.
+    if not isinstance(rdd._node.operator, Scan | Stored):
+        rdd = rdd._derive(nodes.cache(rdd._node))
+    if folder.staging_path:
+        driver.guard(folder.staging_path, is_unfinished=True)
+    try:
+        folder.begin()
+        write, notes = prepare(outline_of(rdd._run(Apply(describe)), schema, _warn))
+        folder.commit(rdd._run(Save(folder, write)), notes)
+    finally:
+        folder.abort()
+        if folder.staging_path:
+            driver.guard(folder.staging_path, is_unfinished=False)
+
+
+def _warn(message: str) -> None:
+    frame, level = sys._getframe(), 1
+    while frame.f_back and is_ours(frame.f_code.co_filename):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)

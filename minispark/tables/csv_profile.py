@@ -1,0 +1,100 @@
+"""What the values of a CSV column look like, in a form that tasks can add up."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .numbers import MINUS_SIGN, NOT_FINITE, notation_of, patterns, stripped
+
+_EXACT_DIGITS = 15
+# Python refuses to read much longer integers.
+_LONGEST_NUMBER = 4000
+_WORDS_OF_PLAIN_TEXT = 64
+_IDENTIFIER = re.compile(rf"[+{MINUS_SIGN}-]?0\d.*|\+\d{{7,}}", re.A | re.S)
+
+
+class Look(Enum):
+    WORD = auto()
+    TRUTH = auto()
+    IDENTIFIER = auto()
+    """Digits that a number would lose: a leading zero, or a telephone number's plus."""
+    NOT_FINITE = auto()
+
+
+class Number(NamedTuple):
+    """Its type if the decimal mark is a point, and if it is a comma."""
+
+    with_point: type | None
+    with_comma: type | None
+    exceeds_float: bool
+
+    def read_with(self, decimal: str) -> type | None:
+        return self.with_point if decimal == "." else self.with_comma
+
+
+Kind: TypeAlias = Look | Number
+
+
+class Example(NamedTuple):
+    value: str
+    line: int
+    place: str = ""
+
+
+@dataclass
+class Profile:
+    counts: Counter[Kind] = field(default_factory=Counter)
+    examples: dict[Kind, Example] = field(default_factory=dict)
+    is_plain_text: bool = False
+    """So many words have been seen that the rest need not be looked at."""
+
+    def observe(
+        self, column: pa.Array, thousands: str | None, line_of: Callable[[str], int]
+    ) -> None:
+        if self.is_plain_text:
+            return
+        column = stripped(column)
+        shaped = patterns(column)
+        distinct, counts = pc.value_counts(shaped).flatten()
+        words = 0
+        for index, (pattern, count) in enumerate(zip(distinct, counts, strict=True)):
+            if not (text := pattern.as_py()):
+                continue
+            kind = _kind(text, thousands) if len(text) <= _LONGEST_NUMBER else Look.WORD
+            self.counts[kind] += count.as_py()
+            if kind not in self.examples:
+                value = column.filter(pc.equal(shaped, distinct[index]))[0].as_py()
+                self.examples[kind] = Example(value, line_of(value))
+            words += kind is Look.WORD
+            if words > _WORDS_OF_PLAIN_TEXT:
+                self.is_plain_text = True
+                return
+        self.is_plain_text = self.counts[Look.WORD] > max(1000, self.counts.total() * 0.9)
+
+    def add(self, other: Profile, place_of: Callable[[int], str]) -> None:
+        self.counts += other.counts
+        self.is_plain_text |= other.is_plain_text
+        for kind, example in other.examples.items():
+            self.examples.setdefault(kind, example._replace(place=place_of(example.line)))
+
+
+@lru_cache(maxsize=1024)
+def _kind(pattern: str, thousands: str | None) -> Kind:
+    types = [notation_of(decimal, thousands).type_of(pattern) for decimal in ".,"]
+    if any(types):
+        if _IDENTIFIER.fullmatch(pattern):
+            return Look.IDENTIFIER
+        is_long = int in types and sum(map(str.isdigit, pattern)) > _EXACT_DIGITS
+        return Number(types[0], types[1], is_long)
+    if pattern.lower() in ("true", "false"):
+        return Look.TRUTH
+    return Look.NOT_FINITE if NOT_FINITE.fullmatch(pattern) else Look.WORD

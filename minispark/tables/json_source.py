@@ -1,0 +1,90 @@
+"""The values of files with one JSON value on each line: `jsonFile`."""
+
+from __future__ import annotations
+
+import json
+import os
+import reprlib
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from ..batch import Chunk
+from ..errors import InputError
+from ..files.grid import Piece
+from ..files.text import TextSource, TextSplit
+from ..ports import ReadReport
+
+_brief = reprlib.Repr()
+_brief.maxstring = 120
+
+
+class JsonSource(TextSource):
+    def __str__(self) -> str:
+        return f"jsonFile({self._paths})"
+
+    def splits(self) -> list[TextSplit]:
+        return [JsonSplit(split.pieces, split.encoding) for split in super().splits()]
+
+
+class JsonSplit(TextSplit):
+    """Yields lists of values. Arrow's reader is not used: it pads dicts and makes ints floats."""
+
+    def read(self, report: ReadReport) -> Iterator[Chunk]:
+        for piece in self.pieces:
+            lines_read = 0
+            for run in filter(None, self._runs(piece, report)):
+                text = run.decode()
+                count = text.count("\n")
+                values = _parse_together(text, count)
+                yield (
+                    self._parse_apart(text, piece, lines_read, report) if values is None else values
+                )
+                lines_read += count
+
+    def _parse_apart(
+        self, text: str, piece: Piece, lines_read: int, report: ReadReport
+    ) -> list[Any]:
+        values = []
+        for number, line in enumerate(text.split("\n"), lines_read + 1):
+            try:
+                if line and not line.isspace():
+                    values.append(json.loads(line))
+            except (ValueError, RecursionError) as error:
+                if piece.start:
+                    earlier = self._runs(Piece(piece.file, 0, piece.start), report)
+                    number += sum(run.count(b"\n") for run in earlier)
+                raise InputError(
+                    f"{piece.file.location}, line {number}: {_problem(line, error)}\n"
+                    f"  the line was: {_brief.repr(line)}"
+                ) from None
+        return values
+
+
+def _parse_together(text: str, count: int) -> list[Any] | None:
+    """All the lines by one call, which takes half the time and shares the keys.
+
+    A random number follows each line. If those come back at every second place of the array, then
+    each line held exactly one value.
+    """
+    marker = int.from_bytes(os.urandom(7))
+    with suppress(ValueError, RecursionError):
+        items: list[Any] = json.loads("[" + text.replace("\n", f"\n,{marker},")[:-1] + "]")
+        if items[1::2] == [marker] * count and len(items) == 2 * count:
+            return items[::2]
+    return None
+
+
+def _problem(line: str, error: Exception) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return f"this line cannot be read as JSON ({error})"
+    problem = f"this line is not JSON ({error.msg}: column {error.colno})"
+    bare = line.strip()
+    if bare.startswith(("//", "#", "/*", "```")):
+        return f"{problem}; JSON has no comments or code fences, so delete the line"
+    if bare.endswith(("[", "{", ",")) or bare.startswith("[{"):
+        return (
+            f"{problem}; jsonFile needs one whole value on each line, with no comma after it. For "
+            "one array or object over many lines, use wholeTextFiles(path).values().map(json.loads)"
+        )
+    return f"{problem}; correct it, or read the file with textFile and parse the lines yourself"

@@ -1,0 +1,120 @@
+"""The Python types found in some values, in a form that tasks can add up."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+
+from .records import as_dict, field_names, split, without_numpy
+
+# Beyond this, a dict's keys are taken for data, not for the names of fields.
+_MOST_KEYS = 1000
+_FLAT = (bool, int, float, str, bytes, Decimal, datetime, date, time, timedelta)
+NAMED, TUPLE, DICT, LIST = "record", "tuple", "dict", "list"
+ZONED = "datetime with a zone"
+
+
+@dataclass
+class Shape:
+    kinds: set[str] = field(default_factory=set)
+    """The names of the types, apart from None's."""
+    fields: dict[Any, Shape] = field(default_factory=dict)
+    is_ragged: bool = False
+    """Not all the records have all the fields."""
+    keys: Shape | None = None
+    """Set for dicts that cannot be records. Their values are the `items`."""
+    items: Shape | None = None
+    lowest: int = 0
+    highest: int = 0
+    digits: int = 0
+    """Of Decimals, before the point."""
+    scale: int = 0
+
+    def add(self, other: Shape) -> Shape:
+        if self.kinds and other.kinds and self.fields.keys() != other.fields.keys():
+            self.is_ragged = True
+        self.is_ragged |= other.is_ragged
+        self.kinds |= other.kinds
+        for name, shape in other.fields.items():
+            self.fields.setdefault(name, Shape()).add(shape)
+        if other.keys:
+            self.keys = (self.keys or Shape()).add(other.keys)
+        if other.items:
+            self.items = (self.items or Shape()).add(other.items)
+        self.lowest, self.highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
+        self.digits, self.scale = max(self.digits, other.digits), max(self.scale, other.scale)
+        return self
+
+    def all_values(self) -> Shape:
+        """The shape of what the records or the dicts hold, whatever its name."""
+        total = Shape()
+        for shape in (*self.fields.values(), self.items or Shape()):
+            total.add(shape)
+        return total
+
+
+def shape_of(values: Sequence[Any]) -> Shape:
+    values, types = without_numpy(values)
+    groups: dict[str, set[type]] = {}
+    for kind in types:
+        groups.setdefault(kind_name(kind), set()).add(kind)
+    total = Shape()
+    for name, kinds in groups.items():
+        if name in ("str", "float", "bool"):
+            total.add(Shape({name}))
+        else:
+            total.add(_shape_of_one_kind(name, [v for v in values if type(v) in kinds]))
+    return total
+
+
+def shape_of_rows(rows: Sequence[Any]) -> Shape:
+    """As `shape_of`, but a list is a row of cells, a dict is always a record, and None counts."""
+    rows, types = without_numpy(rows)
+    kinds = {TUPLE if (name := kind_name(kind)) == LIST else name for kind in types}
+    records = kinds & {NAMED, TUPLE, DICT}
+    if not records:
+        return Shape({"scalar"}, {"value": shape_of(rows)})
+    if kinds != records or any(row is None for row in rows):
+        return Shape({"scalar", *records})
+    columns, is_ragged = split(rows)
+    return Shape(kinds, {name: shape_of(values) for name, values in columns.items()}, is_ragged)
+
+
+def kind_name(kind: type) -> str:
+    if kind in _FLAT:
+        return kind.__name__
+    if field_names(kind) is not None:
+        return NAMED
+    for base, name in ((tuple, TUPLE), (Mapping, DICT), (list, LIST), (bytearray, "bytes")):
+        if issubclass(kind, base):
+            return name
+    return f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+
+
+def _shape_of_one_kind(kind: str, values: list[Any]) -> Shape:
+    shape = Shape({kind})
+    if kind == "int":
+        shape.lowest, shape.highest = min(values), max(values)
+    elif kind == "Decimal":
+        for value in filter(Decimal.is_finite, values):
+            shape.digits = max(shape.digits, value.adjusted() + 1)
+            shape.scale = max(shape.scale, -int(value.as_tuple().exponent))
+    elif kind in ("datetime", "time"):
+        shape.kinds = {kind if value.tzinfo is None else f"{kind} with a zone" for value in values}
+    elif kind == LIST:
+        shape.items = shape_of(list(chain.from_iterable(values)))
+    elif kind == DICT and not _are_names(set(chain.from_iterable(values))):
+        shape.keys = shape_of(list(chain.from_iterable(values)))
+        shape.items = shape_of([item for value in values for item in as_dict(value).values()])
+    elif kind in (NAMED, TUPLE, DICT):
+        columns, shape.is_ragged = split(values)
+        shape.fields = {name: shape_of(column) for name, column in columns.items()}
+    return shape
+
+
+def _are_names(keys: set[Any]) -> bool:
+    return len(keys) <= _MOST_KEYS and all(type(key) is str for key in keys)
