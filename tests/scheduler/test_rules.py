@@ -26,10 +26,9 @@ def run(cluster, stage, partitions=None):
 
 
 def executor_of(cluster, stage, partition):
-    attempts = (work.attempt for work in cluster.running.values())
-    return max(
-        attempts, key=lambda a: ((a.stage, a.partition) == (stage, partition), a.id)
-    ).executor
+    """Where that task's latest attempt runs."""
+    attempts = (work.attempt for work in reversed(cluster.running.values()))
+    return next(a.executor for a in attempts if (a.stage, a.partition) == (stage, partition))
 
 
 def test_a_job_computes_only_the_cached_partitions_that_it_reads(cluster):
@@ -111,6 +110,30 @@ def test_one_failure_starts_a_whole_barrier_stage_again(cluster):
     cluster.kill(executor_of(cluster, barrier, 1))
     cluster.drain()
     assert cluster.launched[:4] == [(barrier, 0), (barrier, 1)] * 2
+
+
+def test_a_running_barrier_stage_is_not_half_freed_while_no_job_needs_it():
+    cluster = Cluster(Policy(slots=5, attempts=2))
+    barrier = held(cluster, 0, 2, barrier=True)
+    reader = held(cluster, 1, 1, shuffled=(barrier,))
+    cluster.submit(Stage(2, 1, shuffled=(reader,)))
+    for partition in range(2):
+        cluster.complete(executor_of(cluster, barrier, partition))
+    # Another job starts the barrier stage again, and goes away.
+    cluster.lose(barrier, 0)
+    job = cluster.submit(other := Stage(3, 1, shuffled=(barrier,)))
+    cluster.complete(executor_of(cluster, other, 0))
+    cluster.send(m.Cancel(job, "no longer wanted"))
+    cluster.complete(executor_of(cluster, barrier, 0))
+    cluster.complete(executor_of(cluster, reader, 0), has_read_inputs=True)
+    # An unrelated failure makes every job work out afresh what it needs.
+    cluster.submit(Stage(5, 1, cached=(unrelated := Stage(4, 1, barrier=True),)))
+    cluster.fail(executor_of(cluster, unrelated, 0))
+
+    cluster.send(m.Release(barrier.id))
+    verdict, tasks = run(cluster, Stage(6, 1, shuffled=(barrier,)))
+    assert isinstance(verdict, m.Finish)
+    assert (barrier, 0) not in tasks
 
 
 def test_a_barrier_stage_wider_than_the_cluster_is_refused(cluster):
