@@ -19,6 +19,13 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
+class _Tags(set[str]):
+    """Prints in order, so that doctests and logs do not vary with the hash seed."""
+
+    def __repr__(self) -> str:
+        return f"{{{', '.join(map(repr, sorted(self)))}}}" if self else "set()"
+
+
 def runJob(
     self: Context,
     rdd: RDD[T],
@@ -74,7 +81,7 @@ def removeJobTag(self: Context, tag: str) -> None:
 
 
 def getJobTags(self: Context) -> set[str]:
-    return set(filter(None, (self.getLocalProperty(TAGS) or "").split(",")))
+    return _Tags(filter(None, (self.getLocalProperty(TAGS) or "").split(",")))
 
 
 def clearJobTags(self: Context) -> None:
