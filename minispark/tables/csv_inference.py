@@ -79,13 +79,16 @@ class _Column:
         numbers = total - sum(count.values())
         if total and count[Look.TRUTH] == total:
             return bool
-        if not numbers or count[Look.IDENTIFIER] or any(p.is_plain_text for p in profiles):
+        if count[Look.AMOUNT] and count[Look.AMOUNT] + numbers == total:
+            problem = "has a unit; to compute with it, take that off with map"
+            return self._as_text(self._example(Look.AMOUNT), problem)
+        if not numbers or count[Look.IDENTIFIER]:
             return str
-        for look in (Look.WORD, Look.TRUTH):
+        for look in (Look.WORD, Look.TRUTH, Look.AMOUNT):
             if count[look] > numbers:
                 return str
             if count[look]:
-                example = next(p.examples[look] for p in profiles if look in p.examples)
+                example = self._example(look)
                 way_out = (
                     f"if it stands for a missing value, pass nullValue={brief.repr(example.value)}"
                 )
@@ -140,6 +143,9 @@ class _Column:
                 problem = "has too many digits for a float; give the column Decimal or float"
                 return self._as_text(example, f"{problem} in schema=")
         return float
+
+    def _example(self, look: Look) -> Example:
+        return next(p.examples[look] for p in self._by_sep.values() if look in p.examples)
 
     def _as_text(self, example: Example, problem: str) -> type:
         self._warn(

@@ -19,12 +19,15 @@ _EXACT_DIGITS = 15
 # Python refuses to read much longer integers.
 _LONGEST_NUMBER = 4000
 _WORDS_OF_PLAIN_TEXT = 64
+_AMOUNT = re.compile(r"-?[$€£¥]\s?-?\d[\d.,]*|-?\d[\d.,]*(?:\s?[$€£¥%]|\s[A-Za-z]{1,3})")
 _IDENTIFIER = re.compile(rf"[+{MINUS_SIGN}-]?0\d.*|\+\d{{7,}}", re.A | re.S)
 
 
 class Look(Enum):
     WORD = auto()
     TRUTH = auto()
+    AMOUNT = auto()
+    """A number with a currency sign or a unit."""
     IDENTIFIER = auto()
     """Digits that a number would lose: a leading zero, or a telephone number's plus."""
     NOT_FINITE = auto()
@@ -76,13 +79,13 @@ class Profile:
                 self.examples[kind] = Example(value, line_of(value))
             words += kind is Look.WORD
             if words > _WORDS_OF_PLAIN_TEXT:
+                self.counts[Look.WORD] += pc.sum(counts[index + 1 :]).as_py() or 0
                 self.is_plain_text = True
                 return
         self.is_plain_text = self.counts[Look.WORD] > max(1000, self.counts.total() * 0.9)
 
     def add(self, other: Profile, place_of: Callable[[int], str]) -> None:
         self.counts += other.counts
-        self.is_plain_text |= other.is_plain_text
         for kind, example in other.examples.items():
             self.examples.setdefault(kind, example._replace(place=place_of(example.line)))
 
@@ -97,4 +100,6 @@ def _kind(pattern: str, thousands: str | None) -> Kind:
         return Number(types[0], types[1], is_long)
     if pattern.lower() in ("true", "false"):
         return Look.TRUTH
+    if _AMOUNT.fullmatch(pattern):
+        return Look.AMOUNT
     return Look.NOT_FINITE if NOT_FINITE.fullmatch(pattern) else Look.WORD

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+_QUICK_TRIES = 16
 _LINE_END = rb"(?:\r\n|\n|\r)"
 
 
@@ -70,7 +71,19 @@ class Syntax:
         """How many bytes precede the record, if any, whose quote is still open at the end."""
         if not self._has_quotes(data) or self.is_standard(data):
             return len(data)
-        match = self._records.match(data)
+        # Most often the last record is merely unfinished, and counting quotes finds its start.
+        end, quotes = len(data), 0
+        for _ in range(_QUICK_TRIES):
+            start = whole_lines(data, data.rfind(self.quote, 0, end) + 1)
+            quotes, end = quotes + data.count(self.quote, start, end), start
+            if not end or quotes % 2:
+                break
+        if end and self.is_standard(data[:end]):
+            return self._end_of_records(data, end)
+        return self._end_of_records(data, 0)
+
+    def _end_of_records(self, data: bytes, start: int) -> int:
+        match = self._records.match(data, start)
         assert match is not None
         return match.end()
 
@@ -135,7 +148,8 @@ def count_lines(data: bytes) -> int:
     return lines + data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else lines
 
 
-def whole_lines(data: bytes) -> int:
+def whole_lines(data: bytes, end: int | None = None) -> int:
     """How many bytes lie in whole lines. A CR at the very end may yet be followed by LF."""
-    feed = data.rfind(b"\n")
-    return max(feed, data.rfind(b"\r", feed + 1, len(data) - 1)) + 1
+    end = len(data) if end is None else end
+    feed = data.rfind(b"\n", 0, end)
+    return max(feed, data.rfind(b"\r", feed + 1, max(end - 1, 0))) + 1

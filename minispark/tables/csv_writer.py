@@ -70,10 +70,18 @@ class CsvWriter:
         elif kind is datetime:
             text = datetime.isoformat
         cells = [null if value is None else text(value) for value in values]
-        if kind is str or null:
+        if (kind is str or null) and not self._need_no_quotes(cells):
             pairs = zip(cells, values, strict=True)
             return [cell if value is None else self._quoted(cell) for cell, value in pairs]
         return cells
+
+    def _need_no_quotes(self, cells: list[str]) -> bool:
+        joined = "".join(cells)
+        return (
+            not any(special in joined for special in f'"\r\n\ufeff{self._style.sep}')
+            and {"", self._style.null}.isdisjoint(cells)
+            and list(map(str.strip, cells)) == cells
+        )
 
     def _quoted(self, text: str) -> str:
         if text and text != self._style.null and not self._special.search(text):

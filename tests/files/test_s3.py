@@ -6,6 +6,7 @@ import uuid
 
 import pytest
 
+from minispark import Context
 from minispark.errors import InputError, OutputError
 from minispark.files.whole import WholeTextSource
 
@@ -120,3 +121,11 @@ def test_a_failed_commit_leaves_nothing(bucket, stage):
 def test_a_missing_bucket_cannot_be_saved_to(client, stage):
     with pytest.raises(OutputError, match="no-such-bucket"):
         stage("s3://no-such-bucket/out", [])
+
+
+@pytest.mark.parametrize("kind", ["Csv", "Json", "Parquet"])
+def test_tables_round_trip(bucket, kind):
+    with Context("local[1]") as sc:  # Its own, so that executors inherit the server's address.
+        getattr(sc.parallelize([("7", 1), ("", None)], 2), f"saveAs{kind}File")(f"{bucket.uri}/out")
+        rows = getattr(sc, f"{kind.lower()}File")(f"{bucket.uri}/out").collect()
+    assert list(map(tuple, rows)) == [("7", 1), ("", None)]

@@ -124,6 +124,7 @@ def test_an_error_names_the_option_that_settles_it(sc, file, text, message, opti
         ("By:,me\nOn:,Monday\n\na,b\nx,1\n", "line 4.*skip=3", {"skip": 3}, [("x", 1)]),
         ("Names\na,b\nx,y\n", "line 2.*skip=1", {"skiprows": 1}, [("x", "y")]),
         ("a,b\nx,1\nTotal,1\n", "line 3.*comment='Total'", {"comment": "Total"}, [("x", 1)]),
+        ("a\n$1.50\n", "line 2.*has a unit", {"schema": {"a": str}}, [("$1.50",)]),
         ("a,b\n x ,1\n", "line 2.*trim=True", {"trim": True}, [("x", 1)]),
         ("x,red\ny,red\n", "header=False", {"header": None}, [("x", "red"), ("y", "red")]),
         (b"a,b\n\xe9,1\n", "encoding=", {"encoding": "cp1252"}, [("é", 1)]),

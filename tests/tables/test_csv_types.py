@@ -124,3 +124,9 @@ def test_the_lanes_agree(request, file, lane):
     pairs = rows.filter(lambda row: row.v is not None).map(lambda row: (row["k"], row[1]))
     expected = {f"k{k}": sum(n for n in range(k, 3000, 3) if n % 7) for k in range(3)}
     assert pairs.reduceByKey(lambda a, b: a + b).collectAsMap() == expected
+
+
+def test_many_different_words_among_numbers_are_mentioned(sc, file):
+    cells = [*map(str, range(1000)), *("x" * length for length in range(1, 100))]
+    with pytest.warns(DataWarning, match="line 1002: 'x' in column 'v' is not a number"):
+        assert sc.csvFile(file("v\n" + "\n".join(cells)), 1).first() == ("0",)
