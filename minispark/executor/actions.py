@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from ..batch import Batch, Stream, TextBlock, flatten, rows_of
 from ..closures import dumps_rows
@@ -17,6 +18,9 @@ from .failures import ResultTooLarge
 from .lanes import as_column, interpreted
 from .memory import pieces, slices
 from .task import Task
+
+if TYPE_CHECKING:
+    from ..compiler.totals import ColumnFold
 
 _NOTHING = object()
 
@@ -89,13 +93,17 @@ def _sum(task: Task, stream: Stream) -> Any:
 def _fold(task: Task, combiner: Combiner, stream: Stream) -> list[Any]:
     add = combiner.add
     total = _NOTHING if combiner.zero is None else combiner.zero.load()
+    in_bulk = functools.cache(lambda: _column_fold(add))
     for chunk in stream:
-        if (column := as_column(chunk)) is not None:
-            from ..compiler.totals import column_fold
-
-            if folded := column_fold(add, [] if total is _NOTHING else [total], column):
-                [total] = folded
-                continue
+        column = as_column(chunk)
+        folder = None if column is None else in_bulk()
+        if (
+            folder
+            and column
+            and (folded := folder.fold([] if total is _NOTHING else [total], column))
+        ):
+            [total] = folded
+            continue
         rows = iter(task.interpret(chunk))
         if total is _NOTHING:
             total = next(rows, _NOTHING)
@@ -104,11 +112,21 @@ def _fold(task: Task, combiner: Combiner, stream: Stream) -> list[Any]:
     return [] if total is _NOTHING else [total]
 
 
+def _column_fold(function: Callable[[Any, Any], Any]) -> ColumnFold | None:
+    from ..compiler.ir import NotCompiled
+    from ..compiler.totals import ColumnFold
+
+    try:
+        return ColumnFold(function)
+    except NotCompiled:
+        return None
+
+
 def _top(task: Task, top: action.Top, stream: Stream) -> list[Any]:
     def candidates() -> Stream:
         for chunk in stream:
             if (column := as_column(chunk)) is not None:
-                from ..compiler.ordering import top_candidates
+                from ..compiler.apply import top_candidates
 
                 chunk = top_candidates(column, top.limit, top.key, top.largest)
             yield chunk
@@ -122,7 +140,7 @@ def _write_lines(out: IO[bytes], stream: Stream) -> None:
     for chunk in stream:
         text = chunk.data if isinstance(chunk, TextBlock) else None
         if (column := as_column(chunk)) is not None:
-            from ..compiler.formatting import as_lines
+            from ..compiler.ops.conversions import as_lines
 
             text = as_lines(column)
         if text is not None:

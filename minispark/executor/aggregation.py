@@ -9,15 +9,19 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..batch import Batch, Chunk, Stream
+from ..batch import Batch, Chunk, Stream, flatten
 from ..plan.operators import Aggregate
 from ..plan.steps import Combiner
+from ..sizing import size_of_items
 from .lanes import as_column
-from .memory import Budget, in_lists, size_of_items
+from .memory import Budget, in_lists
 from .routing import MAX_SPILL_LEVEL, SPILL_PARTITIONS, Router, SpillPartitioner
 from .task import Task
+
+if TYPE_CHECKING:
+    from ..compiler.totals import ColumnTotals
 
 _MAX_ROWS_BETWEEN_CHECKS = 16_384
 _END = object()
@@ -60,33 +64,40 @@ def _runs(task: Task, combiner: Combiner, stream: Stream, budget: Budget | None)
     first = next(stream, None)
     if first is not None:
         chunks = chain([first], stream)
-    if task.compiled and first is not None and as_column(first) is not None:
-        from ..compiler.totals import ColumnTotals
-
-        if totals := ColumnTotals.of(combiner):
-            refused: list[Chunk] = []
-            for chunk in chunks:
-                if not isinstance(chunk, Batch | list) or not totals.add(chunk):
-                    refused.append(chunk)
-                    break
-                if budget and budget.is_exceeded_by(totals.nbytes) and totals.fold():
-                    if budget.is_exceeded_by(4 * totals.nbytes):
-                        yield totals.take(), False
-            totals.fold()
-            if not refused and not totals.unfolded:
-                yield totals.take(), True
-                return
-            # Python takes over where the columns stopped, so that the order of values is kept.
-            chunks = chain(totals.unfolded, refused, chunks)
-            for column in totals.take():
-                table.totals.update(column.rows())
-            del totals
+    totals = _column_totals(combiner) if first is not None and as_column(first) else None
+    if totals is not None:
+        refused: list[Chunk] = []
+        for chunk in chunks:
+            if not isinstance(chunk, Batch | list) or not totals.add(chunk):
+                refused.append(chunk)
+                break
+            # Folding takes about as much memory again as the rows that wait for it.
+            is_due = budget and budget.is_exceeded_by(2 * totals.nbytes) and totals.fold()
+            if is_due and budget and 4 * totals.nbytes > budget.share:
+                yield totals.take(), False
+        if totals.fold() and not refused:
+            yield totals.take(), True
+            return
+        # Python takes over where the columns stopped, so that the order of values is kept.
+        chunks = chain(totals.unfolded, refused, chunks)
+        table.totals.update(flatten(totals.take()))
+        del totals
     for chunk in chunks:
         rows = iter(task.interpret(chunk))
         while table.add_some(rows):
             if budget and budget.is_exceeded_by(table.estimate()):
                 yield table.take(), False
     yield table.take(), True
+
+
+def _column_totals(combiner: Combiner) -> ColumnTotals | None:
+    from ..compiler.ir import NotCompiled
+    from ..compiler.totals import ColumnTotals
+
+    try:
+        return ColumnTotals(combiner)
+    except NotCompiled:
+        return None
 
 
 class _Table:

@@ -1,8 +1,8 @@
 """Runs a stage's steps, choosing a lane for each batch.
 
-The compiled lane takes the leading steps that it can read. If it has any doubt about a batch, the
-batch is cut up until the doubt is confined to a small piece, and the Python lane takes that piece
-over from the step in question. Compiled steps have no side effects, so trying costs only time.
+The compiled lane takes the leading steps that it can read. Where it has to give up on a batch, the
+Python lane takes that batch over from the step in question. Compiled steps have no side effects, so
+trying costs only time, and a step that keeps costing more than it saves is no longer tried.
 """
 
 from __future__ import annotations
@@ -18,14 +18,14 @@ from .task import Provenance, Task
 
 if TYPE_CHECKING:
     from ..compiler.columns import Column
-    from ..compiler.selection import Kernel
+    from ..compiler.selection import CompiledStep
 
 # Below this, the fixed cost of each vector operation outweighs what it saves.
-_MIN_ROWS = 64
-_SMALLEST_PIECE = 512
-_CUTS = 8
-_DOUBTS_IN_A_BATCH = 16
-_HOPELESS_BATCHES = 2
+_MIN_ROWS = 32
+_SMALL_BATCH_ROWS = 1024
+_SETBACKS = 2
+# What a shuffle or an aggregation saves for each row that reaches it in columns, in operations.
+_GAIN_FOR_EACH_ROW = 3
 
 
 def run(task: Task, steps: Sequence[Step], stream: Stream) -> Stream:
@@ -35,9 +35,7 @@ def run(task: Task, steps: Sequence[Step], stream: Stream) -> Stream:
             for step in run_of_steps:
                 stream = _whole_partition(task, step, stream)
         else:
-            row_steps = list(run_of_steps)
-            kernels = _kernels(steps) if task.compiled and first else []
-            stream = _Lanes(task, row_steps, kernels).run(stream)
+            stream = _Lanes(task, list(run_of_steps)).run(stream, steps if first else ())
         first = False
     return stream
 
@@ -46,6 +44,12 @@ def interpreted(task: Task, stream: Stream) -> Iterator[Any]:
     """Every row, for a function that takes a whole partition."""
     task.reads_ahead = True
     return chain.from_iterable(map(task.interpret, stream))
+
+
+def as_column(chunk: Chunk) -> Column | None:
+    """The chunk, if it is in columns already. Asking does not import the compiled lane."""
+    column: Any = chunk
+    return column if isinstance(chunk, Batch) and chunk.is_columnar else None
 
 
 def _whole_partition(task: Task, step: Step, stream: Stream) -> Stream:
@@ -60,85 +64,92 @@ def _whole_partition(task: Task, step: Step, stream: Stream) -> Stream:
     yield rows
 
 
-def _kernels(steps: Sequence[Step]) -> list[Kernel]:
-    from ..compiler.selection import select
-
-    return select(steps).kernels
-
-
 class _Lanes:
-    def __init__(self, task: Task, steps: Sequence[Step], kernels: list[Kernel]) -> None:
+    def __init__(self, task: Task, steps: Sequence[Step]) -> None:
         self._task = task
         self._steps = steps
-        self._kernels = kernels
+        self._compiled: list[CompiledStep] = []
         self._loops: dict[int, Loop] = {}
-        self._doubts_left = 0
-        self._hopeless = 0
+        self._setbacks = 0
 
-    def run(self, stream: Stream) -> Stream:
+    def run(self, stream: Stream, candidates: Sequence[Step]) -> Stream:
+        """`candidates` are these steps and those after them, or none if compiling is ruled out."""
         for chunk in stream:
-            if isinstance(chunk, Batch | list) and self._kernels:
-                yield from self._compile(chunk)
+            is_sized = isinstance(chunk, Batch) or (
+                isinstance(chunk, list) and len(chunk) >= _MIN_ROWS
+            )
+            if is_sized and candidates and self._task.compiled:
+                from ..compiler.selection import leading
+
+                self._compiled, candidates = leading(candidates), ()
+            if is_sized and self._compiled:
+                assert isinstance(chunk, Batch | list)
+                yield from self._convert(chunk)
             else:
                 yield self._from_step(0)(self._task.interpret(chunk))
 
-    def _compile(self, chunk: Batch | list[Any]) -> Stream:
+    def _convert(self, chunk: Batch | list[Any]) -> Stream:
         from ..compiler.convert import to_column
 
-        self._doubts_left = _DOUBTS_IN_A_BATCH
-        column = None if isinstance(chunk, list) and len(chunk) < _MIN_ROWS else to_column(chunk)
-        if column is None:
-            yield self._from_step(0)(self._task.interpret(chunk))
-        else:
-            yield from self._attempt(column, chunk, 0)
-
-    def _attempt(self, column: Column, source: Batch | list[Any], first: int) -> Stream:
-        from ..compiler.apply import apply_kernels
-
-        outcome = apply_kernels(self._kernels, column)
-        if outcome.doubted and len(column) > _SMALLEST_PIECE and self._doubts_left:
-            self._doubts_left -= 1
-            length = max(_SMALLEST_PIECE, -(-len(column) // _CUTS))
-            for start in range(0, len(column), length):
-                yield from self._attempt(column.slice(start, start + length), source, first + start)
-            if first == 0 and len(column) == len(source) and not self._doubts_left:
-                self._lose_hope(outcome.steps_done)
-            return
-        if outcome.steps_done < len(self._kernels) and not outcome.doubted:
-            self._lose_hope(outcome.steps_done)
-        if outcome.steps_done and not outcome.doubted:
+        column = to_column(chunk) if self._compiled else None
+        if column is not None:
             self._task.metrics["rows_compiled"] += len(column)
-        if not len(outcome.column):
-            return
-        if outcome.steps_done == len(self._steps):
-            yield outcome.column
+            yield from self._attempt(column, chunk, 0)
+        elif self._compiled and isinstance(chunk, list) and len(chunk) > _SMALL_BATCH_ROWS:
+            # Perhaps only a few rows are of a strange type.
+            for start in range(0, len(chunk), _SMALL_BATCH_ROWS):
+                yield from self._convert(chunk[start : start + _SMALL_BATCH_ROWS])
         else:
-            provenance = Provenance(source, first, self._steps[: outcome.steps_done])
-            yield self._replay(outcome.column, provenance)
+            self._set_back(0)
+            yield self._from_step(0)(self._task.interpret(chunk))
 
-    def _replay(self, column: Column, provenance: Provenance) -> Chunk:
-        loop = self._from_step(len(provenance.steps))
-        if len(self._kernels) == len(self._steps):
-            # Nothing here has side effects. As a list, the rows can rejoin the columns downstream.
-            try:
-                return list(loop(self._task.interpret(column, provenance)))
-            except Exception:
-                self._task.metrics["rows_interpreted"] -= len(column)
-        return loop(self._task.interpret(column, provenance))
+    def _attempt(self, rows: Column, source: Batch | list[Any], first: int) -> Stream:
+        """`rows` are those of `source`, from its row `first`."""
+        from ..compiler.apply import apply_step
+        from ..compiler.columns import TooLarge
+        from ..compiler.ops.dispatch import meter
 
-    def _lose_hope(self, step: int) -> None:
-        """Stop trying a step that the compiled lane keeps failing at."""
-        self._hopeless += 1
-        if self._hopeless >= _HOPELESS_BATCHES:
-            self._kernels, self._hopeless = self._kernels[:step], 0
+        column, done, patched, costly = rows, 0, 0, None
+        meter.vectorised = meter.converted = 0
+        try:
+            for step in self._compiled:
+                if len(column):
+                    column, count = apply_step(step, column)
+                    patched += count
+                if costly is None and meter.converted:
+                    costly = done
+                done += 1
+        except TooLarge:
+            if len(rows) > _MIN_ROWS:
+                for start in range(0, len(rows), length := -(-len(rows) // 4)):
+                    piece = rows.take(slice(start, start + length))
+                    yield from self._attempt(piece, source, first + start)
+                return
+        except Exception:
+            pass  # Usually a Doubt. Whatever it was, Python will manage, or raise the right error.
+        if done < len(self._compiled):
+            patched = len(rows) if not done else patched
+            self._set_back(done)
+        elif costly is not None:
+            gain = _GAIN_FOR_EACH_ROW * len(column) * (done == len(self._steps))
+            if meter.converted > meter.vectorised + gain:
+                self._set_back(costly)
+        else:
+            self._setbacks = 0
+        self._task.metrics["rows_compiled"] -= min(patched, len(rows))
+        self._task.metrics["rows_interpreted"] += patched if done else 0
+        if done < len(self._steps):
+            provenance = Provenance(source, first, self._steps[:done])
+            yield self._from_step(done)(self._task.interpret(column, provenance))
+        elif len(column):
+            yield column
+
+    def _set_back(self, step: int) -> None:
+        self._setbacks += 1
+        if self._setbacks >= _SETBACKS:
+            self._compiled, self._setbacks = self._compiled[:step], 0
 
     def _from_step(self, index: int) -> Loop:
         if index not in self._loops:
             self._loops[index] = fuse(self._steps[index:])
         return self._loops[index]
-
-
-def as_column(chunk: Chunk) -> Column | None:
-    """The chunk, if it is in columns already. Asking does not import the compiled lane."""
-    column: Any = chunk
-    return column if isinstance(chunk, Batch) and chunk.is_columnar else None

@@ -61,10 +61,10 @@ class Router:
                     self._add_rows(rows)
                     self._grow(size)
             else:
-                if self._rows or (self._columns and self._columns[0].shape != pairs.shape):
+                if self._rows:
                     self.flush()
-                self._columns.append(pairs)
-                self._grow(pairs.nbytes)
+                self._columns.append(pairs.packed())
+                self._grow(self._columns[-1].nbytes)
 
     def flush(self) -> None:
         for partition in sorted(self._rows):

@@ -19,6 +19,7 @@ TUPLE_FACTOR = 1_000_003
 TUPLE_MASK = (1 << 63) - 1
 # 2**64 divided by the golden ratio: multiplying by it spreads runs and multiples evenly.
 SPREAD = 0x9E3779B97F4A7C15
+STIR = 0xBF58476D1CE4E5B9
 _WORD = (1 << 64) - 1
 
 
@@ -72,4 +73,4 @@ def bucket_range_of(key_hash: int, partitions: int) -> int:
 def spill_hash(key_hash: int, level: int) -> int:
     """A hash that is independent of the partition's, and of that of each other level."""
     mixed = ((key_hash + level + 1) * SPREAD) & _WORD
-    return (((mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9) & _WORD) >> 40
+    return (((mixed ^ (mixed >> 29)) * STIR) & _WORD) >> 40

@@ -1,0 +1,79 @@
+"""Takes a batch through one compiled step."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..plan.steps import Kind
+from . import ir, machine, ops
+from .columns import Column, Constant, Doubt, Lists, Tuples, doubt, limit
+from .convert import from_rows
+from .mixing import interleave
+from .ops.dispatch import meter
+from .ops.sequences import as_lists
+from .ordering import leaders
+from .selection import CompiledStep
+from .tracer import trace
+
+
+def apply_step(step: CompiledStep, column: Column) -> tuple[Column, int]:
+    """The step's output, and how many rows its function had to be called on in Python.
+
+    Raises Doubt if the whole batch is better left to the Python lane.
+    """
+    if step.kernel is None:
+        is_pair = isinstance(column, Tuples) and len(column.fields) == 2
+        doubt(not is_pair and not (isinstance(column, Lists) and (column.lengths() == 2).all()))
+        return Tuples(_key_and_value(column)), 0
+    keys, argument = None, column
+    if step.kind in (Kind.MAP_VALUES, Kind.FLAT_MAP_VALUES):
+        keys, argument = _key_and_value(column)
+    is_flat = step.kind in (Kind.FLAT_MAP, Kind.FLAT_MAP_VALUES)
+    results, interpreted = evaluate(step.kernel, argument, is_flat)
+    if step.kind is Kind.FILTER:
+        return column.where(ops.truth(results)), interpreted
+    if step.kind is Kind.KEY_BY:
+        return Tuples([results, column]), interpreted
+    if is_flat:
+        lists = as_lists(results)
+        if (total := lists.lengths().sum()) > lists.item_count:
+            limit(total)
+        results = lists.flat()
+        keys = keys and keys.take(np.repeat(np.arange(len(keys)), lists.lengths()))
+    return results if keys is None else Tuples([keys, results]), interpreted
+
+
+def evaluate(kernel: ir.Kernel, argument: Column, iterated: bool = False) -> tuple[Column, int]:
+    """The function's result for every row. The function itself gives those that were in doubt."""
+    results, doubted = machine.run(kernel, [argument])
+    meter.vectorised += len(results)
+    if not doubted.any():
+        return results, 0
+    rows = np.flatnonzero(doubted)
+    doubt(2 * len(rows) > len(argument) > 1)
+    try:
+        values = [kernel.function(row) for row in argument.take(rows).rows()]
+        patch = from_rows([list(value) for value in values] if iterated else values)
+    except Exception:
+        raise Doubt from None
+    meter.converted += 3 * len(rows)
+    return interleave([(np.flatnonzero(~doubted), results), (rows, patch)]), len(rows)
+
+
+def top_candidates(
+    column: Column, count: int, key: Callable[[Any], Any] | None, largest: bool
+) -> Column:
+    """The rows that can be among the best `count`, in order. All of them, in case of doubt."""
+    try:
+        keys = column if key is None else evaluate(trace(key), column)[0]
+        return column.take(leaders(keys, count, largest)) if count > 0 else column
+    except Exception:
+        return column
+
+
+def _key_and_value(column: Column) -> list[Column]:
+    return [ops.apply(operator.getitem, [column, Constant(i, len(column))]) for i in (0, 1)]

@@ -1,0 +1,118 @@
+"""What a function computes: blocks of pure operations on single-assignment registers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+
+class NotCompiled(Exception):
+    """The function stays in the Python lane. The message completes "it ..."."""
+
+    line: str | None = None
+
+
+@dataclass(eq=False)
+class Register:
+    loop: Loop | None = None
+    """The innermost loop in which it is assigned."""
+
+
+@dataclass(frozen=True, eq=False)
+class Literal:
+    """A constant, or a captured value."""
+
+    value: Any
+
+
+Value = Register | Literal
+
+
+@dataclass(eq=False)
+class Call:
+    """`function` is the real one, so calling it on one row's values defines the answer."""
+
+    result: Register
+    function: Callable[..., Any]
+    arguments: tuple[Value, ...]
+    keywords: tuple[str, ...] = ()
+    """The names of the last arguments."""
+
+
+@dataclass(eq=False)
+class NewList:
+    """Starts a list that `Append` fills and `Snapshot` reads."""
+
+
+@dataclass(eq=False)
+class Append:
+    target: NewList
+    value: Value
+    extends: bool = False
+
+
+@dataclass(eq=False)
+class Snapshot:
+    result: Register
+    source: NewList
+
+
+Instruction = Call | NewList | Append | Snapshot
+
+
+@dataclass(eq=False)
+class Label:
+    """A place where rows arrive, perhaps by several edges."""
+
+
+@dataclass(eq=False)
+class Edge:
+    target: Label
+    moves: dict[Register, Value] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Branch:
+    condition: Value
+    if_true: Edge
+    if_false: Edge
+
+
+@dataclass(eq=False)
+class Block:
+    label: Label
+    instructions: list[Instruction] = field(default_factory=list)
+    end: Edge | Branch | None = None
+    """None where the function raises."""
+
+
+@dataclass(eq=False)
+class Loop:
+    """Rows come in at `entry`, go round by `latch`, and leave by `exit` or by an edge in `body`."""
+
+    outer: Loop | None
+    entry: Label = field(default_factory=Label)
+    latch: Label = field(default_factory=Label)
+    body: list[Block | Loop] = field(default_factory=list)
+    sequence: Value | None = None
+    """None for a `while` loop, which has no `item` or `exit` either."""
+    item: Register | None = None
+    exit: Edge | None = None
+    carries: bool = False
+    """Whether a round depends on the one before, through a variable or by leaving early."""
+
+
+@dataclass(eq=False)
+class Kernel:
+    """A traced function. Its parts are in an order in which every edge but a latch goes forward."""
+
+    function: Callable[..., Any]
+    parameters: tuple[Register, ...]
+    body: list[Block | Loop]
+    done: Label
+    result: Register
+    reads: dict[int, Any]
+    """The mutable objects that it captured, by id."""
+    names: set[str]
+    """The variables and attributes whose values it took for constant."""

@@ -1,0 +1,187 @@
+"""NumPy on rows: a row's array becomes one slice of a stack, and axes shift by one."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..columns import Array, Arrays, Column, Constant, Doubt, Lists, Numbers, Tuples, doubt, limit
+from ..convert import ARRAY_DTYPES, from_rows
+from ..mixing import expanded
+from ..primitives import Attribute
+from .arithmetic import COMPARISONS, number, whole
+from .dispatch import form, known
+from .sequences import as_lists
+
+_OPERATORS = (
+    operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv, operator.mod,
+    operator.pow, operator.and_, operator.or_, operator.xor, operator.neg, operator.invert, abs,
+    *COMPARISONS,
+)  # fmt: skip
+_UFUNCS = """abs add arccos arcsin arctan arctan2 ceil cos divide exp expm1 floor isfinite isnan log
+    log10 log1p log2 maximum minimum multiply negative power radians sign sin sqrt square subtract
+    tan tanh""".split()
+_SHORT_AXIS = 32
+
+
+def _is_numpys(column: Column) -> bool:
+    value = column.value if isinstance(column, Constant) else None
+    return isinstance(column, Arrays) or isinstance(value, np.ndarray | np.generic)
+
+
+def _stack(column: Column, sequences: bool = True) -> Array:
+    """The rows along a first axis, which has length 1 for a constant."""
+    if isinstance(column, Arrays | Numbers):
+        return column.data
+    if isinstance(column, Constant):
+        if _is_numpys(column) or number(column) is not None:
+            values: Array = np.asarray(column.value)[np.newaxis]
+            doubt(values.dtype not in ARRAY_DTYPES)
+            return values
+        doubt(not sequences or type(column.value) not in (list, tuple))
+        return _stack(from_rows([column.value]))
+    doubt(
+        not sequences or not isinstance(column, Lists | Tuples) or column.cls not in (list, tuple)
+    )
+    lists = as_lists(column)
+    lengths = lists.lengths()
+    width = int(np.bincount(lengths).argmax())
+    doubt(not width or (lengths != width if len(lengths) > 1 else False))
+    try:
+        items = _stack(expanded(lists.flat()))
+    except Doubt:
+        raise Doubt from None
+    return items.reshape(len(lists), width, *items.shape[1:])
+
+
+def _computed(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Arrays:
+    """Where NumPy would warn or raise, it is left to do so on the row itself."""
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            result = function(*arguments, **keywords)
+    except (ArithmeticError, ValueError, TypeError, IndexError):
+        raise Doubt from None
+    doubt(result.dtype not in ARRAY_DTYPES)
+    return Arrays(result)
+
+
+def _elementwise(function: Any, sequences: bool, *columns: Column) -> Column | None:
+    if not sequences and not any(map(_is_numpys, columns)):
+        return None
+    stacks = [_stack(column, sequences) for column in columns]
+    rank = max(stack.ndim for stack in stacks)
+    aligned: list[Any] = [s.reshape(len(s), *[1] * (rank - s.ndim), *s.shape[1:]) for s in stacks]
+    limit(math.prod(map(max, zip(*(stack.shape for stack in aligned), strict=True))))
+    for index, column in enumerate(columns):
+        if isinstance(column, Constant) and number(column) is not None:
+            aligned[index] = (
+                column.value
+            )  # NumPy has quicker ways with plain numbers, as in x ** 2.
+    if function is operator.pow and any(stack.dtype.kind == "b" for stack in stacks):
+        return None
+    return _computed(function, *aligned)
+
+
+for _function in _OPERATORS:
+    form(_function)(partial(_elementwise, _function, False))
+for _function in (*(getattr(np, name) for name in _UFUNCS), np.clip):
+    form(_function)(partial(_elementwise, _function, True))
+
+
+@form(np.array, np.asarray)
+def _array(column: Column, /, dtype: Column | None = None) -> Column | None:
+    stack, wanted = _stack(column), known(dtype, type, type(None))
+    if stack.ndim == 1 or wanted not in (None, float, np.float64):
+        return None
+    return Arrays(stack if wanted is None else stack.astype(float, copy=False))
+
+
+def _reduce(function: Any, column: Column, /, axis: Column | None = None) -> Column | None:
+    stack, along = _stack(column), known(axis, int, type(None))
+    if stack.ndim == 1 or not stack[0].size:
+        return None
+    if along is None:
+        stack, along = stack.reshape(len(stack), -1), 0
+    if not -stack.ndim < along < stack.ndim - 1:
+        return None
+    along = along % (stack.ndim - 1) + 1
+    is_short_sum = function is np.sum and stack.shape[along] <= _SHORT_AXIS
+    if is_short_sum and along == stack.ndim - 1 and stack.dtype.kind == "f":
+        # NumPy starts its loop afresh for each short sum, where a product with ones is one call.
+        totals = _computed(np.dot, stack.reshape(-1, stack.shape[-1]), np.ones(stack.shape[-1]))
+        return Arrays(totals.data.reshape(stack.shape[:-1]))
+    return _computed(function, stack, axis=along)
+
+
+for _name in ("sum", "mean", "min", "max", "argmin", "argmax"):
+    form(_name, first=Arrays)(partial(_reduce, getattr(np, _name)))
+    form(getattr(np, _name))(partial(_reduce, getattr(np, _name)))
+
+
+@form(np.linalg.norm)
+def _norm(column: Column, /, *, axis: Column | None = None) -> Column | None:
+    totals = _reduce(np.sum, _computed(np.square, _stack(column).astype(float, copy=False)), axis)
+    return _computed(np.sqrt, totals.data) if isinstance(totals, Arrays) else None
+
+
+@form(np.dot, np.matmul)
+def _dot(left: Column, right: Column, /) -> Column | None:
+    a, b = _stack(left), _stack(right)
+    if not (a.ndim in (2, 3) and b.ndim in (2, 3)) or a.shape[-1] != b.shape[1]:
+        return None
+    rows = len(left)
+    limit(rows * math.prod(a.shape[1:-1]) * math.prod(b.shape[2:]))
+    if isinstance(right, Constant):
+        return _computed(np.dot, a, b[0])
+    if isinstance(left, Constant) and b.ndim == 2:
+        return _computed(np.dot, b, a[0].T)
+    first, second = "ij"[3 - a.ndim :], "jk"[: b.ndim - 1]
+    return _computed(np.einsum, f"...{first},...{second}->...{first[:-1]}{second[1:]}", a, b)
+
+
+@form("dot", operator.matmul)
+def _dot_method(left: Column, right: Column, /) -> Column | None:
+    return _dot(left, right) if _is_numpys(left) else None
+
+
+@form(operator.getitem, first=Arrays | Constant)
+def _getitem(column: Column, index: Column) -> Column | None:
+    if not _is_numpys(column) or (stack := _stack(column)).ndim == 1:
+        return None
+    if isinstance(index, Constant):
+        key = known(index, int, slice, tuple)
+        parts = key if isinstance(key, tuple) else (key,)
+        if not parts or not all(type(part) in (int, slice, type(None)) for part in parts):
+            return None
+        return _computed(stack.__getitem__, (slice(None), *parts))
+    at = whole(index)
+    if at is None or getattr(index, "data", at).dtype.kind == "b":
+        return None
+    doubt((at >= stack.shape[1]) | (at < -stack.shape[1]))
+    return Arrays(stack[0 if isinstance(column, Constant) else np.arange(len(at)), at])
+
+
+@form(len, first=Arrays)
+def _len(column: Arrays, /) -> Column | None:
+    return Constant(column.data.shape[1], len(column)) if column.data.ndim > 1 else None
+
+
+@form(Attribute, first=Arrays)
+def _attribute(column: Arrays, name: Column) -> Column | None:
+    if known(name, str) in ("shape", "size", "ndim"):
+        return Constant(getattr(column.data[0], known(name, str)), len(column))
+    if known(name, str) == "T":
+        return Arrays(column.data.transpose(0, *range(column.data.ndim - 1, 0, -1)))
+    return None
+
+
+@form("tolist", first=Arrays)
+def _tolist(column: Arrays, /) -> Column | None:
+    if column.data.ndim != 2:
+        return None
+    return Lists.of(Numbers(column.data.ravel()), np.full(len(column), column.data.shape[1]))

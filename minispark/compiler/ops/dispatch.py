@@ -1,0 +1,310 @@
+"""Applies one operation to columns: by a vector form where there is one, and else row by row."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import repeat
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .. import catalog, primitives
+from ..columns import (
+    Arrays,
+    Column,
+    Constant,
+    Doubt,
+    Index,
+    Lists,
+    Mask,
+    Numbers,
+    Objects,
+    Records,
+    Tuples,
+    doubt,
+)
+from ..convert import from_rows
+from ..keys import group
+from ..mixing import Mixed, interleave
+from ..primitives import Attribute, Method
+from ..strings import Strings
+
+Function = Callable[..., Any]
+Form = TypeVar("Form", bound=Function)
+
+_forms: defaultdict[Any, list[tuple[Any, Function]]] = defaultdict(list)
+_WORTH_GROUPING_ROWS = 256
+_WORTH_GROUPING_BYTES = 96
+
+
+@dataclass
+class Meter:
+    """Work done, in values, by which a stage judges whether compiling it pays."""
+
+    vectorised: int = 0
+    converted: int = 0
+
+
+meter = Meter()
+
+
+def form(*functions: Any, first: Any = Column) -> Callable[[Form], Form]:
+    """Register a vector form, for calls whose first operand is a `first` and that fit its
+    signature. A string stands for the method of that name.
+    """
+
+    def register(implementation: Form) -> Form:
+        for function in functions:
+            key = Method(function) if isinstance(function, str) else function
+            _forms[key].append((first, implementation))
+        return implementation
+
+    return register
+
+
+@cache
+def _takes(implementation: Function, positional: int, keywords: tuple[str, ...]) -> bool:
+    try:
+        inspect.signature(implementation).bind(*range(positional), **dict.fromkeys(keywords))
+    except TypeError:
+        return False
+    return True
+
+
+def known(column: Column | None, *types: type) -> Any:
+    """A constant's value, if it is of one of these types; else `Doubt`, for all rows."""
+    value = column.value if isinstance(column, Constant) else column
+    if type(value) not in types:
+        raise Doubt
+    return value
+
+
+def truth(column: Column) -> Mask:
+    result = apply(bool, [column])
+    if isinstance(result, Constant):
+        return np.full(len(result), result.value)
+    assert isinstance(result, Numbers)
+    return result.data
+
+
+def apply(function: Function, operands: Sequence[Column], keywords: tuple[str, ...] = ()) -> Column:
+    """Raises `Doubt` for the rows that only the user's whole function can decide."""
+    if (built := _build(function, operands)) is not None:
+        return built
+    if all(isinstance(operand, Constant) for operand in operands):
+        return _once(function, operands, keywords)
+    again = partial(apply, function, keywords=keywords)
+    for operand in operands:
+        if isinstance(operand, Mixed):
+            return _in_parts(operands, [(rows, again) for rows, _ in operand.pieces()])
+    by_row = partial(_row_by_row, function, keywords=keywords)
+    try:
+        result = _vectorised(function, operands, keywords)
+    except Doubt as odd:
+        if odd.rows is None or odd.rows.all():
+            return by_row(operands)
+        parts = [(np.flatnonzero(odd.rows), by_row), (np.flatnonzero(~odd.rows), again)]
+        return _in_parts(operands, parts)
+    if result is None:
+        return by_row(operands)
+    meter.vectorised += len(result)
+    return result
+
+
+def _build(function: Function, operands: Sequence[Column]) -> Column | None:
+    """Operations that only put columns together, whatever is in them."""
+    if function is primitives.make_tuple:
+        return Tuples(operands)
+    if function is slice and len(operands) > 1 and not all(type(o) is Constant for o in operands):
+        parts = [*operands, Constant(None, len(operands[0]))][:3]
+        return Records(("start", "stop", "step"), Tuples(parts), slice)
+    if isinstance(function, primitives.Construct):
+        if issubclass(function.cls, tuple):
+            return Tuples(operands, function.cls)
+        return Records(catalog.record_fields(function.cls) or (), Tuples(operands), function.cls)
+    if function is primitives.make_dict:
+        keys = [key.value for key in operands[::2] if isinstance(key, Constant)]
+        if set(map(type, keys)) == {str} and 2 * len(set(keys)) == len(operands):
+            return Records(tuple(keys), Tuples(operands[1::2]), dict)
+    return None
+
+
+def _vectorised(
+    function: Function, operands: Sequence[Column], keywords: tuple[str, ...]
+) -> Column | None:
+    key: Any = function
+    if isinstance(function, primitives.InPlace):
+        left = operands[0]
+        is_scalar = isinstance(left, Arrays) and left.data.ndim == 1
+        if not is_scalar and not isinstance(left, Numbers | Strings | Tuples | Constant):
+            return None
+        if isinstance(left, Constant) and not catalog.is_immutable(left.value):
+            return None
+        key = function.operation
+    elif isinstance(function, Attribute):
+        key, operands = Attribute, [*operands, Constant(function.name, len(operands[0]))]
+    elif type(function) is type(str.split) and isinstance(operands[0], Strings):
+        key = Method(function.__name__)
+    split = len(operands) - len(keywords)
+    named = dict(zip(keywords, operands[split:], strict=True))
+    for first, implementation in _forms.get(key, ()):
+        if isinstance(operands[0], first) and _takes(implementation, split, keywords):
+            result: Column | None = implementation(*operands[:split], **named)
+            if result is not None:
+                return result
+    return None
+
+
+def _in_parts(
+    operands: Sequence[Column], parts: Sequence[tuple[Index, Callable[[list[Column]], Column]]]
+) -> Column:
+    doubted, pieces = np.zeros(len(operands[0]), bool), []
+    for rows, compute in parts:
+        try:
+            pieces.append((rows, compute([operand.take(rows) for operand in operands])))
+        except Doubt as odd:
+            doubted[rows] = True if odd.rows is None else odd.rows
+    doubt(doubted)
+    return interleave(pieces)
+
+
+def _once(function: Function, operands: Sequence[Column], keywords: tuple[str, ...]) -> Column:
+    length = len(operands[0])
+    try:
+        (value,) = _caller(function, [operand.take(slice(1)) for operand in operands], keywords)
+    except Exception:
+        raise Doubt from None
+    is_shared = catalog.is_immutable(value) or catalog.is_among(function, catalog.LOOK_UPS)
+    if is_shared and catalog.is_data_type(type(value)):
+        return Constant(value, length)
+    single = from_rows([value])
+    if holds_objects(single):  # Each row needs an object of its own.
+        return _each_row(function, operands, keywords)
+    return single.take(np.zeros(length, np.intp))
+
+
+def _row_by_row(
+    function: Function, operands: Sequence[Column], keywords: tuple[str, ...]
+) -> Column:
+    reaches_in = isinstance(function, Method | Attribute)
+    for operand in operands:
+        is_record = isinstance(operand, Records) and operand.cls not in (dict, slice)
+        if is_record or (reaches_in and isinstance(operand, Tuples) and operand.cls is not tuple):
+            raise Doubt  # That may run code of the user's own.
+    if len(operands) > 1:
+        # Python compares the items of containers by identity first, which columns do not keep.
+        doubt(np.logical_or.reduce([_holds_nan(operand) for operand in operands]))
+    varying = [operand for operand in operands if not isinstance(operand, Constant)]
+    if len(varying) == 1 and _may_repeat(varying[0]):
+        codes, firsts = group(varying[0])
+        if 4 * len(firsts) <= 3 * len(codes):
+            try:
+                results = _each_row(function, [o.take(firsts) for o in operands], keywords)
+            except Doubt as odd:
+                raise Doubt(None if odd.rows is None else odd.rows[codes]) from None
+            if catalog.is_among(function, catalog.LOOK_UPS) or not holds_objects(results, True):
+                meter.vectorised += len(codes)
+                return results.take(codes)
+    return _each_row(function, operands, keywords)
+
+
+def _may_repeat(column: Column) -> bool:
+    if len(column) < _WORTH_GROUPING_ROWS:
+        return False
+    if isinstance(column, Strings):
+        return column.nbytes < _WORTH_GROUPING_BYTES * len(column)
+    return isinstance(column, Numbers) and column.data.dtype.kind != "f"
+
+
+def _each_row(function: Function, operands: Sequence[Column], keywords: tuple[str, ...]) -> Column:
+    results, values, failed = _caller(function, operands, keywords), list[Any](), []
+    while len(values) < len(operands[0]):
+        try:
+            values.extend(results)  # After an error, `map` goes on with the next row.
+        except Exception:
+            failed.append(len(values))
+            values.append(None)
+    if failed:
+        mask = np.zeros(len(values), bool)
+        mask[failed] = True
+        raise Doubt(mask)
+    result = from_rows(values)
+    meter.converted += sum(map(cells, [*operands, result]))
+    return result
+
+
+def _caller(
+    function: Function, operands: Sequence[Column], keywords: tuple[str, ...]
+) -> Iterator[Any]:
+    """The results for each row. The usual shapes of call run with no Python code in between."""
+    first, *rest = operands
+    split = len(operands) - len(keywords)
+    if isinstance(function, Attribute):
+        return map(operator.attrgetter(function.name), first.rows())
+    if isinstance(function, Method) and all(isinstance(o, Constant) for o in rest):
+        fixed = [operand.take(slice(1)).rows()[0] for operand in operands][1:]
+        named = dict(zip(keywords, fixed[split - 1 :], strict=True))
+        return map(operator.methodcaller(function.name, *fixed[: split - 1], **named), first.rows())
+    if isinstance(function, Method) and isinstance(first, Constant):
+        if not hasattr(first.value, function.name):
+            raise Doubt
+        function, operands, split = getattr(first.value, function.name), rest, split - 1
+    columns: list[Iterable[Any]] = [operand.rows() for operand in operands]
+    if not keywords:
+        return map(function, *columns)
+    return map(_with_keywords, repeat((function, split, keywords)), *columns)
+
+
+def _with_keywords(how: tuple[Function, int, tuple[str, ...]], *values: Any) -> Any:
+    function, split, keywords = how
+    return function(*values[:split], **dict(zip(keywords, values[split:], strict=True)))
+
+
+def _parts(column: Column) -> Sequence[Column]:
+    match column:
+        case Tuples():
+            return column.fields
+        case Records():
+            return column.values.fields
+        case Mixed():
+            return column.parts
+        case Lists():
+            return [column.flat()]
+    return ()
+
+
+def cells(column: Column) -> int:
+    """How many Python objects it takes to turn the column into rows, or back."""
+    if isinstance(column, Constant | Objects):
+        return 0
+    if isinstance(column, Lists):
+        return len(column) + int(column.lengths().sum())
+    return len(column) * (not isinstance(column, Mixed)) + sum(map(cells, _parts(column)))
+
+
+def holds_objects(column: Column, mutable_only: bool = False) -> bool:
+    if isinstance(column, Objects):
+        return not (mutable_only and all(map(catalog.is_immutable, column.data)))
+    return any(holds_objects(part, mutable_only) for part in _parts(column))
+
+
+def _holds_nan(column: Column) -> Mask:
+    if isinstance(column, Numbers | Arrays) and column.data.ndim == 1:
+        return (
+            np.isnan(column.data) if column.data.dtype.kind == "f" else np.zeros(len(column), bool)
+        )
+    found = np.zeros(len(column), bool)
+    if isinstance(column, Mixed):
+        for rows, part in column.pieces():
+            found[rows] = _holds_nan(part)
+    elif isinstance(column, Lists):
+        found[np.repeat(np.arange(len(column)), column.lengths())[_holds_nan(column.flat())]] = True
+    else:
+        for part in _parts(column):
+            found |= _holds_nan(part)
+    return found

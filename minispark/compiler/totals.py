@@ -1,0 +1,255 @@
+"""Folds columns of values into a total for each key."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..batch import Batch
+from ..plan.steps import Combiner
+from . import ir, machine, ops, reducers
+from .columns import Array, Arrays, Column, Constant, Doubt, Index, Numbers, Tuples, doubt
+from .convert import from_rows, to_column
+from .keys import as_pairs, group
+from .mixing import Mixed, choose, concatenate, expanded
+from .ops.arithmetic import magnitude
+from .ops.dispatch import holds_objects
+from .ordering import best_of_each, ranks
+from .reducers import Expression, Reducer
+from .tracer import trace
+
+# Folding looks at every key again, so it waits for enough new rows to repay that.
+_ROWS_BEFORE_FOLDING = 1 << 21
+_NEW_ROWS_FOR_EACH_KEY = 4
+
+
+def compile_combiner(combiner: Combiner) -> tuple[Reducer, ir.Kernel | None]:
+    """How values are folded in, and the kernel that starts a total. Raises NotCompiled."""
+    reducer = reducers.derive(combiner.add)
+    return reducer, None if combiner.create is None else trace(combiner.create)
+
+
+class ColumnTotals:
+    """When it meets what it cannot fold, its totals and the `unfolded` rows stay as they were."""
+
+    def __init__(self, combiner: Combiner) -> None:
+        """Raises NotCompiled."""
+        self._reducer, self._create = compile_combiner(combiner)
+        self._zero = None if combiner.zero is None else [combiner.zero.load()]
+        self._totals: list[Tuples] = []
+        self.unfolded: list[Tuples] = []
+        self.nbytes = 0
+        self._rows = 0
+        self._is_stuck = False
+
+    def add(self, chunk: Batch | list[Any]) -> bool:
+        """False if the rows were not taken."""
+        if not len(chunk):
+            return True
+        column = None if self._is_stuck else to_column(chunk)
+        pairs = None if column is None else as_pairs(column)
+        if pairs is None:
+            return False
+        self.unfolded.append(pairs.packed())
+        self.nbytes += self.unfolded[-1].nbytes
+        self._rows += len(pairs)
+        if self._rows > max(
+            _ROWS_BEFORE_FOLDING, _NEW_ROWS_FOR_EACH_KEY * sum(map(len, self._totals))
+        ):
+            self.fold()
+        return True
+
+    def fold(self) -> bool:
+        if self.unfolded and not self._is_stuck:
+            try:
+                with np.errstate(all="ignore"):
+                    self._totals = [self._folded()]
+            except Exception:  # Python will either manage, or raise the right error.
+                self._is_stuck = True
+            else:
+                self.unfolded, self._rows, self.nbytes = [], 0, self._totals[0].nbytes
+        return not self._is_stuck
+
+    def take(self) -> list[Tuples]:
+        """The totals so far, which are then forgotten."""
+        totals, self._totals, self.nbytes = self._totals, [], 0
+        return totals
+
+    def _folded(self) -> Tuples:
+        keys = concatenate([pairs.fields[0] for pairs in (*self._totals, *self.unfolded)])
+        values = concatenate([pairs.fields[1] for pairs in self.unfolded])
+        codes, firsts = group(keys)
+        known = len(keys) - len(values)
+        codes, new = codes[known:], firsts[known:] - known
+        starts = [pairs.fields[1] for pairs in self._totals]
+        if len(new) and self._zero is not None:
+            starts.append(_repeated(self._zero, len(new)))
+        elif len(new):
+            starts.append(self._started(values.take(new)))
+            is_later = np.ones(len(values), bool)
+            is_later[new] = False
+            values, codes = values.where(is_later), codes[is_later]
+        totals = _fold(self._reducer, concatenate(starts), values, codes)
+        return Tuples([keys.take(firsts), totals]).packed()
+
+    def _started(self, values: Column) -> Column:
+        if self._create is None:
+            return values
+        totals, doubted = machine.run(self._create, [values])
+        doubt(bool(doubted.any()))
+        return totals
+
+
+class ColumnFold:
+    """Folds whole columns into one total."""
+
+    def __init__(self, function: Callable[[Any, Any], Any]) -> None:
+        """Raises NotCompiled."""
+        self._reducer = reducers.derive(function)
+
+    def fold(self, total: list[Any], column: Column) -> list[Any]:
+        """`total` holds the total so far, if there is one. Gives the new one likewise; [] on doubt."""
+        try:
+            start = _repeated(total, 1) if total else column.take(slice(1))
+            values = column if total else column.take(slice(1, None))
+            with np.errstate(all="ignore"):
+                return _fold(self._reducer, start, values, np.zeros(len(values), np.intp)).rows()
+        except Exception:  # Python will either manage, or raise the right error.
+            return []
+
+
+def column_sum(column: Column) -> Any:
+    """The sum of a column of plain numbers; None for any other."""
+    column = expanded(column)
+    if not isinstance(column, Numbers):
+        return None
+    values = column.data
+    if values.dtype.kind == "i" and magnitude(values) * len(values) >= 2**63:
+        return (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum())
+    with np.errstate(all="ignore"):
+        total = values.sum().item()
+    return total if total - total == 0 else None  # Where it overflows depends on the order.
+
+
+def _repeated(value: list[Any], count: int) -> Column:
+    single = from_rows(value)
+    doubt(holds_objects(single, mutable_only=True))
+    return single.take(np.zeros(count, np.intp))
+
+
+def _fold(reducer: Reducer, starts: Column, values: Column, codes: Index) -> Column:
+    """Fold each value into the total that its code names."""
+    if not len(values):
+        return starts
+    variables = {reducers.TOTAL: starts, reducers.VALUE: values}
+    for check in reducer.checks:
+        _evaluate(check, variables, len(values))
+    return _follow(
+        reducer.rule,
+        starts,
+        functools.partial(_evaluate, variables=variables, rows=len(values)),
+        codes,
+    )
+
+
+def _evaluate(expression: Expression, variables: Mapping[Any, Column], rows: int) -> Column:
+    if isinstance(expression, reducers.Variable):
+        return variables[expression]
+    if isinstance(expression, reducers.Known):
+        return Constant(expression.value, rows)
+    if isinstance(expression, reducers.If):
+        parts = expression.condition, expression.then, expression.otherwise
+        condition, then, otherwise = (_evaluate(part, variables, rows) for part in parts)
+        return choose(ops.truth(condition), then, otherwise)
+    first = _evaluate(expression.operands[0], variables, rows)
+    rest = (_evaluate(operand, variables, len(first)) for operand in expression.operands[1:])
+    return ops.apply(expression.function, [first, *rest], expression.keywords)
+
+
+def _follow(
+    rule: reducers.Rule, starts: Column, evaluate: Callable[[Expression], Column], codes: Index
+) -> Column:
+    match rule:
+        case reducers.Keep():
+            return starts
+        case reducers.Add(term):
+            return _add(expanded(starts), evaluate(term), codes)
+        case reducers.Fields(cls, rules):
+            starts = expanded(starts)
+            if not isinstance(starts, Tuples) or starts.kind != (cls, len(rules)):
+                raise Doubt
+            pairs = zip(rules, starts.fields, strict=True)
+            return Tuples([_follow(part, field, evaluate, codes) for part, field in pairs], cls)
+    candidates = concatenate([starts, evaluate(rule.candidate)])
+    groups = np.concatenate([np.arange(len(starts)), codes])
+    keys = np.zeros(len(groups), np.intp)
+    if rule.key is not None:
+        keys = _comparable(_evaluate(rule.key, {reducers.CANDIDATE: candidates}, len(candidates)))
+    return candidates.take(
+        best_of_each(keys, groups, len(starts), rule.largest, rule.last_of_equals)
+    )
+
+
+def _comparable(keys: Column) -> Array:
+    """Ranks, also for ints among floats, as when a minimum starts from infinity."""
+    if not isinstance(keys, Mixed):
+        return ranks(keys)
+    whole, fractional, is_float = _by_type(keys)
+    doubt(magnitude(whole) > 2**53)
+    return ranks(Numbers(np.where(is_float, fractional, whole)))
+
+
+def _add(starts: Column, terms: Column, codes: Index) -> Column:
+    if isinstance(terms, Constant) and type(terms.value) is int and isinstance(starts, Numbers):  # noqa: SIM102
+        if (
+            starts.data.dtype.kind == "i"
+            and magnitude(starts.data) + abs(terms.value) * len(terms) < 2**63
+        ):
+            return Numbers(starts.data + np.bincount(codes, minlength=len(starts)) * terms.value)
+    terms = expanded(terms)
+    if isinstance(starts, Numbers | Arrays) and isinstance(terms, Numbers | Arrays):  # noqa: SIM102
+        if starts.kind == terms.kind and starts.data.dtype.kind != "b":
+            return type(starts)(_added(starts.data, terms.data, codes))
+    has_terms = np.bincount(codes, minlength=len(starts)) > 0
+    if isinstance(terms, Arrays) and isinstance(starts, Numbers) and terms.data.dtype.kind == "f":
+        zeros = np.add.outer(starts.data, np.zeros(terms.data.shape[1:]))
+        return choose(has_terms, Arrays(_added(zeros, terms.data, codes)), starts)
+    # A total is a float once any of its terms is, and a lone True stays True.
+    parts = zip(_by_type(starts), _by_type(terms), strict=True)
+    whole, fractional, floats = (_added(a.astype(b.dtype), b, codes) for a, b in parts)
+    sums = choose(
+        floats > 0, Numbers(np.where(whole, fractional + whole, fractional)), Numbers(whole)
+    )
+    doubt(bool(((floats > 0) & (fractional + whole == 0)).any()))  # The zero's sign is not known.
+    return choose(has_terms, sums, starts)
+
+
+def _by_type(column: Column) -> tuple[Array, Array, Array]:
+    """The ints and the floats, each with zeros in the others' places, and ones at the floats."""
+    whole, fractional, floats = (np.zeros(len(column), t) for t in (np.int64, float, np.int64))
+    for rows, part in (
+        column.pieces() if isinstance(column, Mixed) else [(np.arange(len(column)), column)]
+    ):
+        if not isinstance(part, Numbers):
+            raise Doubt
+        is_float = part.data.dtype.kind == "f"
+        (fractional if is_float else whole)[rows], floats[rows] = part.data, is_float
+    return whole, fractional, floats
+
+
+def _added(starts: Array, terms: Array, codes: Index) -> Array:
+    """`add.at` goes in row order, so floats round just as they do in Python."""
+    if starts.dtype.kind == "i" and magnitude(starts) + magnitude(terms) * len(terms) >= 2**63:
+        bounds = _added(np.abs(starts.astype(float)), np.abs(terms.astype(float)), codes)
+        doubt(bool(bounds.max() >= 2.0**62))
+    if len(starts) == 1 and starts.ndim > 1:
+        total: Array = starts + terms.sum(axis=0)
+        return total
+    totals = starts.copy()
+    width = totals[0].size
+    places = codes if totals.ndim == 1 else np.add.outer(codes * width, np.arange(width)).ravel()
+    np.add.at(totals.reshape(-1), places, terms.reshape(-1))
+    return totals

@@ -1,0 +1,116 @@
+"""Describes a job's stages in words: each operator, its lane, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .closures import Payload, describe
+from .compiler import reducers
+from .compiler.ir import NotCompiled
+from .compiler.selection import reason_for, select
+from .compiler.tracer import trace
+from .plan import operators as op
+from .plan.program import ReadSplit, ReadStored
+from .plan.stages import Stage
+from .plan.steps import Kind, Step, WithoutIndex
+
+_SINKS = {op.Shuffle: "shuffle by key", op.Sort: "sort", op.Deal: "repartition", op.Cache: "cache"}
+
+
+def explain(last: Stage, compile_from_bytes: int | None) -> str:
+    stages = {last.id: last}
+    for stage in (pending := [last]):
+        pending += (stages.setdefault(p.id, p) for p in set(stage.parents) if p.id not in stages)
+    numbers = {id: number for number, id in enumerate(sorted(stages), 1)}
+    lines = []
+    for id, number in numbers.items():
+        stage, veto = stages[id], None
+        if compile_from_bytes is None:
+            veto = "compile is off"
+        elif not stage.program.compiled:
+            veto = "the input is too small to repay loading the compiled lane"
+        lines.append(f"Stage {number}: {stage.partitions} task{'s' * (stage.partitions != 1)}")
+        lines += (f"  {line}" for line in _Description(stage, numbers, veto).lines())
+    return "\n".join(lines)
+
+
+class _Description:
+    def __init__(self, stage: Stage, numbers: dict[int, int], veto: str | None) -> None:
+        self._stage = stage
+        self._numbers = numbers
+        self._veto = veto
+
+    def lines(self) -> Iterator[str]:
+        entries = self._stage.program.entries
+        interpreted: set[int] = set()
+        for position in _parents_first(entries):
+            operator, parents = entries[position]
+            follows_python = bool(interpreted.intersection(parents))
+            if isinstance(operator, op.Pipeline):
+                lanes = self._lanes(operator.steps.load(), follows_python)
+            elif isinstance(operator, op.Aggregate):
+                lanes = [self._aggregate(operator, follows_python)]
+            else:
+                lanes = []
+                yield self._plain(operator, position)
+            for name, reason in lanes:
+                yield f"{name}: Python lane, as {reason}" if reason else f"{name}: compiled"
+            passes_on = isinstance(operator, op.Union | op.Append | op.Coalesce) and follows_python
+            if passes_on or isinstance(operator, op.Zip | op.Cartesian) or any(r for _, r in lanes):
+                interpreted.add(position)
+        sink = self._stage.program.sink
+        yield "-> result" if isinstance(sink, Payload) else f"-> {_SINKS[type(sink)]}"
+
+    def _plain(self, operator: op.Operator, position: int) -> str:
+        if isinstance(operator, ReadSplit):
+            return f"read {self._stage.scans[position].source}"
+        if isinstance(operator, ReadStored):
+            return f"read stage {self._numbers[operator.stage]}"
+        if isinstance(operator, op.Join):
+            return f"{operator.kind} join"
+        return type(operator).__name__.lower()
+
+    def _lanes(self, steps: tuple[Step, ...], follows_python: bool) -> list[tuple[str, str | None]]:
+        lanes = []
+        choices = [self._veto] * len(steps) if self._veto else select(steps)
+        for step, choice in zip(steps, choices, strict=True):
+            reason = choice if isinstance(choice, str) else None
+            if reason is None and follows_python:
+                reason = "its rows come from the Python lane"
+            follows_python = reason is not None
+            if step.kind is not Kind.AS_PAIR:
+                function = step.function
+                named = function.function if isinstance(function, WithoutIndex) else function
+                lanes.append((f"{step.kind.value} {describe(named)}", reason))
+        return lanes
+
+    def _aggregate(self, operator: op.Aggregate, follows_python: bool) -> tuple[str, str | None]:
+        combiner = operator.combiner.load()
+        if operator.of_totals:
+            combiner = combiner.of_totals()
+        reason = self._veto or _refusal(reducers.derive, combiner.add)
+        if reason is None and combiner.create:
+            reason = _refusal(trace, combiner.create)
+        if reason is None and follows_python:
+            reason = "its rows come from the Python lane"
+        return f"combine by key with {describe(combiner.add)}", reason
+
+
+def _refusal(compile: Callable[[Any], object], function: Any) -> str | None:
+    try:
+        compile(function)
+    except NotCompiled as error:
+        return reason_for(error)
+    return None
+
+
+def _parents_first(entries: tuple[tuple[op.Operator, tuple[int, ...]], ...]) -> Iterator[int]:
+    pending, done = [0], set[int]()
+    while pending:
+        waiting = [parent for parent in entries[pending[-1]][1] if parent not in done]
+        if waiting:
+            pending += reversed(waiting)
+        elif (position := pending.pop()) not in done:
+            done.add(position)
+            yield position

@@ -1,0 +1,225 @@
+"""Seeded random functions and rows, and the comparison that the lanes are held to."""
+
+import json
+import math
+import operator
+import re
+from collections import namedtuple
+from dataclasses import dataclass, is_dataclass
+
+import numpy as np
+
+from minispark import ResultIterable
+
+Point = namedtuple("Point", "a b")
+
+
+@dataclass(frozen=True)
+class Visit:
+    a: object
+    b: object
+
+
+def clamp(value, low=0, *, high=9):
+    if value < low:
+        return low
+    return high if value > high else value
+
+
+SCOPE = {
+    "math": math, "operator": operator, "re": re, "json": json, "np": np, "clamp": clamp,
+    "Point": Point, "Visit": Visit, "TABLE": {"a": 1, "ab": 2.5, "": None, "é": "x", 3: 4},
+    "STOP": {"a", "the", "é", "b", "c", 7}, "WEIGHTS": np.array([0.5, -2.0, 3.0]),
+    "CENTRES": np.array([[0.0, 1.0, 2.0], [3.0, -1.0, 0.5]]), "WORD": re.compile(r"[a-zé]+"),
+}  # fmt: skip
+
+ODD_INTS = [
+    0,
+    -1,
+    2**31,
+    2**53 + 1,
+    -(2**53) - 1,
+    2**62,
+    2**63 - 1,
+    -(2**63),
+    2**63,
+    10**30,
+    2**61 - 1,
+]
+ODD_FLOATS = [
+    0.0,
+    -0.0,
+    math.nan,
+    math.inf,
+    -math.inf,
+    1e308,
+    5e-324,
+    2.5,
+    2.675,
+    -0.5,
+    1e22,
+    2.0**63,
+]
+PIECES = [
+    "a", "b", "ab", "the", "A", "Z", "1", "42", "-7", "0", "3.5", "1e3", " ", " ", " ", ",", ",",
+    "aa", ".", "-", "_", "\t", "é", "abcdefghijk", "'",
+]  # fmt: skip
+ODD_PIECES = [
+    "ß", "İ", "Σ", "😀", "\x1c", "\x85", "\xa0", "\u2003", "\x00", "\n", "٤", "²", "+", "\ud800",
+    "nan", "inf", "\\", "99999999999999999999", "0x1", "e", "É",
+]  # fmt: skip
+
+# What each kind of expression can be. {i} is an int, {f} a float, {s} a str, {b} a truth value,
+# {l} a list of str, {n} a list of int, {v} a NumPy vector and {x} any of those.
+GRAMMAR = {
+    "i": [
+        "({i} + {i})", "({i} - {i})", "({i} * {i})", "({i} // {i})", "({i} % {i})", "({i} % 7)",
+        "(-{i})", "abs({i})", "({i} ** 2)", "({i} & {i})", "({i} >> 3)", "({i} << 2)", "(~{i})",
+        "len({s})", "len({l})", "int({s})", "int({f})", "round({f})", "math.floor({f})",
+        "{s}.find('a')", "{s}.rfind('b')", "{s}.count('aa')", "{s}.index(',')", "min({i}, {i})",
+        "max({i}, {i}, 3)", "sum({n})", "max({n})", "{n}[{k}]", "({b} + {b})", "clamp({i})",
+        "clamp({i}, high={i})", "({i} if {b} else {i})", "({i} or {i})", "{l}.count({s})",
+        "sum(len(w) for w in {l})", "len(set({l}))", "int(np.argmin({v}))", "{n}.index({i})",
+        "Point({i}, {s}).a", "Visit(b={i}, a={x}).b", "({i}, {x})[0]", "{{'k': {i}}}['k']",
+    ],
+    "f": [
+        "({f} + {f})", "({f} * {i})", "({i} - {f})", "({i} / {i})", "({f} / {f})", "({f} // {f})",
+        "({f} % {f})", "({f} ** 2)", "({f} ** 0.5)", "float({s})", "float({i})", "(-{f})",
+        "abs({f})", "math.sqrt({f})", "math.log({f})", "math.exp({f})", "round({f}, 2)",
+        "min({f}, {f})", "max({f}, {i})", "({f} if {b} else {i})", "({f} and {f})",
+        "{v}[1]", "{v}.max()", "float({v}[0])", "np.sqrt({f})",
+    ],
+    "s": [
+        "{s}.lower()", "{s}.upper()", "{s}.strip()", "{s}.lstrip('a ')", "{s}.rstrip('é.b')",
+        "{s}[{k}]", "{s}[{k}:]", "{s}[:{k}]", "{s}[{i}:{i}]", "{s}[::-1]", "({s} + {s})",
+        "{s}.replace('a', 'é')", "{s}.replace(',', '')", "{s}.replace(' ', '_')", "{s}.title()",
+        "{l}[{k}]", "{l}[0]", "'-'.join({l})", "str({i})", "str({x})", "repr({s})", "{s}.partition(',')[2]",
+        "f'{{{i}}}:{{{f}:.1f}}'", "'%s=%d' % ({s}, {i})", "'%5s|%s' % ({s}, {x})", "{s}.rpartition('ab')[0]",
+        "'{{}} {{}}'.format({s}, {i})", "'{{1}}{{0:>4}}'.format({i}, {s})", "{s}.removeprefix('a')",
+        "({s} or {s})", "({s} if {b} else {s})", "max({l})", "min({s}, {s})", "max({l}, key=len)",
+        "re.sub('[^a-z]', ' ', {s})", "WORD.sub('', {s})", "re.sub('[ ,é]+', '-', {s})",
+        "{s}.translate({{97: None, 233: None}})", "' '.join(({s}, {s}))", "''.join(c for c in {s} if c.isalpha())",
+    ],
+    "b": [
+        "({i} < {i})", "({i} == {f})", "({f} >= {i})", "({f} != {f})", "({s} == {s})", "({s} == 'a')",
+        "({s} < {s})", "('b' <= {s})", "(0 < {i} <= {i})", "('a' in {s})", "('the ' not in {s})",
+        "({s} in {s})", "({s} in STOP)", "({x} in ('a', 'b'))", "({s} in {l})", "({i} in {n})",
+        "{s}.startswith('a')", "{s}.endswith(('b', 'é'))", "{s}.isdigit()", "{s}.isalpha()",
+        "{s}.isspace()", "{s}.isascii()", "(not {x})", "({b} and {b})", "({b} or {b})", "({b} & {b})",
+        "bool({x})", "({x} is None)", "({b} is True)", "isinstance({x}, (int, str))", "({x} == {x})",
+        "any(w.isdigit() for w in {l})", "all({n})", "math.isnan({f})", "(({f}, {i}) <= ({f}, {i}))",
+    ],
+    "l": [
+        "{s}.split()", "{s}.split(',')", "{s}.split(' ')", "{s}.split('aa')", "{s}.split(',', 1)",
+        "{s}.rsplit(' ', 1)", "{s}.split(sep='é')", "{l}[1:]", "{l}[:{i}]", "[{s}, {s}]", "({l} + {l})",
+        "[w.upper() for w in {l}]", "[w for w in {l} if len(w) > {k}]", "[w + {s} for w in {l}]",
+        "sorted({l})", "sorted({l}, key=len, reverse=True)", "list({s})", "list(map(str, {n}))",
+        "WORD.findall({s})", "re.findall('[0-9]+', {s})", "re.split('[ ,]+', {s})",
+        "list(filter(None, {l}))", "[a + b for a, b in zip({l}, {l})]", "({l} if {b} else [])",
+        "[c for w in {l} for c in w.split('a') if c]",
+    ],
+    "n": [
+        "[len(w) for w in {l}]", "[int(w) for w in {l}]", "[{i}, {i}]", "list(range({i} % 5))",
+        "[q * {i} for q in range(3)]", "[q for q, _ in enumerate({l}, 1)]", "sorted({n})", "[1, 2, 3]",
+        "[q for q in {n} if q % 2]", "list(range({i} % 9, 0, -2))",
+    ],
+    "v": [
+        "np.array([{f}, {f}, 1.5])", "({v} + {v})", "({v} * {f})", "(WEIGHTS - {v})", "({v} ** 2)",
+        "(CENTRES - {v})[1]", "np.abs({v})", "({v} / 2)", "np.maximum({v}, 0)", "np.array([{i}, 1, 2])",
+    ],
+    "x": [
+        "{i}", "{f}", "{s}", "{b}", "{l}", "{n}", "{v}", "None", "({x}, {x})", "TABLE.get({s})",
+        "TABLE[{s}]", "({x} if {b} else {x})", "({x} or {x})", "Point({x}, {i})", "Visit({s}, {x})",
+        "tuple({l})", "{{'a': {x}, 'b': {i}}}", "json.loads({s})", "[{x}, {x}]", "{v}.tolist()",
+    ],
+}  # fmt: skip
+LEAVES = {
+    "i": ["i", "i", "j", "j", "2", "-3"], "f": ["f", "f", "g", "0.5"], "s": ["s", "s", "t", "'ab'"],
+    "b": ["(i > j)", "(j % 2 == 0)"], "l": ["s.split()", "t.split(',')"], "n": ["[i, j]"],
+    "v": ["np.array([f, g, 2.0])"], "x": ["i", "f", "s"], "k": ["0", "1", "2", "-1", "-2"],
+}  # fmt: skip
+STATEMENTS = [
+    "i = {i}", "s = {s}", "f = {f}", "i, j = j, {i}", "i += {i}", "s += {s}", "f *= {f}", "{x}",
+    "s, t = {s}.split(',')", "if {b}:\n    return {x}", "if {b}:\n    i = {i}\nelse:\n    s = {s}",
+    "if {b}:\n    f = {f}\nelif {b}:\n    raise ValueError('no')", "assert {b}",
+    "for w in {l}:\n    i += len(w)", "for w in {l}:\n    if w == 'a':\n        break\n    t = w",
+    "for q in {n}:\n    if q > 3:\n        return q\n    j = j - q",
+    "for q in range(j % 4):\n    if q == 1:\n        continue\n    for r in (1, 2):\n        i += q * r",
+    "for w in {l}:\n    if w.isdigit():\n        break\nelse:\n    t = 'none'",
+    "q = j % 9\nwhile q > 0:\n    q -= 2\n    if q == 3:\n        continue\n    i += q",
+    "q = 0\nwhile True:\n    q += 1\n    if q > j % 5:\n        break\nj = q",
+    "out = []\nfor w in {l}:\n    if len(w) > 1:\n        out.append(w)\n        out.append({s})\nt = ','.join(out)",
+    "out = [t]\nfor w in {l}:\n    j += 1\n    out.extend(w.split('a'))\nif {b}:\n    return out, j",
+    "try:\n    i = int({s})\nexcept ValueError:\n    i = -1",
+]  # fmt: skip
+
+
+class _Filler(dict):
+    def __init__(self, rng, depth):
+        self.rng, self.depth = rng, depth
+
+    def __missing__(self, kind):
+        if kind == "k" or self.depth <= 0 or self.rng.random() < 0.25:
+            return self.rng.choice(LEAVES[kind])
+        return self.rng.choice(GRAMMAR[kind]).format_map(_Filler(self.rng, self.depth - 1))
+
+
+def random_function(rng):
+    """Its source and itself. It takes a row of `random_rows`."""
+    while True:
+        statements = [rng.choice(STATEMENTS) for _ in range(rng.choice([0, 0, 1, 2, 3]))]
+        lines = ["i, j, f, g, s, t = row"]
+        lines += (statement.format_map(_Filler(rng, 1)) for statement in statements)
+        lines.append(f"return {{{rng.choice('ifsblnvx')}}}".format_map(_Filler(rng, 3)))
+        source = "def function(row):\n    " + "\n".join(lines).replace("\n", "\n    ")
+        scope = dict(SCOPE)
+        try:
+            exec(source, scope)
+        except SyntaxError:  # Quotes inside an f-string, before Python 3.12.
+            continue
+        return source, scope["function"]
+
+
+def random_text(rng, oddness):
+    count = rng.choice([0, 1, 1, 1, 2, 3, 5, 9])
+    return "".join(
+        rng.choice(ODD_PIECES if rng.random() < oddness else PIECES) for _ in range(count)
+    )
+
+
+def random_rows(rng, count):
+    oddness = rng.choice([0, 0.03, 0.2])
+
+    def value(usual, odd):
+        if rng.random() >= oddness:
+            return usual
+        return rng.choice(odd if rng.random() < 0.9 else [None, True, 1, 1.0, (1,)])
+
+    return [
+        (
+            value(rng.randint(-50, 1000), ODD_INTS),
+            value(rng.randint(-3, 9), [0, 1]),
+            value(rng.uniform(-10, 100), ODD_FLOATS),
+            value(rng.randint(-8, 8) / 4, ODD_FLOATS),
+            random_text(rng, oddness),
+            value(random_text(rng, oddness), [""]),
+        )
+        for _ in range(count)
+    ]
+
+
+def same(a, b):
+    """Equal in value and in type, at every depth. Floats may differ in their last digits."""
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, np.ndarray):
+        return a.dtype == b.dtype and same(a.tolist(), b.tolist())
+    if isinstance(a, float):
+        if math.isnan(a) or a == 0:
+            return repr(a) == repr(b)
+        return math.isclose(a, b, rel_tol=1e-12)
+    if isinstance(a, list | tuple | ResultIterable):
+        return len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, dict):
+        return same(list(a.items()), list(b.items()))
+    return same(vars(a), vars(b)) if is_dataclass(a) else a == b

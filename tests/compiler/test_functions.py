@@ -1,0 +1,68 @@
+"""Random functions on random rows: what a kernel vouches for must be what Python gives."""
+
+import os
+import pickle
+import random
+import warnings
+
+import numpy as np
+import pytest
+from programs import random_function, random_rows, same
+
+from minispark.compiler import machine
+from minispark.compiler.convert import from_rows
+from minispark.compiler.ir import NotCompiled
+from minispark.compiler.tracer import trace
+
+FUNCTIONS_FOR_EACH_SEED = 150
+SEEDS = range(int(os.environ.get("FUZZ_SEEDS", 10)))
+
+
+def outcome(function, row):
+    try:
+        return function(row)
+    except Exception as error:
+        return error
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_kernels_agree_with_python(seed):
+    rng = random.Random(seed)
+    answerable = vouched = 0
+    warnings.simplefilter("ignore")
+    for _ in range(FUNCTIONS_FOR_EACH_SEED):
+        source, function = random_function(rng)
+        rows = random_rows(rng, rng.choice([3, 40, 300]))
+        expected = [outcome(function, row) for row in rows]
+        answerable += sum(not isinstance(value, Exception) for value in expected)
+        try:
+            kernel = trace(function)
+        except NotCompiled as error:
+            assert "could not be read" not in str(error), source
+            continue
+        try:
+            results, doubted = machine.run(kernel, [from_rows(rows)])
+        except Exception as error:
+            error.add_note(source)
+            raise
+        kept = np.flatnonzero(~doubted)
+        for index, got in zip(kept, results.rows(), strict=True):
+            assert same(got, expected[index]), (
+                f"{source}\nrow {rows[index]!r}\ngave {got!r}, not {expected[index]!r}"
+            )
+        vouched += len(kept)
+    assert vouched > 0.85 * answerable
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_columns_give_back_their_rows(seed):
+    rng = random.Random(seed)
+    warnings.simplefilter("ignore")
+    for _ in range(100):
+        _, function = random_function(rng)
+        results = (outcome(function, row) for row in random_rows(rng, 30))
+        rows = [row for row in results if not isinstance(row, Exception)]
+        column = from_rows(rows)
+        order = np.array(rng.choices(range(len(rows)), k=len(rows)), np.intp)
+        assert same(column.rows(), rows)
+        assert same(pickle.loads(pickle.dumps(column.take(order))).rows(), [rows[i] for i in order])
