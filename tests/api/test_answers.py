@@ -8,16 +8,18 @@ from pathlib import Path
 import pytest
 
 import minispark
+from minispark.settings import COMPILE_FROM_KEY
 
 RECORDING = Path(__file__).with_name("recording.py")
 _recording = runpy.run_path(str(RECORDING))
 ANSWERS = _recording["recorded"]()
 
 
-@pytest.fixture(scope="module")
-def own():
+@pytest.fixture(scope="module", params=[{}, {COMPILE_FROM_KEY: 0}], ids=["default", "compiled"])
+def own(request):
     """The expressions set a checkpoint folder, which must not reach other tests."""
-    with minispark.Context("local[2]") as context:
+    conf = minispark.SparkConf().setAll(request.param.items())
+    with minispark.Context("local[2]", conf=conf) as context:
         yield context
 
 
