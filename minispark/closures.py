@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import io
 import itertools
+import marshal
 import os
 import pickle
 import sys
 import threading
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -49,6 +51,21 @@ class Payload(Generic[T]):
         return Payload, (self.data,)
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """cloudpickle blanks the file name of code, which tracebacks need. marshal keeps it."""
+
+    def reducer_override(self, value: object) -> Any:
+        if type(value) is types.CodeType:
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
+def _dumps(value: object, keep: Callable[[pickle.PickleBuffer], None] | None = None) -> bytes:
+    file = io.BytesIO()
+    _Pickler(file, protocol=5, buffer_callback=keep).dump(value)
+    return file.getvalue()
+
+
 def attach(*attachments: Attachment) -> None:
     """Record, from a `__reduce__`, that the payload being packed depends on these."""
     found = getattr(_packing, "found", None)
@@ -61,7 +78,7 @@ def pack(value: T, what: str = "a function") -> Payload[T]:
     found: dict[int, Attachment] = {}
     _packing.found = found
     try:
-        return Payload(cloudpickle.dumps(value, protocol=5), tuple(found.values()))
+        return Payload(_dumps(value), tuple(found.values()))
     except Exception as error:
         raise ClosureError(_explain(value, what, error)) from None
     finally:
@@ -78,13 +95,12 @@ def dumps_rows(rows: object, buffers: list[pickle.PickleBuffer] | None = None) -
         if buffers:
             buffers.clear()
     try:
-        data: bytes = cloudpickle.dumps(rows, protocol=5, buffer_callback=keep)
+        return _dumps(rows, keep)
     except (pickle.PicklingError, TypeError) as error:
         raise ClosureError(
             f"a row cannot be pickled ({error}); "
             "rows that are shuffled, cached or collected must be plain data"
         ) from None
-    return data
 
 
 def is_ours(filename: str) -> bool:

@@ -1,5 +1,7 @@
 """The exceptions and warnings that users see."""
 
+from pickle import PicklingError
+
 
 class MinisparkError(Exception):
     """The base of every error that minispark raises on purpose."""
@@ -17,7 +19,7 @@ class OutputError(MinisparkError, OSError):
     """An output cannot be written."""
 
 
-class ClosureError(MinisparkError):
+class ClosureError(MinisparkError, PicklingError):
     """A function or a value cannot be sent to the executors."""
 
 

@@ -128,7 +128,7 @@ _BUILT_IN_TRANSPORTS = {"tcp": "minispark.transport.tcp:TcpTransport"}
 
 
 def transport_location(name: str) -> str:
-    """The `module:factory` of a transport, built in or from a `minispark.transports` entry point."""
+    """The `module:factory` of a built-in transport, or of a `minispark.transports` entry point."""
     if name in _BUILT_IN_TRANSPORTS:
         return _BUILT_IN_TRANSPORTS[name]
     from importlib.metadata import entry_points  # Scans every installed package: keep off start-up.

@@ -1,4 +1,4 @@
-"""The way to Arrow's kernels. Arrow loads on first use, and `pa.array` is avoided: it imports pandas."""
+"""Arrow's kernels, loaded on first use. `pa.array` is avoided, since it imports pandas."""
 
 from __future__ import annotations
 

@@ -22,7 +22,6 @@ Keywords = dict[str, Symbol]
 
 _MISSING = object()
 _SINGLETONS = (None, True, False)
-_METHOD_DESCRIPTOR = type(str.split)
 
 
 class Caller:
@@ -81,7 +80,7 @@ class Caller:
         found = inspect.getattr_static(value, name, _MISSING)
         if isinstance(found, property) and found.fget and not isinstance(value, type):
             return self.call(Literal(found.fget), [owner], {})
-        binds = types.FunctionType | staticmethod | classmethod | types.MemberDescriptorType
+        binds = (types.FunctionType, staticmethod, classmethod, types.MemberDescriptorType)
         is_plain = isinstance(found, binds) or not hasattr(found, "__get__")
         is_hooked = isinstance(type(value).__getattribute__, types.FunctionType)
         if found is _MISSING or is_hooked or not is_plain:
@@ -124,7 +123,7 @@ class Caller:
             case types.BuiltinMethodType() | types.MethodWrapperType() if _has_receiver(function):
                 receiver = self.captured(function.__self__)
                 return self._call_method(receiver, function.__name__, arguments, named)
-            case _ if type(function) is _METHOD_DESCRIPTOR and function.__objclass__ is str:
+            case types.MethodDescriptorType() if function.__objclass__ is str:
                 if function.__name__ in catalog.METHODS:
                     return self.apply(function, arguments, named)
             case _ if isinstance(getattr(type(function), "__call__", None), types.FunctionType):  # noqa: B004
@@ -164,7 +163,7 @@ class Caller:
         if names is None or catalog.is_row_type(cls):
             raise NotCompiled(f"makes a {cls.__name__}")
         if issubclass(cls, tuple):
-            defaults = cls._field_defaults  # type: ignore[attr-defined]
+            defaults = cls._field_defaults
         else:
             defaults = {f.name: f.default for f in dataclasses.fields(cls)}
         given = dict(zip(names, arguments, strict=False))

@@ -45,16 +45,15 @@ _PURE_IN = {
         subtract sum tan tanh where zeros""",
     "numpy.linalg": "norm",
 }
-METHODS = frozenset(
-    """capitalize casefold center count endswith find format index isalnum isalpha isascii
+_METHOD_NAMES = """capitalize casefold center count endswith find format index isalnum isalpha isascii
     isdecimal isdigit islower isnumeric isspace istitle isupper join ljust lower lstrip partition
     removeprefix removesuffix replace rfind rindex rjust rpartition rsplit rstrip split splitlines
     startswith strip swapcase title translate upper zfill encode decode bit_length is_integer
     get union intersection difference issubset issuperset isdisjoint
     match search fullmatch findall sub group groups start end
     date weekday isoweekday isoformat strftime timestamp total_seconds
-    dot sum mean min max argmin argmax tolist""".split()
-)
+    dot sum mean min max argmin argmax tolist"""
+METHODS = frozenset(_METHOD_NAMES.split())
 VIEWS = frozenset(("items", "keys", "values"))
 _PURE_CLASS_METHODS = {
     "datetime": {"strptime", "fromisoformat", "fromtimestamp", "utcfromtimestamp"},
@@ -140,7 +139,7 @@ def record_fields(cls: Any) -> tuple[str, ...] | None:
     """The field names of a dataclass whose instances are no more than their fields."""
     if not dataclasses.is_dataclass(cls) or not isinstance(cls, type):
         return None
-    fields, made = dataclasses.fields(cls), getattr(cls.__init__, "__code__", None)  # type: ignore[misc]
+    fields, made = dataclasses.fields(cls), getattr(cls.__init__, "__code__", None)
     hooks = ("__post_init__", "__getattr__", "__del__", "__bool__", "__len__")
     is_plain = (
         made is not None

@@ -254,7 +254,7 @@ class _Sequence:
     def __init__(self, column: Column, in_rounds: bool) -> None:
         value: Any = column.value if isinstance(column, Constant) else None
         # Items of a constant stay constants, which suits centres, patterns and field names.
-        is_indexable = type(value) in (list, tuple, range) or getattr(value, "ndim", 0)
+        is_indexable = type(value) in (list, tuple, range) or getattr(value, "ndim", False)
         if is_indexable and (in_rounds or not len(value[_SHORT_CONSTANT:])):
             doubt(
                 type(value) is not range

@@ -46,7 +46,7 @@ class Mixed(Column):
         for held, part in self.pieces():
             within[held] = np.arange(len(part))
         tags, within = self.tags[rows], within[rows]
-        present = np.flatnonzero(np.bincount(tags, minlength=1)) if len(tags) else [0]
+        present = np.flatnonzero(np.bincount(tags)).tolist() or [0]
         parts = [self.parts[tag].take(within[tags == tag]) for tag in present]
         if len(parts) == 1:
             return parts[0]

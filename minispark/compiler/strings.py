@@ -52,7 +52,7 @@ class Text:
         return np.flatnonzero((self.padded & 0xC0) != 0x80)
 
     def mask(self, test: Callable[[str], object]) -> Mask:
-        """The bytes of the characters that pass. Python itself is asked, once for each character."""
+        """The bytes of the characters that pass. Python is asked once for each character."""
         passes = np.array([False, *(bool(test(chr(code))) for code in range(128)), False])
         ranges = np.flatnonzero(passes[1:] != passes[:-1]).reshape(-1, 2).tolist()
         if len(ranges) <= _FEW_RANGES:
@@ -158,8 +158,8 @@ class Strings(Column):
     def to_arrow(self) -> Any:
         pa, offsets = arrow.library(), self._offsets
         if offsets is None:
-            # Arrow cannot hold stretches in any order, but `take` looks only at the entries that it
-            # is asked for. So the rows are the odd entries of an array whose even ones are never used.
+            # Arrow cannot hold stretches in any order, but `take` reads only the entries that it is
+            # asked for. So the rows are the odd entries of an array whose even ones go unused.
             offsets = np.empty(2 * len(self) + 2, np.int64)
             offsets[0], offsets[-1] = 0, min(len(self.text.bytes), 2 * int(self.sizes().sum()))
             offsets[1:-1:2], offsets[2::2] = self.starts, self.ends

@@ -111,7 +111,7 @@ class ColumnFold:
         self._reducer = reducers.derive(function)
 
     def fold(self, total: list[Any], column: Column) -> list[Any]:
-        """`total` holds the total so far, if there is one. Gives the new one likewise; [] on doubt."""
+        """`total` holds the total so far, if any. Gives the new one likewise, or [] on doubt."""
         try:
             start = _repeated(total, 1) if total else column.take(slice(1))
             values = column if total else column.take(slice(1, None))

@@ -114,7 +114,7 @@ class _Frame:
             position += 1
 
     def _arrival(self, edge: ir.Edge, block: ir.Block | None) -> Arrival:
-        variables: dict[str | int, Symbol] = dict(enumerate(self._stack))  # type: ignore[arg-type]
+        variables: dict[str | int, Symbol] = dict(enumerate(self._stack))
         variables.update(self._locals.items())
         return Arrival(edge, block, self._out.loop, variables)
 

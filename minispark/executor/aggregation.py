@@ -15,7 +15,7 @@ from ..batch import Batch, Chunk, Stream, flatten
 from ..plan.operators import Aggregate
 from ..plan.steps import Combiner
 from ..sizing import size_of_items
-from .lanes import as_column
+from .holding import peek
 from .memory import Budget, in_lists
 from .routing import MAX_SPILL_LEVEL, SPILL_PARTITIONS, Router, SpillPartitioner
 from .task import Task
@@ -60,11 +60,8 @@ def _complete(task: Task, combiner: Combiner, stream: Stream, level: int) -> Str
 
 def _runs(task: Task, combiner: Combiner, stream: Stream, budget: Budget | None) -> Iterator[_Run]:
     table = _Table(combiner)
-    chunks: Iterator[Chunk] = stream
-    first = next(stream, None)
-    if first is not None:
-        chunks = chain([first], stream)
-    totals = _column_totals(combiner) if first is not None and as_column(first) else None
+    is_columnar, chunks = peek(stream)
+    totals = _column_totals(combiner) if is_columnar else None
     if totals is not None:
         refused: list[Chunk] = []
         for chunk in chunks:

@@ -14,6 +14,7 @@ from typing import Any
 from ..batch import Stream
 from ..resultiterable import ResultIterable
 from ..shuffle.spill import SpillFile
+from .holding import Holder, peek, resume
 from .memory import all_slices, in_lists
 from .overflow import Overflowed, move_to_disk
 from .routing import MAX_SPILL_LEVEL, SPILL_PARTITIONS, Router, SpillPartitioner
@@ -25,7 +26,7 @@ _WORTH_MOVING_BYTES = 32 << 10
 
 
 def group(task: Task, inputs: Sequence[Stream], cogroup: bool) -> Stream:
-    return _Grouping(task, cogroup).run(inputs, 0)
+    yield from _Grouping(task, cogroup).run(inputs, 0)
 
 
 class _Grouping:
@@ -36,6 +37,38 @@ class _Grouping:
         self._overflowed_keys: set[Any] = set()
 
     def run(self, inputs: Sequence[Stream], level: int) -> Stream:
+        # A later input is not touched before its turn: its functions may have side effects.
+        is_columnar, first = peek(inputs[0])
+        inputs = [first, *inputs[1:]]
+        return self._in_columns(inputs, level) if is_columnar else self._in_rows(inputs, level)
+
+    def _in_columns(self, inputs: list[Stream], level: int) -> Stream:
+        from ..compiler.columns import Doubt
+        from ..compiler.relations import grouped
+
+        holder, sides = Holder(self._task.budget()), []
+        for side, stream in enumerate(inputs):
+            held, rest = holder.hold(stream)
+            sides.append(held)
+            inputs[side] = resume(held, rest)
+            if rest is not None:
+                break
+        else:
+            try:
+                groups = grouped(sides, self._cogroup)
+            except Doubt:
+                pass
+            else:
+                del sides, held, inputs
+                yield from groups
+                return
+        # A part that is still too large after one split is so because of a few heavy keys.
+        if holder.is_full and level == 0:
+            yield from self._split([{} for _ in inputs], inputs, level)
+        else:
+            yield from self._in_rows(inputs, level)
+
+    def _in_rows(self, inputs: Sequence[Stream], level: int) -> Stream:
         budget = self._task.budget()
         tables: list[defaultdict[Any, list[Any]]] = [defaultdict(list) for _ in inputs]
         values = value_bytes = 0

@@ -10,18 +10,70 @@ from typing import Any
 from ..batch import Stream, flatten, rows_of
 from ..plan.operators import JoinKind
 from .grouping import group
+from .holding import Holder, peek, resume
 from .memory import all_slices
 from .overflow import Overflowed, move_to_disk
 from .task import Task
 
 _KEY_BYTES = 150
 _NOTHING = (None,)
+_PROBE_ROWS = 1 << 18
+_KEEP_LEFT = ("left", "full")
+_KEEP_RIGHT = ("right", "full")
 
 Row = tuple[Any, tuple[Any, Any]]
 
 
 def join(task: Task, kind: JoinKind, left: Stream, right: Stream) -> Stream:
-    keeps_left, keeps_right = kind in ("left", "full"), kind in ("right", "full")
+    is_columnar, left = peek(left)
+    yield from (_in_columns if is_columnar else _in_rows)(task, kind, left, right)
+
+
+def _in_columns(task: Task, kind: JoinKind, left: Stream, right: Stream) -> Stream:
+    import numpy as np
+
+    from ..compiler.columns import Doubt
+    from ..compiler.relations import JoinTable
+
+    holder = Holder(task.budget())
+    held, rest = holder.hold(right)
+    right, unread = resume(held, rest), left
+    try:
+        table = JoinTable(held) if rest is None else None
+    except Doubt:
+        table = None
+    if table is None:
+        yield from _in_rows(task, kind, left, right)
+        return
+    is_matched = np.zeros(len(table.keys) + 1, bool)
+    while True:
+        # Each look-up hashes the table's keys again, so it waits for enough rows to repay that.
+        batch, rest = Holder(task.budget()).hold(unread, max(2 * len(table.keys), _PROBE_ROWS))
+        try:
+            matches = table.matches(batch)
+        except Doubt:
+            break
+        if not batch and rest is not None:
+            break
+        is_matched[matches] = True
+        for pairs in batch:
+            own, matches = matches[: len(pairs)], matches[len(pairs) :]
+            yield from table.joined(pairs, own, kind in _KEEP_LEFT)
+        if rest is None:
+            if kind in _KEEP_RIGHT:
+                yield from table.rest(np.flatnonzero(~is_matched[:-1]))
+            return
+        unread = rest
+    matched = table.keys.where(is_matched[:-1]).rows()
+    del table
+    yield from _in_rows(task, kind, resume(batch, rest), right, matched)
+
+
+def _in_rows(
+    task: Task, kind: JoinKind, left: Stream, right: Stream, matched_before: Iterable[Any] = ()
+) -> Stream:
+    keeps_left, keeps_right = kind in _KEEP_LEFT, kind in _KEEP_RIGHT
+    matched = set(matched_before)
     table: defaultdict[Any, list[Any]] = defaultdict(list)
     budget, used, remaining = task.budget(), 0, all_slices(right)
     for rows, size in remaining:
@@ -33,12 +85,11 @@ def join(task: Task, kind: JoinKind, left: Stream, right: Stream) -> Stream:
             right = chain([_drain(table)], (rows for rows, _ in remaining))
             # The right side goes first, which frees the table before the left side is read.
             for groups in group(task, [right, left], cogroup=True):
-                yield _products(rows_of(groups), keeps_left, keeps_right)
+                yield _products(rows_of(groups), kind, matched)
             return
-    matched: set[Any] | None = set() if keeps_right else None
     for chunk in left:
-        yield _probe(task.interpret(chunk), table, keeps_left, matched)
-    if matched is not None:
+        yield _probe(task.interpret(chunk), table, keeps_left, matched if keeps_right else None)
+    if keeps_right:
         task.cursor = None
         yield ((key, (None, w)) for key in table if key not in matched for w in table[key])
 
@@ -61,10 +112,10 @@ def _drain(table: dict[Any, list[Any]]) -> Iterator[tuple[Any, Any]]:
             yield key, value
 
 
-def _products(groups: Iterable[Any], keeps_left: bool, keeps_right: bool) -> Iterator[Row]:
+def _products(groups: Iterable[Any], kind: JoinKind, matched: set[Any]) -> Iterator[Row]:
     for key, (rights, lefts) in groups:
-        for value in lefts or _NOTHING * keeps_right:
-            for other in rights or _NOTHING * keeps_left:
+        for value in lefts or _NOTHING * (kind in _KEEP_RIGHT and key not in matched):
+            for other in rights or _NOTHING * (kind in _KEEP_LEFT):
                 yield key, (value, other)
 
 

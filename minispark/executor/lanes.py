@@ -7,7 +7,7 @@ trying costs only time, and a step that keeps costing more than it saves is no l
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any
 
@@ -32,8 +32,7 @@ def run(task: Task, steps: Sequence[Step], stream: Stream) -> Stream:
     first = True
     for whole, run_of_steps in groupby(steps, lambda step: step.kind is Kind.PARTITION):
         if whole:
-            for step in run_of_steps:
-                stream = _whole_partition(task, step, stream)
+            stream = _whole_partition(task, list(run_of_steps), stream)
         else:
             stream = _Lanes(task, list(run_of_steps)).run(stream, steps if first else ())
         first = False
@@ -52,16 +51,17 @@ def as_column(chunk: Chunk) -> Column | None:
     return column if isinstance(chunk, Batch) and chunk.is_columnar else None
 
 
-def _whole_partition(task: Task, step: Step, stream: Stream) -> Stream:
-    result = step.function(interpreted(task, stream))
-    try:
-        rows = iter(result)
-    except TypeError:
-        raise TypeError(
-            f"the function given to mapPartitions at {step.site} must return an iterable, "
-            f"not {type(result).__name__}"
-        ) from None
-    yield rows
+def _whole_partition(task: Task, steps: Sequence[Step], stream: Stream) -> Stream:
+    rows = interpreted(task, stream)
+    for step in steps:
+        # As in PySpark, the next function gets the very list that this one returns.
+        rows = step.function(rows)
+        if not isinstance(rows, Iterable) and not hasattr(rows, "__getitem__"):
+            raise TypeError(
+                f"the function given to mapPartitions at {step.site} must return an iterable, "
+                f"not {type(rows).__name__}"
+            )
+    yield iter(rows)
 
 
 class _Lanes:

@@ -7,26 +7,36 @@ sampling job. It then reads its stretch of each run in pieces that fit in memory
 
 from __future__ import annotations
 
+import contextlib
 import pickle
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, groupby, pairwise
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from ..batch import Batch, Stream
+from ..batch import Stream, flatten
 from ..closures import dumps_rows
 from ..plan.operators import Sort
 from ..shuffle.blocks import Block, BlockWriter
-from .memory import SLICE_BYTES, all_slices, in_lists
+from .holding import WORKING_FACTOR
+from .lanes import as_column
+from .memory import slices
 from .task import Task
 
-_BLOCKS_FOR_EACH_PARTITION = 8
+if TYPE_CHECKING:
+    from ..compiler.columns import Tuples
+
+_BLOCKS_FOR_EACH_PARTITION = 4
+_MAX_BLOCK_BYTES = 2 << 20
+# Larger runs only miss the processor's caches more often.
+_MAX_RUN_BYTES = 160 << 20
+_BATCH_ROWS = 1 << 14
 _MAX_SAMPLES_IN_A_RUN = 1024
 _key = itemgetter(0)
 
-Rows = Batch | list[Any]
+Rows: TypeAlias = "Tuples | list[Any]"
 
 
 class _Sample(NamedTuple):
@@ -47,12 +57,13 @@ class _Bound(NamedTuple):
 @dataclass
 class _Run:
     number: int
-    load: Callable[[Block], Rows]
+    load: Callable[[Block], Any]
     blocks: list[Block]
     samples: list[_Sample]
 
     def __post_init__(self) -> None:
         self.starts = list(accumulate((block.rows for block in self.blocks), initial=0))
+        self.keys = [sample.key for sample in self.samples]
 
 
 def write_runs(task: Task, stream: Stream, sort: Sort, writer: BlockWriter) -> bytes:
@@ -73,46 +84,80 @@ def sort_within(task: Task, stream: Stream, ascending: bool) -> Stream:
     runs = _sorted_runs(task, stream, ascending)
     rows, size, is_last = next(runs)
     if is_last:
-        yield from in_lists(rows)
+        yield from _in_batches(rows)
         return
     spill = task.spill_file()
     samples = _write(chain([(rows, size, is_last)], runs), spill, 1)
+    del rows
     yield from _Order([(spill.load, spill.blocks, samples)], ascending, 1).read(task, 0)
 
 
-def _sorted_runs(
-    task: Task, stream: Stream, ascending: bool
-) -> Iterator[tuple[list[Any], int, bool]]:
-    """Each run with its size, and whether it is the last. A run is emptied once it has been used."""
+def _sorted_runs(task: Task, stream: Stream, ascending: bool) -> Iterator[tuple[Rows, int, bool]]:
+    """Each run with its size, and whether it is the last."""
     budget, used = task.budget(), 0
-    run: list[Any] = []
-    for rows, size in all_slices(stream):
-        run += rows
+    parts: list[Rows] = []
+    for rows, size in _weighed(stream):
+        parts.append(rows)
         used += size
-        if budget.is_exceeded_by(used):
-            yield _sort(task, run, ascending), used, False
-            run.clear()
+        if budget.is_exceeded_by(used) or used > _MAX_RUN_BYTES:
+            yield _sort(task, parts, ascending), used, False
             used = 0
-    yield _sort(task, run, ascending), used, True
+    yield _sort(task, parts, ascending), used, True
 
 
-def _sort(task: Task, rows: list[Any], ascending: bool) -> list[Any]:
+def _weighed(stream: Stream) -> Iterator[tuple[Any, int]]:
+    for chunk in stream:
+        if (column := as_column(chunk)) is None:
+            yield from slices(chunk)
+        else:
+            column = column.packed()
+            yield column, WORKING_FACTOR * column.nbytes
+
+
+def _sort(task: Task, parts: list[Rows], ascending: bool) -> Rows:
+    """Empties `parts`, to free their memory."""
+    columns = [column for column in map(as_column, parts) if column is not None]
+    if columns and len(columns) == len(parts):
+        from ..compiler.columns import Doubt
+        from ..compiler.relations import sorted_by_first
+
+        with contextlib.suppress(Doubt):
+            ordered = sorted_by_first(columns, ascending)
+            parts.clear()
+            return ordered
+    rows = list(flatten(parts))
+    parts.clear()
     cursor, task.cursor = task.cursor, None  # No one record is at fault if keys do not compare.
     rows.sort(key=_key, reverse=not ascending)
     task.cursor = cursor
     return rows
 
 
+def _part(rows: Rows, start: int, end: int) -> Rows:
+    return rows[start:end] if isinstance(rows, list) else rows.take(slice(start, end))
+
+
+def _keys(rows: Rows) -> list[Any]:
+    return list(map(_key, rows)) if isinstance(rows, list) else rows.fields[0].rows()
+
+
+def _in_batches(rows: Rows) -> Stream:
+    return (_part(rows, start, start + _BATCH_ROWS) for start in range(0, len(rows), _BATCH_ROWS))
+
+
 def _write(
-    runs: Iterator[tuple[list[Any], int, bool]], writer: BlockWriter, partitions: int
+    runs: Iterator[tuple[Rows, int, bool]], writer: BlockWriter, partitions: int
 ) -> list[_Sample]:
-    samples = []
-    wanted = min(max(4, partitions) * _BLOCKS_FOR_EACH_PARTITION, _MAX_SAMPLES_IN_A_RUN)
-    for number, (rows, size, _) in enumerate(runs):
-        length = max(1, -(-len(rows) // max(wanted, 2 * size // SLICE_BYTES)))
+    samples, number = [], 0
+    wanted = min(max(8, partitions) * _BLOCKS_FOR_EACH_PARTITION, _MAX_SAMPLES_IN_A_RUN)
+    for rows, size, _ in runs:
+        length = max(1, -(-len(rows) // max(wanted, size // _MAX_BLOCK_BYTES)))
         for start in range(0, len(rows), length):
-            block = writer.write(number, rows[start : start + length])
-            samples.append(_Sample(_key(rows[start]), size * block.rows // len(rows)))
+            block = writer.write(number, _part(rows, start, start + length))
+            [key] = _keys(_part(rows, start, start + 1))
+            samples.append(_Sample(key, size * block.rows // len(rows)))
+        number += 1
+        del rows
     return samples
 
 
@@ -121,7 +166,7 @@ class _Order:
 
     def __init__(
         self,
-        written: Sequence[tuple[Callable[[Block], Rows], list[Block], list[_Sample]]],
+        written: Sequence[tuple[Callable[[Block], Any], list[Block], list[_Sample]]],
         ascending: bool,
         partitions: int,
     ) -> None:
@@ -147,12 +192,11 @@ class _Order:
         if partition + 1 >= len(self._bounds):
             return
         low, high = self._bounds[partition : partition + 2]
-        for start, end in pairwise(self._piece_bounds(low, high, task.budget().share // 2)):
-            rows: list[Any] = []
-            for run in self._runs:
-                for part in self._between(run, start, end):
-                    rows += part
-            yield from in_lists(_sort(task, rows, self._ascending))
+        for start, end in pairwise(
+            self._piece_bounds(low, high, min(task.budget().share // 2, _MAX_RUN_BYTES))
+        ):
+            parts = [part for run in self._runs for part in self._between(run, start, end)]
+            yield from _in_batches(_sort(task, parts, self._ascending))
 
     def _precedes(self, first: _Bound, second: _Bound) -> bool:
         if first.key < second.key if self._ascending else second.key < first.key:
@@ -194,23 +238,22 @@ class _Order:
             held += size
         return [*bounds, high]
 
-    def _between(self, run: _Run, start: _Bound | None, end: _Bound | None) -> Iterator[list[Any]]:
-        def count_before(bound: _Bound, key: Callable[[int], Any], places: Sequence[int]) -> int:
+    def _between(self, run: _Run, start: _Bound | None, end: _Bound | None) -> Iterator[Rows]:
+        def count_before(bound: _Bound, keys: Sequence[Any], places: Sequence[int]) -> int:
             def is_past(index: int) -> bool:
-                return not self._precedes(_Bound(key(index), run.number, places[index]), bound)
+                return not self._precedes(_Bound(keys[index], run.number, places[index]), bound)
 
-            return bisect_left(range(len(places)), True, key=is_past)
-
-        def blocks_before(bound: _Bound) -> int:
-            return count_before(bound, lambda index: run.samples[index].key, run.starts[:-1])
+            return bisect_left(range(len(keys)), True, key=is_past)
 
         # A bound falls within the last block that starts before it.
-        first = blocks_before(start) - 1 if start else -1
-        last = blocks_before(end) - 1 if end else len(run.blocks)
+        first = count_before(start, run.keys, run.starts) - 1 if start else -1
+        last = count_before(end, run.keys, run.starts) - 1 if end else len(run.blocks)
         for index in range(max(first, 0), min(last + 1, len(run.blocks))):
             rows: Any = run.load(run.blocks[index])
-            places = range(run.starts[index], run.starts[index + 1])
-            key_at = lambda row: _key(rows[row])  # noqa: B023, E731
-            low = count_before(start, key_at, places) if start and index == first else 0
-            high = count_before(end, key_at, places) if end and index == last else len(places)
-            yield rows[low:high]
+            if index in (first, last):
+                keys, places = _keys(rows), range(run.starts[index], run.starts[index + 1])
+                low = count_before(start, keys, places) if start and index == first else 0
+                high = count_before(end, keys, places) if end and index == last else len(keys)
+                rows = _part(rows, low, high)
+            if len(rows):
+                yield rows

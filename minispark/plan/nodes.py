@@ -15,7 +15,7 @@ from .partitioning import Partitioner
 from .steps import Combiner, Kind, Step
 
 _BYTES_FOR_EACH_REDUCER = 32 << 20
-# Operators that cannot be fused nest as generators, so a stage is cut before they exhaust the stack.
+# Operators that cannot be fused nest as generators, so a stage is cut before the stack runs out.
 MAX_DEPTH = 48
 
 node_ids = itertools.count()

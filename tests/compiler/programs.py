@@ -214,6 +214,8 @@ def same(a, b):
         return False
     if isinstance(a, np.ndarray):
         return a.dtype == b.dtype and same(a.tolist(), b.tolist())
+    if isinstance(a, complex):
+        return same((a.real, a.imag), (b.real, b.imag))
     if isinstance(a, float):
         if math.isnan(a) or a == 0:
             return repr(a) == repr(b)

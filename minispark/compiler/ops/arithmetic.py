@@ -156,6 +156,7 @@ def _unary(function: Any, column: Column, /) -> Column | None:
     return Numbers(function(values))
 
 
+_function: Any
 for _function in (operator.neg, operator.pos, operator.invert, operator.abs, abs):
     form(_function)(partial(_unary, _function))
 

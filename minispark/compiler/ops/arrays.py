@@ -25,7 +25,7 @@ _OPERATORS = (
 )  # fmt: skip
 _UFUNCS = """abs add arccos arcsin arctan arctan2 ceil cos divide exp expm1 floor isfinite isnan log
     log10 log1p log2 maximum minimum multiply negative power radians sign sin sqrt square subtract
-    tan tanh""".split()
+    tan tanh"""
 _SHORT_AXIS = 32
 
 
@@ -89,7 +89,7 @@ def _elementwise(function: Any, sequences: bool, *columns: Column) -> Column | N
 
 for _function in _OPERATORS:
     form(_function)(partial(_elementwise, _function, False))
-for _function in (*(getattr(np, name) for name in _UFUNCS), np.clip):
+for _function in (*(getattr(np, name) for name in _UFUNCS.split()), np.clip):
     form(_function)(partial(_elementwise, _function, True))
 
 

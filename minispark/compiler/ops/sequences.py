@@ -33,7 +33,7 @@ from ..primitives import Attribute, Listed
 from ..strings import Strings
 from .arithmetic import SAFE, is_float, magnitude, whole
 from .dispatch import apply, form, known, truth
-from .text import positions_in, slice_bounds
+from .text import character_counts, positions_in, slice_bounds
 
 
 class Ranges(Column):
@@ -112,10 +112,8 @@ def _list(column: Column, /) -> Column | None:
             return Lists.of(Arrays(column.data.reshape(rows * width, *rest)), np.full(rows, width))
         case Strings():
             packed = column.packed()
-            lengths = apply(len, [packed])
-            assert isinstance(lengths, Numbers)
-            starts = packed.text.character_starts
-            return Lists.of(Strings.at(packed.text, starts[: lengths.data.sum() + 1]), lengths.data)
+            lengths, starts = character_counts(packed), packed.text.character_starts
+            return Lists.of(Strings.at(packed.text, starts[: lengths.sum() + 1]), lengths)
     return None
 
 

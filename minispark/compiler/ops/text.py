@@ -76,7 +76,7 @@ def _characters_before(text: Text, positions: Index) -> Index:
     )
 
 
-def _lengths(strings: Strings) -> Index:
+def character_counts(strings: Strings) -> Index:
     return _characters_before(strings.text, strings.ends) - _characters_before(
         strings.text, strings.starts
     )
@@ -122,7 +122,7 @@ def slice_bounds(index: Column, lengths: Any) -> tuple[Any, Any] | None:
 
 @form(len, first=Strings)
 def _len(strings: Strings) -> Column:
-    return Numbers(_lengths(strings))
+    return Numbers(character_counts(strings))
 
 
 @form(bool, operator.truth, first=Strings)
@@ -132,7 +132,7 @@ def _bool(strings: Strings) -> Column:
 
 @form(operator.getitem, first=Strings)
 def _getitem(strings: Strings, index: Column) -> Column | None:
-    lengths = _lengths(strings)
+    lengths = character_counts(strings)
     if (bounds := slice_bounds(index, lengths)) is not None:
         return _cut(strings, *bounds)
     at = positions_in(index, lengths)
