@@ -2,7 +2,7 @@
 
     make bench-scaling ARGS="[--scale 1] [--memory 256m] [--tasks 10000] [--repeat 1]"
 
-At scale 1 the larger inputs take 3.3 GB of the temporary folder while it runs.
+At scale 1 it takes about 5 GB of the temporary folder while it runs.
 """
 
 import argparse
@@ -21,12 +21,10 @@ import minispark
 GROWTH = 10
 
 
-def write_input(folder, maker, scale, copies):
-    """Each copy has a seed of its own, so that the distinct keys grow with the data."""
+def write_input(folder, maker, scale):
     path = Path(folder, f"{maker.__name__}.txt")
     with path.open("w", encoding="utf-8") as out:
-        for seed in range(copies):
-            out.writelines(f"{line}\n" for line in maker(np.random.default_rng(seed), scale))
+        out.writelines(f"{line}\n" for line in maker(np.random.default_rng(0), scale))
     return path.stat().st_size
 
 
@@ -41,14 +39,15 @@ def seconds(job, folder, memory):
 
 
 def report_growth(job, maker, args):
-    line, medians = f"{job.__name__:<10}", []
-    for copies in (1, GROWTH):
+    line, sizes, medians = f"{job.__name__:<10}", [], []
+    for scale in (args.scale, GROWTH * args.scale):
         with tempfile.TemporaryDirectory() as folder:
-            size = write_input(folder, maker, args.scale, copies)
+            sizes.append(write_input(folder, maker, scale))
             times = [seconds(job, folder, args.memory) for _ in range(args.repeat)]
         medians.append(statistics.median(times))
-        line += f"  {size / 1e6:6.0f} MB in {medians[-1]:6.2f} s"
-    print(f"{line}  {medians[1] / medians[0]:.1f}x the time for {GROWTH}x the data", flush=True)
+        line += f"  {sizes[-1] / 1e6:6.0f} MB in {medians[-1]:6.2f} s"
+    slower, larger = medians[1] / medians[0], sizes[1] / sizes[0]
+    print(f"{line}  {slower:.1f}x the time for {larger:.1f}x the data", flush=True)
 
 
 def report_task_cost(tasks):
