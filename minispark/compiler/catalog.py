@@ -45,11 +45,11 @@ _PURE_IN = {
         subtract sum tan tanh where zeros""",
     "numpy.linalg": "norm",
 }
-_METHOD_NAMES = """capitalize casefold center count endswith find format index isalnum isalpha isascii
-    isdecimal isdigit islower isnumeric isspace istitle isupper join ljust lower lstrip partition
-    removeprefix removesuffix replace rfind rindex rjust rpartition rsplit rstrip split splitlines
-    startswith strip swapcase title translate upper zfill encode decode bit_length is_integer
-    get union intersection difference issubset issuperset isdisjoint
+_METHOD_NAMES = """capitalize casefold center count endswith find format index isalnum isalpha
+    isascii isdecimal isdigit islower isnumeric isspace istitle isupper join ljust lower lstrip
+    partition removeprefix removesuffix replace rfind rindex rjust rpartition rsplit rstrip split
+    splitlines startswith strip swapcase title translate upper zfill encode decode bit_length
+    is_integer get union intersection difference issubset issuperset isdisjoint
     match search fullmatch findall sub group groups start end
     date weekday isoweekday isoformat strftime timestamp total_seconds
     dot sum mean min max argmin argmax tolist"""

@@ -50,7 +50,7 @@ def _of_numbers(values: Array) -> Array:
         else values | True
     )
     with np.errstate(invalid="ignore"):
-        hashes = values.astype(np.int64)
+        hashes: Array = values.astype(np.int64)
     others = np.flatnonzero(~is_plain | (hashes != values))
     hashes[others] = _one_by_one(Numbers(values[others]))
     return hashes
@@ -76,14 +76,16 @@ def _of_strings(strings: Strings) -> Array:
 def partitions_of(keys: Column, partitioner: Partitioner, spill_level: int | None) -> Index:
     hashes, count = key_hashes(keys), partitioner.numPartitions
     spread = np.uint64(keyhash.SPREAD)
+    places: Index
     if spill_level is not None:
         mixed = (hashes + (spill_level + 1)).view(np.uint64) * spread
         mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(keyhash.STIR) >> np.uint64(40)
-        return mixed.view(np.int64) % count
-    if not partitioner.bucketed:
-        return hashes % count
-    buckets = (hashes.view(np.uint64) * spread) >> np.uint64(64 - keyhash.BUCKET_BITS)
-    places: Index = (buckets.view(np.int64) * count) >> keyhash.BUCKET_BITS
+        places = mixed.view(np.int64) % count
+    elif partitioner.bucketed:
+        buckets = (hashes.view(np.uint64) * spread) >> np.uint64(64 - keyhash.BUCKET_BITS)
+        places = (buckets.view(np.int64) * count) >> keyhash.BUCKET_BITS
+    else:
+        places = hashes % count
     return places
 
 

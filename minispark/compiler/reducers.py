@@ -61,6 +61,8 @@ class Keep:
 @dataclass(frozen=True)
 class Add:
     term: Expression
+    skips: bool = False
+    """Where the function leaves the total alone, `term` is 0."""
 
 
 @dataclass(frozen=True)
@@ -231,6 +233,12 @@ def _rule(expression: Expression, part: Expression) -> Rule | None:
         return Add(terms[0]) if len(terms) == 1 and not _mentions_total(terms[0]) else None
     if isinstance(expression, If) and (chosen := _choice(expression, part)):
         return chosen
+    if isinstance(expression, If) and not _mentions_total(expression.condition):
+        arms = [_rule(arm, part) for arm in (expression.then, expression.otherwise)]
+        sums = [Add(_known(0), skips=True) if arm == Keep() else arm for arm in arms]
+        if isinstance(sums[0], Add) and isinstance(sums[1], Add):
+            term = If(expression.condition, sums[0].term, sums[1].term)
+            return Add(term, sums[0].skips or sums[1].skips)
     cls, items = _as_fields(expression)
     if cls is None:
         return None

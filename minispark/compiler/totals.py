@@ -11,7 +11,7 @@ import numpy as np
 from ..batch import Batch
 from ..plan.steps import Combiner
 from . import ir, machine, ops, reducers
-from .columns import Array, Arrays, Column, Constant, Doubt, Index, Numbers, Tuples, doubt
+from .columns import Array, Arrays, Column, Constant, Doubt, Index, Numbers, Objects, Tuples, doubt
 from .convert import from_rows, to_column
 from .keys import as_pairs, group
 from .mixing import Mixed, choose, concatenate, expanded
@@ -124,6 +124,11 @@ class ColumnFold:
 def column_sum(column: Column) -> Any:
     """The sum of a column of plain numbers; None for any other."""
     column = expanded(column)
+    if isinstance(column, Mixed):
+        totals = list(map(column_sum, column.parts))
+        return None if None in totals else sum(totals)
+    if isinstance(column, Objects) and set(map(type, column.data)) == {int}:
+        return sum(column.data)
     if not isinstance(column, Numbers):
         return None
     values = column.data
@@ -175,8 +180,10 @@ def _follow(
     match rule:
         case reducers.Keep():
             return starts
-        case reducers.Add(term):
-            return _add(expanded(starts), evaluate(term), codes)
+        case reducers.Add(term, skips):
+            starts = expanded(starts)
+            doubt(skips and not _is_unchanged_by_zero(starts))
+            return _add(starts, evaluate(term), codes)
         case reducers.Fields(cls, rules):
             starts = expanded(starts)
             if not isinstance(starts, Tuples) or starts.kind != (cls, len(rules)):
@@ -191,6 +198,12 @@ def _follow(
     return candidates.take(
         best_of_each(keys, groups, len(starts), rule.largest, rule.last_of_equals)
     )
+
+
+def _is_unchanged_by_zero(column: Column) -> bool:
+    if not isinstance(column, Numbers) or column.data.dtype.kind == "b":
+        return False
+    return not (np.signbit(column.data) & (column.data == 0)).any()
 
 
 def _comparable(keys: Column) -> Array:

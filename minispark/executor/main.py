@@ -15,7 +15,7 @@ from .. import accumulators
 from ..broadcast import Broadcast
 from ..closures import Payload
 from ..errors import MinisparkError
-from ..messages import Channel, Message
+from ..messages import Channel, Message, MessageTooLarge
 from ..plan.program import Program
 from ..ports import load
 from ..shuffle.blocks import FileSummary
@@ -53,7 +53,13 @@ class Executor:
         printing.forward_to(self._channel)
         with contextlib.suppress(EOFError, ConnectionError):
             while True:
-                self._channel.send(self._attempt(self._receive("task")))
+                reply = self._attempt(self._receive("task"))
+                try:
+                    self._channel.send(reply)
+                except MessageTooLarge as error:
+                    refusal = {"kind": "raised", "text": str(error), "retry": False}
+                    self._channel.send(refusal | {"metrics": reply["metrics"], "warnings": []})
+                del reply
 
     def _receive(self, kind: str) -> Message:
         """The next message of this kind. Those before it prepare the ground."""

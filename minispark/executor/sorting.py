@@ -156,7 +156,7 @@ def _write(
             block = writer.write(number, _part(rows, start, start + length))
             [key] = _keys(_part(rows, start, start + 1))
             samples.append(_Sample(key, size * block.rows // len(rows)))
-        number += 1
+        number += 1  # noqa: SIM113 (enumerate would keep the last run alive)
         del rows
     return samples
 

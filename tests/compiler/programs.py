@@ -1,3 +1,4 @@
+# ruff: noqa: E501
 """Seeded random functions and rows, and the comparison that the lanes are held to."""
 
 import json
@@ -24,6 +25,16 @@ def clamp(value, low=0, *, high=9):
     if value < low:
         return low
     return high if value > high else value
+
+
+def add_in_place(a, b):
+    a += b
+    return a
+
+
+def sum_and_extremes(a, b):
+    total, low, high = a
+    return total + b[0], low if low < b[1] else b[1], max(high, b[2])
 
 
 SCOPE = {

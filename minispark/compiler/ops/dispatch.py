@@ -233,7 +233,9 @@ def _each_row(function: Function, operands: Sequence[Column], keywords: tuple[st
         mask = np.zeros(len(values), bool)
         mask[failed] = True
         raise Doubt(mask)
-    result = from_rows(values)
+    # Part of a document is likelier to be searched than to be worked on in bulk.
+    is_part = isinstance(operands[0], Objects) and catalog.is_among(function, catalog.LOOK_UPS)
+    result = from_rows(values, 0) if is_part else from_rows(values)
     meter.converted += sum(map(cells, [*operands, result]))
     return result
 

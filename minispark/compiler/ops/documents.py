@@ -7,19 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Column, Objects, doubt
+from ..columns import Column, Objects, TooLarge, doubt
 from ..strings import Strings
 from .dispatch import form
 from .text import rows_with
 
 # orjson reads integers beyond 64 bits as floats. What else it reads differently, it refuses.
 _LONG_NUMBER = 18
+# Each later operation visits every document again, so they should all fit in the cache.
+_ROWS_AT_A_TIME = 3000
 
 
 @form(json.loads, first=Strings)
 def _loads(strings: Strings, /) -> Column:
     import orjson
 
+    if len(strings) > _ROWS_AT_A_TIME:
+        raise TooLarge
     strings = strings.dense()
     is_run, length = strings.text.bytes - np.uint8(ord("0")) < 10, 1
     while length < _LONG_NUMBER:

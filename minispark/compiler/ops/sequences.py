@@ -56,7 +56,8 @@ class Ranges(Column):
         return 16 * len(self)
 
     def lengths(self) -> Index:
-        return np.maximum(0, -((self.starts - self.stops) // self.step))
+        lengths: Index = np.maximum(0, -((self.starts - self.stops) // self.step))
+        return lengths
 
     def item(self, positions: Any) -> Column:
         return Numbers(self.starts + positions * self.step)

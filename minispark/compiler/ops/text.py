@@ -140,10 +140,9 @@ def _getitem(strings: Strings, index: Column) -> Column | None:
 
 
 def _equal_to(strings: Strings, value: str) -> Mask:
-    if not value:
-        return strings.ends == strings.starts
-    wanted = needle(Constant(value, 1))
-    return (strings.sizes() == len(wanted)) & strings.text.has_at(strings.starts, wanted)
+    wanted = needle(Constant(value, 1)) if value else b""
+    equal: Mask = (strings.sizes() == len(wanted)) & strings.text.has_at(strings.starts, wanted)
+    return equal
 
 
 def _compare(function: Any, left: Column, right: Column) -> Column | None:

@@ -1,0 +1,94 @@
+"""Grouping, joining and sorting of columns. Rows come out in the Python lane's order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from ..resultiterable import ResultIterable
+from .columns import Column, Constant, Doubt, Index, Lists, Tuples, offsets_of, spans
+from .keys import group
+from .mixing import concatenate, interleave
+from .ordering import ranks, stable_order
+
+_VALUES_IN_A_BATCH = 1 << 16
+
+
+def _batches(weights: Index) -> Iterator[slice]:
+    """Stretches of rows that each weigh about one batch."""
+    totals = np.cumsum(weights + 1)
+    marks = np.arange(_VALUES_IN_A_BATCH, totals[-1] if len(totals) else 0, _VALUES_IN_A_BATCH)
+    cuts = sorted({0, *np.searchsorted(totals, marks).tolist(), len(weights)})
+    return (slice(start, end) for start, end in pairwise(cuts))
+
+
+def _field(sides: Sequence[Sequence[Tuples]], index: int) -> Column:
+    return concatenate(
+        [Constant(None, 0), *(pairs.fields[index] for side in sides for pairs in side)]
+    )
+
+
+def grouped(sides: Sequence[Sequence[Tuples]], cogroup: bool) -> Iterator[Column]:
+    """Raises Doubt, before it gives anything, if the keys cannot be compared in bulk."""
+    keys = _field(sides, 0)
+    codes, firsts = group(keys)
+    groups, start = [], 0
+    for side in sides:
+        values = _field([side], 1)
+        own, start = codes[start : start + len(values)], start + len(values)
+        lengths = np.bincount(own, minlength=len(firsts))
+        groups.append(Lists.of(values.take(stable_order(own)), lengths, ResultIterable))
+    result = Tuples([keys.take(firsts), Tuples(groups) if cogroup else groups[0]])
+    return map(result.take, _batches(np.add.reduce([each.lengths() for each in groups])))
+
+
+class JoinTable:
+    """The held side of a join. It raises Doubt if keys cannot be compared in bulk."""
+
+    def __init__(self, held: Sequence[Tuples]) -> None:
+        keys = _field([held], 0)
+        codes, firsts = group(keys)
+        order = stable_order(codes)
+        self.keys = keys.take(firsts).packed()
+        self._values = _field([held], 1).take(order)
+        # One more group, which is empty, stands for every key that is not here.
+        self._counts = np.bincount(codes, minlength=len(firsts) + 1)
+        self._starts = offsets_of(self._counts)
+
+    def matches(self, streamed: Sequence[Tuples]) -> Index:
+        """The number of each row's key, which is `len(keys)` if it is not in the table."""
+        codes, _ = group(concatenate([self.keys, *(pairs.fields[0] for pairs in streamed)]))
+        return np.minimum(codes[len(self.keys) :], len(self.keys))
+
+    def joined(self, pairs: Tuples, matches: Index, keeps_unmatched: bool) -> Iterator[Tuples]:
+        """(key, (streamed value, held value)) rows."""
+        for batch in _batches(self._counts[matches]):
+            codes = matches[batch]
+            counts = self._counts[codes]
+            others = self._values.take(spans(self._starts[codes], counts))
+            if keeps_unmatched and not counts.all():
+                is_matched = np.repeat(counts > 0, np.maximum(counts, 1))
+                alone, counts = np.flatnonzero(~is_matched), np.maximum(counts, 1)
+                nones = Constant(None, len(alone))
+                others = interleave([(np.flatnonzero(is_matched), others), (alone, nones)])
+            if len(others):
+                rows = pairs.take(batch)
+                if not (counts == 1).all():
+                    rows = rows.take(np.repeat(np.arange(len(counts)), counts))
+                yield Tuples([rows.fields[0], Tuples([rows.fields[1], others])])
+
+    def rest(self, wanted: Index) -> Iterator[Tuples]:
+        """(key, (None, held value)) rows for the keys with these numbers."""
+        return self.joined(
+            Tuples([self.keys.take(wanted), Constant(None, len(wanted))]), wanted, False
+        )
+
+
+def sorted_by_first(columns: Sequence[Column], ascending: bool) -> Tuples:
+    """Raises Doubt unless the rows are tuples whose first fields have a total order."""
+    rows = concatenate(columns)
+    if not isinstance(rows, Tuples):
+        raise Doubt
+    return rows.take(stable_order(ranks(rows.fields[0]), ascending))

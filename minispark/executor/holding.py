@@ -1,0 +1,66 @@
+"""Gathers (key, value) rows as columns, for as long as they are columns and there is room."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ..batch import Batch, Chunk, Stream
+from .lanes import as_column
+from .memory import Budget
+
+if TYPE_CHECKING:
+    from ..compiler.columns import Tuples
+
+# Grouping or sorting columns takes about this many times their size.
+WORKING_FACTOR = 3
+
+
+def peek(stream: Stream) -> tuple[bool, Stream]:
+    """Whether the stream starts with a column, and the whole stream."""
+    first = next(stream, None)
+    if first is None:
+        return False, stream
+    return as_column(first) is not None, _after(first, stream)
+
+
+def _after(first: Chunk, stream: Stream) -> Stream:
+    yield first
+    del first
+    yield from stream
+
+
+class Holder:
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self.used = 0
+        self.is_full = False
+
+    def hold(
+        self, stream: Stream, rows: float = float("inf")
+    ) -> tuple[list[Tuples], Stream | None]:
+        """The columns, and the rest of the stream unless it has ended. Stops after `rows` rows."""
+        from ..compiler.convert import to_column
+        from ..compiler.keys import as_pairs
+
+        held: list[Tuples] = []
+        for chunk in stream:
+            column = to_column(chunk) if isinstance(chunk, Batch | list) and len(chunk) else None
+            pairs = None if column is None else as_pairs(column)
+            if pairs is None:
+                return held, _after(chunk, stream)
+            held.append(pairs.packed())
+            self.used += WORKING_FACTOR * held[-1].nbytes
+            self.is_full = self._budget.is_exceeded_by(self.used)
+            rows -= len(pairs)
+            if self.is_full or rows <= 0:
+                return held, stream
+        return held, None
+
+
+def resume(held: list[Tuples], rest: Stream | None) -> Iterator[Chunk]:
+    """The stream again from its start, letting go of each held column as it is passed on."""
+    held.reverse()
+    while held:
+        yield held.pop()
+    yield from rest or ()

@@ -1,0 +1,46 @@
+import re
+from operator import add
+
+
+def explanation(rdd, capsys):
+    rdd.explain()
+    return re.sub(r"test_explain.py:\d+", "HERE", capsys.readouterr().out)
+
+
+def test_stages_and_lanes(compiled, capsys):
+    pairs = compiled.range(100, numSlices=4).map(lambda x: (x % 3, x))
+    assert explanation(pairs.reduceByKey(add).mapValues(print), capsys) == (
+        "Stage 1: 4 tasks\n"
+        "  read range(0, 100)\n"
+        "  map <lambda> at HERE: compiled\n"
+        "  combine by key with add: compiled\n"
+        "  -> shuffle by key\n"
+        "Stage 2: 2 tasks\n"
+        "  read stage 1\n"
+        "  combine by key with add: compiled\n"
+        "  mapValues print: Python lane, as it calls print\n"
+        "  -> result\n"
+    )
+
+
+def test_the_construct_and_its_line_are_named(compiled, capsys):
+    def tally(word):
+        counts = {}
+        counts[word] = 1
+        return counts
+
+    compiled.parallelize(["a"]).map(tally).explain()
+    line = tally.__code__.co_firstlineno + 2
+    assert f"it assigns to an item (test_explain.py:{line})" in capsys.readouterr().out
+
+
+def test_small_inputs_and_the_setting_are_reasons(sc, interpreted, capsys):
+    assert "too small" in explanation(sc.range(9).map(abs), capsys)
+    assert "compile is off" in explanation(interpreted.range(10**7).map(abs), capsys)
+
+
+def test_it_runs_no_task(compiled, capsys):
+    before = compiled.metrics()["tasks_run"]
+    numbers = compiled.range(9).keyBy(abs)
+    assert "inner join" in explanation(numbers.join(numbers.sortByKey()), capsys)
+    assert compiled.metrics()["tasks_run"] == before

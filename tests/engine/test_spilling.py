@@ -1,0 +1,114 @@
+"""Jobs whose rows outgrow the budget give the same answers, in both lanes."""
+
+import math
+import random
+from collections import Counter
+from operator import add
+
+import pytest
+
+import minispark
+
+ROWS = 300_000
+
+
+@pytest.fixture(scope="module", params=["on", "off"])
+def small(request):
+    with minispark.Context("local[2]", executor_memory="16m", compile=request.param) as context:
+        yield context
+
+
+@pytest.fixture
+def spills(small):
+    before = small.metrics()["spilled_bytes"]
+    yield
+    assert small.metrics()["spilled_bytes"] > before
+
+
+def numbers(context):
+    return context.range(ROWS, numSlices=2)
+
+
+def test_aggregation(small, spills):
+    pairs = numbers(small).map(lambda i: (f"key{i % 200_000}", i))
+    expected = Counter()
+    for i in range(ROWS):
+        expected[f"key{i % 200_000}"] += i
+    assert pairs.reduceByKey(add, 1).collectAsMap() == expected
+
+
+def test_aggregation_keeps_the_order_of_values(small, spills):
+    pairs = numbers(small).map(lambda i: (i % 100_000, str(i // 100_000)))
+    assert pairs.reduceByKey(add, 1).values().countByValue() == {"012": 100_000}
+
+
+def test_totals_that_grow(small, spills):
+    def push(items, item):
+        items.append(item)
+        return items
+
+    pairs = numbers(small).map(lambda i: (i % 3000, f"{i:050}"))
+    sizes = pairs.aggregateByKey([], push, add, 1).mapValues(lambda v: (len(v), v == sorted(v)))
+    assert sizes.values().countByValue() == {(100, True): 3000}
+
+
+def test_distinct(small, spills):
+    assert numbers(small).map(lambda i: (i // 2, f"{i // 2:040}")).distinct(1).count() == ROWS // 2
+
+
+def test_many_small_groups(small, spills):
+    groups = numbers(small).map(lambda i: (i % 100_000, i)).groupByKey(1).mapValues(list)
+    assert groups.collectAsMap() == {k: list(range(k, ROWS, 100_000)) for k in range(100_000)}
+
+
+def test_one_group_larger_than_memory_among_small_ones(small, spills):
+    groups = numbers(small).map(lambda i: (-1 if i % 4 else i, f"{i:0100}")).groupByKey(1).cache()
+
+    def summary(values):
+        return len(values), sum(map(int, values)), list(values) == sorted(values)
+
+    hot = [i for i in range(ROWS) if i % 4]
+    assert groups.mapValues(summary).lookup(-1) == [(len(hot), sum(hot), True)]
+    assert groups.count() == ROWS // 4 + 1
+
+
+@pytest.mark.parametrize("kind", ["join", "leftOuterJoin", "rightOuterJoin", "fullOuterJoin"])
+def test_joins(small, spills, kind):
+    left = small.range(100_000).map(lambda i: (3 * i, i))
+    right = small.range(200_000).map(lambda i: (i - i % 2, f"{i:020}"))
+    shapes = getattr(left, kind)(right, 1).map(lambda r: (r[1][0] is None, r[1][1] is None))
+    matched = len(range(0, 200_000, 6))
+    expected = {(False, False): 2 * matched}
+    if kind in ("leftOuterJoin", "fullOuterJoin"):
+        expected[False, True] = 100_000 - matched
+    if kind in ("rightOuterJoin", "fullOuterJoin"):
+        expected[True, False] = 200_000 - 2 * matched
+    assert shapes.countByValue() == expected
+
+
+def test_cartesian(small, spills):
+    pairs = small.range(3, numSlices=1).cartesian(small.range(ROWS, numSlices=1))
+    assert pairs.map(sum).sum() == 3 * sum(range(ROWS)) + 3 * ROWS
+
+
+@pytest.mark.parametrize("ascending", [True, False])
+@pytest.mark.parametrize("keys", [1, 7, 10**6])
+def test_sorting_is_stable(small, ascending, keys):
+    def key(i):
+        return f"{i * 7919 % keys:07}"
+
+    rows = numbers(small).sortBy(key, ascending, 3).collect()
+    assert rows == sorted(range(ROWS), key=key, reverse=not ascending)
+
+
+def test_sorting_within_partitions(small, spills):
+    pairs = numbers(small).map(lambda i: (i * 7919 % ROWS, "value"))
+    assert pairs.repartitionAndSortWithinPartitions(1).keys().collect() == list(range(ROWS))
+
+
+def test_keys_with_no_total_order_lose_no_row(small):
+    rng = random.Random(0)
+    pairs = [(rng.choice([math.nan, rng.random()]), i) for i in range(100_000)]
+    assert sorted(
+        small.parallelize(pairs, 3).sortByKey(numPartitions=5).values().collect()
+    ) == list(range(100_000))
