@@ -8,7 +8,7 @@ from typing import Any
 from .closures import Payload, describe
 from .compiler import reducers
 from .compiler.ir import NotCompiled
-from .compiler.selection import reason_for, select
+from .compiler.selection import leading, reason_for, select, trailing
 from .compiler.tracer import trace
 from .plan import operators as op
 from .plan.program import ReadSplit, ReadStored
@@ -48,7 +48,7 @@ class _Description:
             operator, parents = entries[position]
             follows_python = bool(interpreted.intersection(parents))
             if isinstance(operator, op.Pipeline):
-                lanes = self._lanes(operator.steps.load(), follows_python)
+                lanes = self._lanes(operator.steps.load(), self._stage.program.is_drained(position))
             elif isinstance(operator, op.Aggregate):
                 lanes = [self._aggregate(operator, follows_python)]
             else:
@@ -57,7 +57,7 @@ class _Description:
             for name, reason in lanes:
                 yield f"{name}: Python lane, as {reason}" if reason else f"{name}: compiled"
             passes_on = isinstance(operator, op.Union | op.Append | op.Coalesce) and follows_python
-            if passes_on or isinstance(operator, op.Zip | op.Cartesian) or any(r for _, r in lanes):
+            if passes_on or isinstance(operator, op.Zip | op.Cartesian) or (lanes and lanes[-1][1]):
                 interpreted.add(position)
         sink = self._stage.program.sink
         yield "-> result" if isinstance(sink, Payload) else f"-> {_SINKS[type(sink)]}"
@@ -68,17 +68,17 @@ class _Description:
         if isinstance(operator, ReadStored):
             return f"read stage {self._numbers[operator.stage]}"
         if isinstance(operator, op.Join):
-            return f"{operator.kind} join"
+            return f"{operator.kind} join" + " with a small side" * operator.right_is_whole
         return type(operator).__name__.lower()
 
-    def _lanes(self, steps: tuple[Step, ...], follows_python: bool) -> list[tuple[str, str | None]]:
+    def _lanes(self, steps: tuple[Step, ...], is_drained: bool) -> list[tuple[str, str | None]]:
         lanes = []
         choices = [self._veto] * len(steps) if self._veto else select(steps)
-        for step, choice in zip(steps, choices, strict=True):
+        between = range(len(leading(choices)), len(steps) - len(trailing(choices)) * is_drained)
+        for index, (step, choice) in enumerate(zip(steps, choices, strict=True)):
             reason = choice if isinstance(choice, str) else None
-            if reason is None and follows_python:
-                reason = "its rows come from the Python lane"
-            follows_python = reason is not None
+            if reason is None and index in between:
+                reason = "its rows come from the Python lane, and converting them would not pay"
             if step.kind is not Kind.AS_PAIR:
                 function = step.function
                 named = function.function if isinstance(function, WithoutIndex) else function

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -10,12 +11,14 @@ import numpy as np
 
 from ..plan.steps import Kind
 from . import ir, machine, ops
-from .columns import Column, Constant, Doubt, Lists, Tuples, doubt, limit
+from .columns import Column, Constant, Doubt, Lists, Mask, Tuples, doubt, limit
 from .convert import from_rows
 from .mixing import interleave
+from .native import NativeLoop, Overtime
 from .ops.dispatch import meter
 from .ops.sequences import as_lists
 from .ordering import leaders
+from .scalar import NotScalar
 from .selection import CompiledStep
 from .tracer import trace
 
@@ -49,18 +52,42 @@ def apply_step(step: CompiledStep, column: Column) -> tuple[Column, int]:
 
 def evaluate(kernel: ir.Kernel, argument: Column, iterated: bool = False) -> tuple[Column, int]:
     """The function's result for every row. The function itself gives those that were in doubt."""
-    results, doubted = machine.run(kernel, [argument])
+    loop = None
+    if kernel.has_rounds and not iterated:
+        with contextlib.suppress(NotScalar):
+            loop = NativeLoop(kernel, argument)
+    if loop is None:
+        results, doubted = machine.run(kernel, [argument])
+        doubt(2 * np.count_nonzero(doubted) > len(argument) > 1)
+        return _patched(kernel, argument, results, doubted, list if iterated else None)
+    if not loop.is_due:
+        with contextlib.suppress(Overtime), loop.timed():
+            outcome = machine.run(kernel, [argument], loop.check)
+            return _patched(kernel, argument, *outcome, check=loop.check)
+    return _patched(kernel, argument, *loop.run())
+
+
+def _patched(
+    kernel: ir.Kernel,
+    argument: Column,
+    results: Column,
+    doubted: Mask,
+    finish: Callable[[Any], Any] | None = None,
+    check: Callable[[], None] = lambda: None,
+) -> tuple[Column, int]:
     meter.vectorised += len(results)
     if not doubted.any():
         return results, 0
-    rows = np.flatnonzero(doubted)
-    doubt(2 * len(rows) > len(argument) > 1)
-    try:
-        values = [kernel.function(row) for row in argument.take(rows).rows()]
-        patch = from_rows([list(value) for value in values] if iterated else values)
-    except Exception:
-        raise Doubt from None
-    meter.converted += 3 * len(rows)
+    rows, values = np.flatnonzero(doubted), []
+    for row in argument.take(rows).rows():
+        check()
+        try:
+            values.append(finish(kernel.function(row)) if finish else kernel.function(row))
+        except Exception:
+            raise Doubt from None
+    if not kernel.has_rounds:  # Beside a loop, moving a row costs nothing.
+        meter.converted += 3 * len(rows)
+    patch = from_rows(values)
     return interleave([(np.flatnonzero(~doubted), results), (rows, patch)]), len(rows)
 
 

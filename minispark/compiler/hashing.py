@@ -58,7 +58,8 @@ def _of_numbers(values: Array) -> Array:
 
 def _of_strings(strings: Strings) -> Array:
     def remainder(values: Array) -> Array:
-        return values - values // _PRIME * _PRIME  # Several times faster than %.
+        rest: Array = values - values // _PRIME * _PRIME  # Several times faster than %.
+        return rest
 
     sizes, total = strings.sizes(), remainder(strings.word(0))
     rows = np.flatnonzero(sizes > 8)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 
@@ -116,3 +117,16 @@ class Kernel:
     """The mutable objects that it captured, by id."""
     names: set[str]
     """The variables and attributes whose values it took for constant."""
+
+    @cached_property
+    def has_rounds(self) -> bool:
+        """Whether it has a loop that must be run a round at a time."""
+        loops = [part for part in self.parts() if isinstance(part, Loop)]
+        return any(loop.carries or loop.sequence is None for loop in loops)
+
+    def parts(self) -> list[Block | Loop]:
+        """Those inside loops too."""
+        parts = list(self.body)
+        for part in parts:
+            parts += part.body if isinstance(part, Loop) else ()
+        return parts

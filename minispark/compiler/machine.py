@@ -29,9 +29,11 @@ _PATIENCE_ROUNDS = 64
 _SHORT_CONSTANT = 64
 
 
-def run(kernel: ir.Kernel, arguments: Sequence[Column]) -> tuple[Column, Mask]:
+def run(
+    kernel: ir.Kernel, arguments: Sequence[Column], each_round: Callable[[], None] = lambda: None
+) -> tuple[Column, Mask]:
     """The results for the rows that raised no doubt, and the mask of those that did."""
-    frame = _Frame(len(arguments[0]))
+    frame = _Frame(len(arguments[0]), each_round)
     group = _Group(frame, np.arange(frame.width))
     for register, column in zip(kernel.parameters, arguments, strict=True):
         group.assign(register, column)
@@ -81,12 +83,17 @@ class _Group:
 
 class _Frame:
     def __init__(
-        self, width: int, outer: _Frame | None = None, owners: Index | None = None
+        self,
+        width: int,
+        each_round: Callable[[], None],
+        outer: _Frame | None = None,
+        owners: Index | None = None,
     ) -> None:
         """In a loop's frame each row is an item, and `owners` gives its row in the outer frame."""
         self.width = width
         self.registers: dict[ir.Register, tuple[Index, Column]] = {}
         self.doubted = np.zeros(width, bool)
+        self._each_round = each_round
         self._outer = outer
         self._owners = owners
         self._arrived: dict[ir.Label, list[tuple[Index, dict[ir.Register, Column]]]] = {}
@@ -208,7 +215,7 @@ class _Frame:
         limit(lists.lengths().sum())
         owners = np.repeat(group.lanes, lists.lengths())
         if len(owners):
-            inner = _Frame(len(owners), self, owners)
+            inner = _Frame(len(owners), self._each_round, self, owners)
             items = _Group(inner, np.arange(len(owners)))
             items.assign(loop.item, lists.flat())
             inner.run(loop.body, items)
@@ -222,6 +229,7 @@ class _Frame:
         group: _Group | None = entered
         everyone, number = entered.lanes, 0
         while group:
+            self._each_round()
             if number > _PATIENCE_ROUNDS and len(group) < _FEW_ROWS:
                 self.doubted[group.lanes] = True
                 return

@@ -16,6 +16,7 @@ from .tracer import trace
 
 _MAX_OBJECTS = 5000
 _MAX_ITEMS = 32
+_WORTH_CONVERTING = 7
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,25 @@ def select(steps: Sequence[Step]) -> list[CompiledStep | str]:
     return choices
 
 
-def leading(steps: Sequence[Step]) -> list[CompiledStep]:
+def leading(choices: Sequence[CompiledStep | str]) -> list[CompiledStep]:
     """The steps that compile, up to the first that does not."""
     compiled = []
-    for choice in select(steps):
+    for choice in choices:
         if isinstance(choice, str):
             break
         compiled.append(choice)
     return compiled
+
+
+def trailing(choices: Sequence[CompiledStep | str]) -> list[CompiledStep]:
+    """The steps after the last in the Python lane, if they do enough to repay making columns."""
+    steps = leading(choices[::-1])[::-1]
+    kernels = [step.kernel for step in steps if step.kernel]
+    parts = [part for kernel in kernels for part in kernel.parts()]
+    work = len(kernels) + sum(len(p.instructions) for p in parts if isinstance(p, ir.Block))
+    multiplies = any(step.kind in (Kind.FLAT_MAP, Kind.FLAT_MAP_VALUES) for step in steps)
+    repays = multiplies or work >= _WORTH_CONVERTING or any(isinstance(p, ir.Loop) for p in parts)
+    return steps if repays and len(steps) < len(choices) else []
 
 
 def reason_for(error: ir.NotCompiled) -> str:

@@ -11,8 +11,8 @@ import numpy as np
 from . import arrow
 from .columns import Array, Column, Index, Mask, offsets_of
 
-# Eight bytes can be read from any position.
-_PADDING = 8
+# So that four words can be read from any position.
+_PADDING = 32
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _FEW_RANGES = 6
 
@@ -178,7 +178,7 @@ class Strings(Column):
         return values
 
     def take(self, rows: Index | slice) -> Strings:
-        if isinstance(rows, slice) and self._offsets is not None:
+        if isinstance(rows, slice) and self._offsets is not None and rows.step is None:
             start, stop, _ = rows.indices(len(self))
             return Strings.at(self.text, self._offsets[start : max(start, stop) + 1])
         return Strings(self.text, self.starts[rows], self.ends[rows])

@@ -13,17 +13,20 @@ from ..plan.steps import Combiner
 from . import ir, machine, ops, reducers
 from .columns import Array, Arrays, Column, Constant, Doubt, Index, Numbers, Objects, Tuples, doubt
 from .convert import from_rows, to_column
+from .interning import Interner, width_for
 from .keys import as_pairs, group
 from .mixing import Mixed, choose, concatenate, expanded
 from .ops.arithmetic import magnitude
 from .ops.dispatch import holds_objects
 from .ordering import best_of_each, ranks
 from .reducers import Expression, Reducer
+from .strings import Strings
 from .tracer import trace
 
 # Folding looks at every key again, so it waits for enough new rows to repay that.
-_ROWS_BEFORE_FOLDING = 1 << 21
+_ROWS_BEFORE_FOLDING = 1 << 19
 _NEW_ROWS_FOR_EACH_KEY = 4
+_WORTH_INTERNING_ROWS = 256
 
 
 def compile_combiner(combiner: Combiner) -> tuple[Reducer, ir.Kernel | None]:
@@ -33,15 +36,17 @@ def compile_combiner(combiner: Combiner) -> tuple[Reducer, ir.Kernel | None]:
 
 
 class ColumnTotals:
-    """When it meets what it cannot fold, its totals and the `unfolded` rows stay as they were."""
+    """When it meets what it cannot fold, its totals and the unfolded rows stay as they were."""
 
     def __init__(self, combiner: Combiner) -> None:
         """Raises NotCompiled."""
         self._reducer, self._create = compile_combiner(combiner)
         self._zero = None if combiner.zero is None else [combiner.zero.load()]
         self._totals: list[Tuples] = []
-        self.unfolded: list[Tuples] = []
-        self.nbytes = 0
+        self._unfolded: list[Tuples] = []
+        self._interner: Interner | None = None
+        """While there is one, the keys that are held are its numbers."""
+        self._bytes = 0
         self._rows = 0
         self._is_stuck = False
 
@@ -53,34 +58,60 @@ class ColumnTotals:
         pairs = None if column is None else as_pairs(column)
         if pairs is None:
             return False
-        self.unfolded.append(pairs.packed())
-        self.nbytes += self.unfolded[-1].nbytes
+        self._unfolded.append(self._interned(pairs).packed())
+        self._bytes += self._unfolded[-1].nbytes
         self._rows += len(pairs)
-        if self._rows > max(
-            _ROWS_BEFORE_FOLDING, _NEW_ROWS_FOR_EACH_KEY * sum(map(len, self._totals))
-        ):
+        known = sum(map(len, self._totals))
+        if self._rows > max(_ROWS_BEFORE_FOLDING, _NEW_ROWS_FOR_EACH_KEY * known):
             self.fold()
         return True
 
+    @property
+    def nbytes(self) -> int:
+        return self._bytes + (self._interner.nbytes if self._interner else 0)
+
     def fold(self) -> bool:
-        if self.unfolded and not self._is_stuck:
+        if self._unfolded and not self._is_stuck:
             try:
                 with np.errstate(all="ignore"):
                     self._totals = [self._folded()]
             except Exception:  # Python will either manage, or raise the right error.
                 self._is_stuck = True
             else:
-                self.unfolded, self._rows, self.nbytes = [], 0, self._totals[0].nbytes
+                self._unfolded, self._rows, self._bytes = [], 0, self._totals[0].nbytes
         return not self._is_stuck
 
-    def take(self) -> list[Tuples]:
-        """The totals so far, which are then forgotten."""
-        totals, self._totals, self.nbytes = self._totals, [], 0
-        return totals
+    def take(self) -> tuple[list[Tuples], list[Tuples]]:
+        """The totals, and the later rows that are not in them yet. Both are then forgotten."""
+        self._stop_interning()
+        taken = self._totals, self._unfolded
+        self._totals, self._unfolded, self._rows, self._bytes = [], [], 0, 0
+        return taken
+
+    def _interned(self, pairs: Tuples) -> Tuples:
+        keys, values = pairs.fields
+        is_new = not self._totals and not self._unfolded and len(pairs) >= _WORTH_INTERNING_ROWS
+        width = (
+            width_for(keys) if isinstance(keys, Strings) and (is_new or self._interner) else None
+        )
+        if is_new and width:
+            self._interner = Interner(width)
+        if isinstance(keys, Strings) and self._interner and width:
+            return Tuples([Numbers(self._interner.numbers(keys)), values])
+        self._stop_interning()
+        return pairs
+
+    def _stop_interning(self) -> None:
+        interner, self._interner = self._interner, None
+        for held in (self._totals, self._unfolded) if interner else ():
+            for index, pairs in enumerate(held):
+                numbers, values = pairs.fields
+                assert interner and isinstance(numbers, Numbers)
+                held[index] = Tuples([interner.strings(numbers.data), values])
 
     def _folded(self) -> Tuples:
-        keys = concatenate([pairs.fields[0] for pairs in (*self._totals, *self.unfolded)])
-        values = concatenate([pairs.fields[1] for pairs in self.unfolded])
+        keys = concatenate([pairs.fields[0] for pairs in (*self._totals, *self._unfolded)])
+        values = concatenate([pairs.fields[1] for pairs in self._unfolded])
         codes, firsts = group(keys)
         known = len(keys) - len(values)
         codes, new = codes[known:], firsts[known:] - known

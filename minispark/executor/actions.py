@@ -39,6 +39,9 @@ def _result(task: Task, what: action.Action, stream: Stream) -> Any:
             return sum(len(c) if isinstance(c, Batch | list) else _length(c) for c in stream)
         case action.Take(limit):
             return list(islice(flatten(stream), limit))
+        case action.Weigh(stage):
+            files = task.cached.values() or task.shuffled(stage)
+            return sum(file.summary.index_offset for file in files)
         case action.Sum():
             return _sum(task, stream)
         case action.Fold(combiner):

@@ -15,7 +15,7 @@ from ..batch import Batch, Chunk, Stream, flatten
 from ..plan.operators import Aggregate
 from ..plan.steps import Combiner
 from ..sizing import size_of_items
-from .holding import peek
+from .holding import peek, resume
 from .memory import Budget, in_lists
 from .routing import MAX_SPILL_LEVEL, SPILL_PARTITIONS, Router, SpillPartitioner
 from .task import Task
@@ -71,14 +71,14 @@ def _runs(task: Task, combiner: Combiner, stream: Stream, budget: Budget | None)
             # Folding takes about as much memory again as the rows that wait for it.
             is_due = budget and budget.is_exceeded_by(2 * totals.nbytes) and totals.fold()
             if is_due and budget and 4 * totals.nbytes > budget.share:
-                yield totals.take(), False
+                yield totals.take()[0], False
         if totals.fold() and not refused:
-            yield totals.take(), True
+            yield totals.take()[0], True
             return
         # Python takes over where the columns stopped, so that the order of values is kept.
-        chunks = chain(totals.unfolded, refused, chunks)
-        table.totals.update(flatten(totals.take()))
-        del totals
+        folded, unfolded = totals.take()
+        chunks = chain(resume(unfolded, None), refused, chunks)
+        table.totals.update(flatten(resume(folded, None)))
     for chunk in chunks:
         rows = iter(task.interpret(chunk))
         while table.add_some(rows):

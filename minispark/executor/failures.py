@@ -15,7 +15,8 @@ from ..closures import describe, dumps_rows, is_ours
 from ..errors import MinisparkError
 from ..messages import Message
 from . import fusion
-from .task import Cursor, Task
+from .buffering import Buffered
+from .task import Cursor, Provenance, Task
 
 _MAX_MESSAGE_CHARACTERS = 20_000
 _brief = reprlib.Repr()
@@ -112,12 +113,18 @@ def _record(cursor: Cursor) -> tuple[Any, str | None] | None:
     if len(state) < 3 or not state[2]:  # An iterator that has ended, or not begun.
         return None
     taken: Any = state[2]
-    source, index = cursor.provenance.source, cursor.provenance.first
+    return _source_of(cursor.provenance, taken)
+
+
+def _source_of(provenance: Provenance, taken: int) -> tuple[Any, str | None]:
+    source, index = provenance.source, provenance.first
     rows = list(rows_of(source))
     # The steps that were compiled have no side effects, so they can run again to find the row.
-    compiled_part = fusion.fuse(cursor.provenance.steps)
+    compiled_part = fusion.fuse(provenance.steps)
     while (taken := taken - len(list(islice(compiled_part([rows[index]]), taken)))) > 0:
         index += 1
+    if isinstance(source, Buffered) and (earlier := source.made_from(index)):
+        return _source_of(*earlier)
     return rows[index], source.origin(index) if isinstance(source, Batch) else None
 
 

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 
 from ..batch import Batch, Chunk, Stream
 from .lanes import as_column
-from .memory import Budget
+from .memory import Budget, pieces
 
 if TYPE_CHECKING:
     from ..compiler.columns import Tuples
 
 # Grouping or sorting columns takes about this many times their size.
 WORKING_FACTOR = 3
+# A piece with fewer has small data, or large rows that may share their parts.
+_WORTH_CONVERTING_ROWS = 512
 
 
 def peek(stream: Stream) -> tuple[bool, Stream]:
@@ -28,6 +30,23 @@ def _after(first: Chunk, stream: Stream) -> Stream:
     yield first
     del first
     yield from stream
+
+
+def in_columns_where_possible(stream: Stream) -> Stream:
+    """Rows that are about to be stored cost less as columns, and keep later stages compiled."""
+    for piece in (remaining := pieces(stream)):
+        if not isinstance(piece, list) or len(piece) < _WORTH_CONVERTING_ROWS:
+            yield piece
+            continue
+        from ..compiler.convert import to_column
+        from ..compiler.ops.dispatch import holds_objects
+
+        column = to_column(piece)
+        if column is None or holds_objects(column):
+            yield piece
+            yield from remaining
+        else:
+            yield column
 
 
 class Holder:

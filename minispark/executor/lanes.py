@@ -1,18 +1,21 @@
 """Runs a stage's steps, choosing a lane for each batch.
 
-The compiled lane takes the leading steps that it can read. Where it has to give up on a batch, the
-Python lane takes that batch over from the step in question. Compiled steps have no side effects, so
-trying costs only time, and a step that keeps costing more than it saves is no longer tried.
+The compiled lane takes the leading steps that it can read, and the trailing ones if that pays.
+Where it has to give up on a batch, the Python lane takes that batch over from the step in
+question. Compiled steps have no side effects, so trying costs only time, and a step that keeps
+costing more than it saves is no longer tried.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any
 
-from ..batch import Batch, Chunk, Stream
+from ..batch import Batch, Chunk, RangeBlock, Stream, rows_of
 from ..plan.steps import Kind, Step
+from .buffering import buffered
 from .fusion import Loop, fuse
 from .task import Provenance, Task
 
@@ -24,18 +27,73 @@ if TYPE_CHECKING:
 _MIN_ROWS = 32
 _SMALL_BATCH_ROWS = 1024
 _SETBACKS = 2
+_SLOW_SECONDS = 0.2
 # What a shuffle or an aggregation saves for each row that reaches it in columns, in operations.
 _GAIN_FOR_EACH_ROW = 3
 
 
-def run(task: Task, steps: Sequence[Step], stream: Stream) -> Stream:
-    first = True
+def run(task: Task, steps: Sequence[Step], stream: Stream, is_drained: bool) -> Stream:
+    """`is_drained` says that rows may be computed ahead of their turn."""
+    if not steps:
+        return stream
+    return (
+        _compiled(task, steps, stream, is_drained) if task.compiled else _small(task, steps, stream)
+    )
+
+
+def _compiled(task: Task, steps: Sequence[Step], stream: Stream, is_drained: bool) -> Stream:
+    from ..compiler.selection import leading, select, trailing
+
+    choices = select(steps)
+    tail = trailing(choices) if is_drained else []
+    cut = len(steps) - len(tail)
+    stream = _in_order(task, steps[:cut], stream, leading(choices))
+    return _Lanes(task, steps[cut:], tail).run(buffered(task, stream)) if tail else stream
+
+
+def _small(task: Task, steps: Sequence[Step], stream: Stream) -> Stream:
+    head: list[CompiledStep] = []
+    if task.may_compile and steps[0].kind is not Kind.PARTITION:
+        stream = _watched(task, stream, lambda: head.extend(_with_loops(steps)))
+    return _in_order(task, steps, stream, head)
+
+
+def _watched(task: Task, stream: Stream, when_slow: Callable[[], None]) -> Stream:
+    """Few rows can still be much work, so they go a few at a time until that is known."""
+    spent = task.stage_cache.setdefault("seconds", [0.0])
+    for chunk in stream:
+        if not isinstance(chunk, RangeBlock | list):
+            yield chunk
+            continue
+        rows, start = list(rows_of(chunk)), 0
+        while start < len(rows):
+            if spent[0] > _SLOW_SECONDS:
+                when_slow()
+                yield rows[start:]
+                yield from stream
+                return
+            began, end = time.perf_counter(), 4 * start + 1
+            yield rows[start:end]
+            spent[0] += time.perf_counter() - began
+            start = end
+
+
+def _with_loops(steps: Sequence[Step]) -> list[CompiledStep]:
+    from ..compiler.selection import leading, select
+
+    compiled = leading(select(steps))
+    return compiled if any(step.kernel and step.kernel.has_rounds for step in compiled) else []
+
+
+def _in_order(
+    task: Task, steps: Sequence[Step], stream: Stream, head: list[CompiledStep]
+) -> Stream:
     for whole, run_of_steps in groupby(steps, lambda step: step.kind is Kind.PARTITION):
         if whole:
             stream = _whole_partition(task, list(run_of_steps), stream)
         else:
-            stream = _Lanes(task, list(run_of_steps)).run(stream, steps if first else ())
-        first = False
+            stream = _Lanes(task, list(run_of_steps), head).run(stream)
+        head = []
     return stream
 
 
@@ -65,28 +123,25 @@ def _whole_partition(task: Task, steps: Sequence[Step], stream: Stream) -> Strea
 
 
 class _Lanes:
-    def __init__(self, task: Task, steps: Sequence[Step]) -> None:
+    def __init__(self, task: Task, steps: Sequence[Step], compiled: list[CompiledStep]) -> None:
+        """`compiled` holds the first of the steps, and may be filled later."""
         self._task = task
         self._steps = steps
-        self._compiled: list[CompiledStep] = []
+        self._compiled = compiled
         self._loops: dict[int, Loop] = {}
         self._setbacks = 0
 
-    def run(self, stream: Stream, candidates: Sequence[Step]) -> Stream:
-        """`candidates` are these steps and those after them, or none if compiling is ruled out."""
+    def run(self, stream: Stream) -> Stream:
         for chunk in stream:
-            is_sized = isinstance(chunk, Batch) or (
-                isinstance(chunk, list) and len(chunk) >= _MIN_ROWS
-            )
-            if is_sized and candidates and self._task.compiled:
-                from ..compiler.selection import leading
-
-                self._compiled, candidates = leading(candidates), ()
-            if is_sized and self._compiled:
-                assert isinstance(chunk, Batch | list)
+            if isinstance(chunk, Batch | list) and self._is_worth_trying(chunk):
                 yield from self._convert(chunk)
             else:
                 yield self._from_step(0)(self._task.interpret(chunk))
+
+    def _is_worth_trying(self, chunk: Batch | list[Any]) -> bool:
+        if isinstance(chunk, list) and len(chunk) < _MIN_ROWS:
+            return any(step.kernel and step.kernel.has_rounds for step in self._compiled)
+        return bool(self._compiled)
 
     def _convert(self, chunk: Batch | list[Any]) -> Stream:
         from ..compiler.convert import to_column

@@ -28,20 +28,21 @@ def open_stage(task: Task, program: Program) -> Stream:
         sum(isinstance(operator, _HOLD_ROWS) for operator in operators)
         + any(isinstance(written_by, op.Sort) for written_by in sorted_inputs),
     )
-    task.compiled = program.compiled
+    task.compiled, task.may_compile = program.compiled, program.may_compile
     return _open(task, program, 0, task.partition)
 
 
 def _open(task: Task, program: Program, position: int, partition: int) -> Stream:
     """Steps are gathered across unions, so that they fuse and long chains do not nest."""
     backwards: list[Step] = []
+    is_drained = program.compiled and program.is_drained(position)
     while isinstance(operator := program.entries[position][0], op.Pipeline | op.Union):
         if isinstance(operator, op.Pipeline):
             backwards += (_bound(s, task, partition) for s in reversed(operator.steps.load()))
         [(position, partition)] = program.inputs(position, partition)
     inputs = [_lazily(_open, task, program, *read) for read in program.inputs(position, partition)]
     stream = _operate(task, operator, inputs, position, partition)
-    return lanes.run(task, backwards[::-1], stream)
+    return lanes.run(task, backwards[::-1], stream, is_drained)
 
 
 def _lazily(opener: Callable[..., Stream], *arguments: Any) -> Stream:

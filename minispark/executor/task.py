@@ -47,6 +47,7 @@ class Task:
     stage_cache: dict[Any, Any]
     """Shared by the tasks of one stage in this executor."""
     compiled: bool = False
+    may_compile: bool = False
     holders: int = 1
     """How many operators hold rows at the same time, and so share the memory."""
     metrics: Counter[str] = field(default_factory=Counter)

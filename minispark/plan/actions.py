@@ -18,6 +18,13 @@ class Action:
 
 
 @dataclass(frozen=True)
+class Weigh(Action):
+    """The bytes that a stage has stored, without reading them."""
+
+    stage: int
+
+
+@dataclass(frozen=True)
 class Collect(Action):
     """The rows, as a list of pickled lists."""
 

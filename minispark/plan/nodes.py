@@ -111,7 +111,8 @@ def seal(node: Node) -> Node:
         base = base.parents[0]
     if not steps:
         return node
-    sealed = Node(op.Pipeline(pack(tuple(reversed(steps)))), [base], partitioner=node.partitioner)
+    pipeline = op.Pipeline(pack(tuple(reversed(steps))), frozenset(step.kind for step in steps))
+    sealed = Node(pipeline, [base], partitioner=node.partitioner)
     sealed.depth = node.depth
     return sealed
 

@@ -11,7 +11,7 @@ from typing import Literal
 from ..closures import Payload
 from ..ports import Source, Split
 from .partitioning import Partitioner
-from .steps import Combiner, Step
+from .steps import Combiner, Kind, Step
 
 
 class Operator:
@@ -41,6 +41,7 @@ class Pipeline(Operator):
     """Steps whose captured variables are fixed."""
 
     steps: Payload[tuple[Step, ...]]
+    kinds: frozenset[Kind]
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,11 @@ JoinKind = Literal["inner", "left", "right", "full"]
 @dataclass(frozen=True)
 class Join(Operator):
     kind: JoinKind
+    right_is_whole: bool = False
+    """The right side has one partition, which is joined to each of the left's."""
+
+    def reads(self, partition: int, parents: int) -> list[tuple[int, int]]:
+        return [(0, partition), (1, 0 if self.right_is_whole else partition)]
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,17 @@ class Program:
     sink: op.Stored | Payload[Action]
     compiled: bool
     """Decided by the driver, so that every attempt at a task writes the same bytes."""
+    may_compile: bool
+    """Even for a small input, a loop that proves slow may be compiled."""
+    drains: bool
+    """The sink reads every row, so rows may be computed ahead of their turn."""
+
+    def is_drained(self, position: int) -> bool:
+        """Whether every row of this entry is read before anything is made of any."""
+        if position == 0:
+            return self.drains
+        readers = [operator for operator, parents in self.entries if position in parents]
+        return all(isinstance(operator, op.Aggregate) for operator in readers)
 
     def inputs(self, position: int, partition: int) -> list[tuple[int, int]]:
         """The (position, partition) pairs that one partition of an entry is made from."""

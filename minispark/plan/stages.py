@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..closures import Payload, pack
 from . import operators as op
-from .actions import Action
+from .actions import Action, Apply, Take, Weigh
+from .joins import whole, without_needless_shuffles
 from .nodes import Node, node_ids
 from .program import Program, ReadSplit, ReadStored
 
@@ -47,6 +50,14 @@ class Stage:
                     yield parent, part if parent.is_cache and not parent.barrier else None
 
 
+Run = Callable[[Stage, Sequence[int]], list[Any]]
+
+
+class _Unweighed(Exception):
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+
 class Planner:
     """Remembers the stage of each stored node, which lets later jobs skip it."""
 
@@ -54,6 +65,7 @@ class Planner:
         self._compile_from_bytes = compile_from_bytes
         self._stages = weakref.WeakKeyDictionary[Node, Stage]()
         self._unpersisted = weakref.WeakSet[Node]()
+        self._sizes = weakref.WeakKeyDictionary[Node, int]()
         self._lock = threading.Lock()
 
     def bypass(self, cache: Node) -> None:
@@ -61,26 +73,67 @@ class Planner:
         with self._lock:
             self._unpersisted.add(cache)
 
+    def draft(self) -> Planner:
+        """A planner that knows what this one has planned, and whose own plans are forgotten."""
+        draft = Planner(self._compile_from_bytes)
+        with self._lock:
+            draft._stages.update(self._stages)
+            draft._unpersisted.update(self._unpersisted)
+        return draft
+
     def has_planned(self, stored: Node) -> bool:
         return stored in self._stages
 
-    def plan(self, node: Node, action: Action) -> Stage:
-        """The last stage of a job on a sealed node. Its ancestors hang from it."""
+    def plan(
+        self, node: Node, action: Action, run: Run | None = None, any_layout: bool = False
+    ) -> Stage:
+        """The last stage of a job on a sealed node. Its ancestors hang from it.
+
+        With `run`, the small side of a join may be computed first, to see how small it is.
+        `any_layout` says that the caller does not care which partition a row is in.
+        """
         packed = pack(action)
-        with self._lock:
-            pending = self._unplanned(node)
-            while pending:
-                stored = pending[-1]
-                if stored in self._stages:
-                    pending.pop()
-                elif earlier := self._unplanned(stored.parents[0]):
-                    pending += earlier
+        pending: list[Node] = []
+        while True:
+            try:
+                with self._lock:
+                    while pending:
+                        self._advance(pending, may_weigh=run is not None)
+                    root = self._improved(node) if any_layout and run else node
+                    if not (pending := self._unplanned(root)):
+                        drains = not isinstance(action, Take | Apply)
+                        return self._build(next(node_ids), node.site, root, packed, drains)
+            except _Unweighed as missing:
+                if missing.node in self._stages and run:
+                    [size] = run(self.plan(whole(missing.node), Weigh(missing.node.id)), [0])
+                    self._sizes[missing.node] = size
                 else:
-                    assert isinstance(stored.operator, op.Stored)
-                    self._stages[stored] = self._build(
-                        stored.id, stored.site, stored.parents[0], stored.operator
-                    )
-            return self._build(next(node_ids), node.site, node, packed)
+                    pending.append(missing.node)
+
+    def _advance(self, pending: list[Node], may_weigh: bool) -> None:
+        """Plan the last of these stored nodes, or add those that must be planned before it."""
+        stored = pending[-1]
+        if stored in self._stages:
+            pending.pop()
+            return
+        assert isinstance(stored.operator, op.Stored)
+        root = stored.parents[0]
+        if may_weigh and not isinstance(stored.operator, op.Cache):
+            root = self._improved(root)
+        if earlier := self._unplanned(root):
+            pending += earlier
+        else:
+            self._stages[stored] = self._build(stored.id, stored.site, root, stored.operator, True)
+
+    def _improved(self, root: Node) -> Node:
+        def size_of(stored: Node) -> int:
+            if stored in self._unpersisted:
+                return sys.maxsize
+            if stored not in self._sizes:
+                raise _Unweighed(stored)
+            return self._sizes[stored]
+
+        return without_needless_shuffles(root, size_of, self.has_planned)
 
     def _unplanned(self, root: Node) -> list[Node]:
         nodes = self._within_stage(root)
@@ -103,7 +156,9 @@ class Planner:
             node = node.parents[0]
         return node
 
-    def _build(self, id: int, site: str, root: Node, sink: op.Stored | Payload[Action]) -> Stage:
+    def _build(
+        self, id: int, site: str, root: Node, sink: op.Stored | Payload[Action], drains: bool
+    ) -> Stage:
         positions = self._within_stage(root)
         entries: list[tuple[op.Operator, tuple[int, ...]]] = []
         scans, upstream = {}, {}
@@ -120,5 +175,5 @@ class Planner:
                 entries.append((operator, parents))
         threshold = self._compile_from_bytes
         compiled = threshold is not None and root.weight.bytes >= threshold
-        program = Program(tuple(entries), sink, compiled)
+        program = Program(tuple(entries), sink, compiled, threshold is not None, drains)
         return Stage(id, site, root.partitions, program, pack(program), scans, upstream)

@@ -57,7 +57,7 @@ def toLocalIterator(self: RDD[T], prefetchPartitions: bool = False) -> Iterator[
 
 
 def count(self: RDD[Any]) -> int:
-    total: int = builtins.sum(self._run(Count()))
+    total: int = builtins.sum(self._summarise(Count()))
     return total
 
 
@@ -105,19 +105,19 @@ def lookup(self: RDD[tuple[K, V]], key: K) -> list[V]:
 
 def top(self: RDD[T], num: int, key: Callable[[T], Any] | None = None) -> list[T]:
     """The `num` largest rows, largest first."""
-    return heapq.nlargest(num, chain.from_iterable(self._run(Top(num, key, True))), key)
+    return heapq.nlargest(num, chain.from_iterable(self._summarise(Top(num, key, True))), key)
 
 
 def takeOrdered(self: RDD[T], num: int, key: Callable[[T], Any] | None = None) -> list[T]:
     """The `num` smallest rows, smallest first."""
     if num < 0:
         raise ValueError(f"takeOrdered cannot take {num} rows")
-    return heapq.nsmallest(num, chain.from_iterable(self._run(Top(num, key, False))), key)
+    return heapq.nsmallest(num, chain.from_iterable(self._summarise(Top(num, key, False))), key)
 
 
 def foreach(self: RDD[T], f: Callable[[T], object]) -> None:
     """Call `f` on each row, in the executors."""
-    self.map(f)._run(Count())
+    self.map(f).count()
 
 
 def foreachPartition(self: RDD[T], f: Callable[[Iterator[T]], object]) -> None:
@@ -185,7 +185,7 @@ def treeAggregate(
 
 
 def sum(self: RDD[T]) -> T:
-    totals: list[Any] = [0, *self._run(Sum())]
+    totals: list[Any] = [0, *self._summarise(Sum())]
     total: T = functools.reduce(operator.add, totals)
     return total
 

@@ -227,11 +227,16 @@ class RDD(Generic[T_co]):
     def _step(self, kind: Kind, function: Callable[..., Any], keeps_keys: bool = False) -> RDD[Any]:
         return self._derive(nodes.transform(self._node, kind, function, keeps_keys))
 
-    def _plan(self, action: Action, node: Node | None = None) -> Stage:
-        return self.ctx._planner.plan(node or nodes.seal(self._node), action)
+    def _plan(self, action: Action, node: Node | None = None, any_layout: bool = False) -> Stage:
+        node = node or nodes.seal(self._node)
+        return self.ctx._planner.plan(node, action, self.ctx._runner.run, any_layout)
 
     def _run(self, action: Action, partitions: Sequence[int] | None = None) -> list[Any]:
         return self._run_stage(self._plan(action), partitions)
+
+    def _summarise(self, action: Action) -> list[Any]:
+        """Run an action whose results are merged, so that any division into partitions will do."""
+        return self._run_stage(self._plan(action, any_layout=True))
 
     def _run_stage(self, stage: Stage, partitions: Sequence[int] | None = None) -> list[Any]:
         if partitions is None:
@@ -245,7 +250,9 @@ class RDD(Generic[T_co]):
     def _explanation(self) -> str:
         from ..explain import explain
 
-        return explain(self._plan(Action()), self.ctx._settings.compile_from_bytes)
+        # A planner of its own, since this one must not run a job, nor settle any choice.
+        stage = self.ctx._planner.draft().plan(nodes.seal(self._node), Action())
+        return explain(stage, self.ctx._settings.compile_from_bytes)
 
 
 class EmptyRDD(RDD[Any]):

@@ -38,7 +38,7 @@ def save(
     from ..files.output import OutputFolder
 
     folder, driver = OutputFolder(path, suffix=suffix, codec=codec), rdd.ctx._driver
-    stage = rdd._plan(Save(folder, write))
+    stage = rdd._plan(Save(folder, write), any_layout=True)
     if folder.staging_path:
         driver.guard(folder.staging_path, is_unfinished=True)
     try:

@@ -12,6 +12,7 @@ from programs import ODD_FLOATS, ODD_INTS, Point, Visit, random_text
 from minispark.compiler.columns import Doubt
 from minispark.compiler.convert import from_rows
 from minispark.compiler.hashing import key_hashes, partitions_of
+from minispark.compiler.interning import Interner
 from minispark.compiler.keys import group
 from minispark.compiler.ordering import ranks, stable_order
 from minispark.executor.routing import SpillPartitioner
@@ -119,3 +120,18 @@ def test_order_is_that_of_sorted(seed, ascending):
         )
         compared += 1
     assert compared > 20
+
+
+@pytest.mark.parametrize("width", [2, 4])
+def test_interned_strings_keep_their_numbers_from_batch_to_batch(width):
+    rng, interner, known = random.Random(width), Interner(width), {}
+    for size in (1, 500, 40_000, 40_000):
+        texts = [
+            random_text(rng, 0.1).replace("\ud800", "") * rng.choice([1, 1, 1, 9])
+            for _ in range(size)
+        ]
+        numbers = interner.numbers(from_rows(texts))
+        assert [known.setdefault(t, n) for t, n in zip(texts, numbers, strict=True)] == list(
+            numbers
+        )
+        assert interner.strings(numbers).rows() == texts
