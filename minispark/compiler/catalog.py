@@ -108,6 +108,10 @@ def is_immutable(value: object) -> bool:
     return is_immutable_type(type(value))
 
 
+def are_immutable(values: list[Any]) -> bool:
+    return all(map(is_immutable_type, set(map(type, values)))) or all(map(is_immutable, values))
+
+
 def is_data_type(cls: type) -> bool:
     """Whether operations on its instances run no code of the user's."""
     return (
@@ -126,7 +130,7 @@ def tuple_fields(cls: Any) -> tuple[str, ...] | None:
         return tuple(cls.__fields__)
     is_generated = getattr(cls.__new__, "__globals__", {}).get("__name__", "").startswith("namedt")
     is_plain = all(getattr(cls, name) is getattr(tuple, name) for name in _TUPLE_BEHAVIOUR)
-    if is_generated and is_plain and not cls.__dictoffset__ and not hasattr(cls, "__bool__"):
+    if is_generated and is_plain and not hasattr(cls, "__bool__"):
         return tuple(cls._fields)
     return None
 

@@ -13,7 +13,18 @@ import numpy as np
 from ..batch import Batch, RangeBlock, TextBlock
 from ..resultiterable import ResultIterable
 from . import arrow, catalog
-from .columns import Arrays, Column, Constant, Doubt, Lists, Numbers, Objects, Records, Tuples
+from .columns import (
+    Arrays,
+    Column,
+    Constant,
+    Doubt,
+    Lists,
+    Numbers,
+    Objects,
+    Records,
+    Tuples,
+    doubt,
+)
 from .mixing import Mixed, interleave
 from .strings import Strings
 
@@ -80,6 +91,7 @@ def _nested(rows: Sequence[Any], cls: Any, depth: int) -> Column | None:
             return _by_group(rows, shapes, depth)
         return Arrays(np.array(rows)) if rows[0].ndim and rows[0].dtype in ARRAY_DTYPES else None
     if cls is tuple or catalog.tuple_fields(cls):
+        doubt(cls.__dictoffset__ and any(map(vars, rows)))
         sizes = set(map(len, rows))
         if len(sizes) == 1 and 0 < (size := sizes.pop()) <= _MAX_FIELDS:
             plain = rows if cls is tuple else list(map(tuple, rows))

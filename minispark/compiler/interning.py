@@ -14,11 +14,18 @@ from .columns import Array, Column, Index, Mask
 from .mixing import interleave
 from .strings import Strings, Text
 
-_ROWS_AT_A_TIME = 1 << 14
+_ROWS_AT_A_TIME = 1 << 16
 _SLOTS_FOR_EACH_ENTRY = 3
 _SAMPLE = 256
+_MIN_ROWS = 256
 # Starts the first word of what is not text: entry 0, and the serial number of a long string.
 _NOT_TEXT = np.uint64(0xFE)
+
+
+def interner_for(keys: Column) -> Interner | None:
+    """An empty one that suits these keys, if any does."""
+    width = width_for(keys) if isinstance(keys, Strings) and len(keys) >= _MIN_ROWS else None
+    return Interner(width) if width else None
 
 
 def width_for(strings: Strings) -> int | None:
@@ -42,8 +49,11 @@ class Interner:
     def nbytes(self) -> int:
         return self._entries.nbytes + self._slots.nbytes + 200 * len(self._long)
 
-    def numbers(self, strings: Strings) -> Index:
-        """Numbers that are equal just where the strings are, in any batch."""
+    def numbers(self, strings: Strings, adding: bool = True) -> Index:
+        """Each string's number. They count from 1, in order of first appearance in any batch.
+
+        Without `adding`, a string that has not been seen gets 0.
+        """
         result, size = np.empty(len(strings), np.intp), 8 * self.width
         windows = np.ndarray(
             len(strings.text.bytes) + 1, f"V{size}", strings.text.padded, strides=(1,)
@@ -56,12 +66,13 @@ class Interner:
             if sizes.max() > size:
                 long = np.flatnonzero(sizes > size)
                 texts = strings.take(long + start).rows()
-                serials = [self._long.setdefault(text, len(self._long) + 1) for text in texts]
+                serial_of = self._long.setdefault if adding else self._long.get
+                serials = [serial_of(text, len(self._long) + 1) for text in texts]
                 words[long] = (np.array(serials, np.uint64) << np.uint64(8) | _NOT_TEXT)[
                     :, np.newaxis
                 ]
-            self._reserve(len(words))
-            result[rows] = self._find(words)
+            self._reserve(len(words) if adding else 1)
+            result[rows] = self._find(words) if adding else self._look_up(words)
         return result
 
     def strings(self, numbers: Index) -> Column:
@@ -81,7 +92,11 @@ class Interner:
     def _reserve(self, more: int) -> None:
         if self._used + more <= len(self._entries):
             return
-        self._entries = np.resize(self._entries, (2 * (self._used + more), self.width))
+        entries, self._entries = (
+            self._entries,
+            np.empty((2 * (self._used + more), self.width), np.uint64),
+        )
+        self._entries[: self._used] = entries[: self._used]
         self._slots = np.zeros(
             1 << (_SLOTS_FOR_EACH_ENTRY * len(self._entries) // 2).bit_length(), np.int32
         )
@@ -108,18 +123,40 @@ class Interner:
         differs: Mask = is_other.view(f"u{self.width}")[:, 0] != 0
         return differs
 
-    def _find(self, words: Array) -> Array:
-        slots, places = self._slots, self._places(words)
-        result = found = slots.take(places)
+    def _look_up(self, words: Array) -> Array:
+        places = self._places(words)
+        result = found = self._slots.take(places)
         rows = np.arange(len(words))
+        while len(missed := np.flatnonzero(self._differs(found, words) & (found != 0))):
+            rows, words = rows[missed], words.take(missed, axis=0)
+            places = (places[missed] + 1) & (len(self._slots) - 1)
+            result[rows] = found = self._slots.take(places)
+        return result
+
+    def _find(self, words: Array) -> Array:
+        slots, places, known = self._slots, self._places(words), self._used
+        result = found = slots.take(places)
+        rows, arrivals = np.arange(len(words)), []
         while len(missed := np.flatnonzero(self._differs(found, words))):
             rows, words, is_taken = rows[missed], words.take(missed, axis=0), found[missed] != 0
             places = (places[missed] + is_taken) & (len(slots) - 1)
             if len(free := np.flatnonzero(slots[places] == 0)):
-                slots[places[free]] = ~free
-                winners = free[slots[places[free]] == ~free]
+                # Equal strings probe in step, so the lowest row to claim a slot is the first.
+                wanted, claims = places[free], (free - _ROWS_AT_A_TIME).astype(np.int32)
+                np.minimum.at(slots, wanted, claims)
+                winners = free[slots[wanted] == claims]
                 first, self._used = self._used, self._used + len(winners)
                 slots[places[winners]] = np.arange(first, self._used)
-                self._entries[first : self._used] = words[winners]
+                self._entries[first : self._used] = words.take(winners, axis=0)
+                arrivals.append((rows[winners], places[winners]))
             result[rows] = found = slots[places]
+        if len(arrivals) > 1:  # Those that had to probe were numbered late.
+            rows, places = map(np.concatenate, zip(*arrivals, strict=True))
+            order = np.argsort(rows, kind="stable")
+            renumbered = np.empty(len(order), np.int32)
+            renumbered[order] = np.arange(known, self._used)
+            self._entries[known : self._used] = self._entries.take(order + known, axis=0)
+            slots[places] = renumbered
+            new = np.flatnonzero(result >= known)
+            result[new] = renumbered[result[new] - known]
         return result

@@ -33,13 +33,21 @@ def group(column: Column) -> tuple[Index, Index]:
     """Each row's group, numbered in order of first appearance, and each group's first row."""
     labels, count, is_in_order = _labels(column)
     if is_in_order:
-        return labels, np.flatnonzero(np.diff(np.maximum.accumulate(labels), prepend=-1))
+        return labels, first_rows(labels)
     firsts = np.full(count, len(labels))
     np.minimum.at(firsts, labels, np.arange(len(labels)))
     firsts = np.sort(firsts[firsts < len(labels)])
     numbering = np.empty(count, np.intp)
     numbering[labels[firsts]] = np.arange(len(firsts))
     return numbering[labels], firsts
+
+
+def first_rows(codes: Index) -> Index:
+    """Where each code is first seen, given that they appear in rising order from 0."""
+    highest = np.maximum.accumulate(codes)
+    is_new = np.ones(len(codes), bool)
+    np.not_equal(highest[1:], highest[:-1], out=is_new[1:])
+    return np.flatnonzero(is_new)
 
 
 def _labels(column: Column) -> tuple[Index, int, bool]:

@@ -69,7 +69,7 @@ class NativeLoop:
             scope["one"] = numba.njit(error_model="numpy", inline="always")(scope["one"])
             _compiled[source.text] = numba.njit(error_model="numpy")(scope["run"])
         doubted = np.zeros(rows, bool)
-        outputs = [
+        outputs: list[Array] = [
             np.zeros(rows, dtype)
             for leaf in scalar.leaves(source.result)
             for dtype in (_DTYPES[leaf.type], np.bool_)

@@ -9,9 +9,11 @@ import numpy as np
 
 from ..resultiterable import ResultIterable
 from .columns import Column, Constant, Doubt, Index, Lists, Tuples, offsets_of, spans
-from .keys import group
+from .interning import interner_for
+from .keys import first_rows, group
 from .mixing import concatenate, interleave
 from .ordering import ranks, stable_order
+from .strings import Strings
 
 _VALUES_IN_A_BATCH = 1 << 16
 
@@ -49,7 +51,12 @@ class JoinTable:
 
     def __init__(self, held: Sequence[Tuples]) -> None:
         keys = _field([held], 0)
-        codes, firsts = group(keys)
+        self._interner = interner_for(keys)
+        if self._interner and isinstance(keys, Strings):
+            codes = self._interner.numbers(keys) - 1
+            firsts = first_rows(codes)
+        else:
+            codes, firsts = group(keys)
         order = stable_order(codes)
         self.keys = keys.take(firsts).packed()
         self._values = _field([held], 1).take(order)
@@ -59,7 +66,12 @@ class JoinTable:
 
     def matches(self, streamed: Sequence[Tuples]) -> Index:
         """The number of each row's key, which is `len(keys)` if it is not in the table."""
-        codes, _ = group(concatenate([self.keys, *(pairs.fields[0] for pairs in streamed)]))
+        keys = [pairs.fields[0] for pairs in streamed]
+        strings = [column for column in keys if isinstance(column, Strings)]
+        if self._interner and keys and len(strings) == len(keys):
+            numbers = np.concatenate([self._interner.numbers(s, adding=False) for s in strings])
+            return np.where(numbers, numbers - 1, len(self.keys))
+        codes, _ = group(concatenate([self.keys, *keys]))
         return np.minimum(codes[len(self.keys) :], len(self.keys))
 
     def joined(self, pairs: Tuples, matches: Index, keeps_unmatched: bool) -> Iterator[Tuples]:

@@ -196,7 +196,8 @@ class _Writer:
         targets, values = [], []
         for register, value in edge.moves.items():
             term = self._read(value)
-            name = f"m{list(self._shapes).index(register) if register in self._shapes else len(self._shapes)}"
+            known = list(self._shapes)
+            name = f"m{known.index(register) if register in known else len(known)}"
             shape = self._shapes[register] = _widened(self._shapes.get(register), term, name)
             self._terms[register] = shape
             for target, source in zip(leaves(shape), leaves(term), strict=True):
@@ -289,9 +290,8 @@ class _Writer:
                 *given[2:],
                 Number("1", "int"),
             ][:3]
-            self._doubt(
-                f"{step.code} == 0 or max({', '.join(f'abs(float({n.code}))' for n in given)}, 0.0) > 2e18"
-            )
+            too_large = (f"abs(float({number.code})) > 2e18" for number in given)
+            self._doubt(" or ".join([f"{step.code} == 0", *too_large]))
             return Range(start, stop, step)
         numbers = list(map(self._number, arguments))
         if function in _MATH:

@@ -44,8 +44,19 @@ class Text:
         return positions, which[np.cumsum(data >= 0xC0) - 1], list(map(chr, distinct.tolist()))
 
     @cached_property
-    def continuations(self) -> Index:
+    def _continuations(self) -> Index:
         return np.flatnonzero((self.bytes & 0xC0) == 0x80)
+
+    @cached_property
+    def _continuations_before(self) -> Array:
+        gaps = np.diff(self._continuations, prepend=-1, append=len(self.bytes))
+        return np.repeat(np.arange(len(gaps), dtype=np.min_scalar_type(-len(gaps))), gaps)
+
+    def characters_before(self, positions: Index) -> Index:
+        if self.is_ascii:
+            return positions
+        counts: Index = positions - self._continuations_before.take(positions)
+        return counts
 
     @cached_property
     def character_starts(self) -> Index:

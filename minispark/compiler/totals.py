@@ -13,8 +13,8 @@ from ..plan.steps import Combiner
 from . import ir, machine, ops, reducers
 from .columns import Array, Arrays, Column, Constant, Doubt, Index, Numbers, Objects, Tuples, doubt
 from .convert import from_rows, to_column
-from .interning import Interner, width_for
-from .keys import as_pairs, group
+from .interning import Interner, interner_for, width_for
+from .keys import as_pairs, first_rows, group
 from .mixing import Mixed, choose, concatenate, expanded
 from .ops.arithmetic import magnitude
 from .ops.dispatch import holds_objects
@@ -26,7 +26,6 @@ from .tracer import trace
 # Folding looks at every key again, so it waits for enough new rows to repay that.
 _ROWS_BEFORE_FOLDING = 1 << 19
 _NEW_ROWS_FOR_EACH_KEY = 4
-_WORTH_INTERNING_ROWS = 256
 
 
 def compile_combiner(combiner: Combiner) -> tuple[Reducer, ir.Kernel | None]:
@@ -90,13 +89,9 @@ class ColumnTotals:
 
     def _interned(self, pairs: Tuples) -> Tuples:
         keys, values = pairs.fields
-        is_new = not self._totals and not self._unfolded and len(pairs) >= _WORTH_INTERNING_ROWS
-        width = (
-            width_for(keys) if isinstance(keys, Strings) and (is_new or self._interner) else None
-        )
-        if is_new and width:
-            self._interner = Interner(width)
-        if isinstance(keys, Strings) and self._interner and width:
+        if not self._totals and not self._unfolded:
+            self._interner = interner_for(keys)
+        if isinstance(keys, Strings) and self._interner and width_for(keys):
             return Tuples([Numbers(self._interner.numbers(keys)), values])
         self._stop_interning()
         return pairs
@@ -112,7 +107,11 @@ class ColumnTotals:
     def _folded(self) -> Tuples:
         keys = concatenate([pairs.fields[0] for pairs in (*self._totals, *self._unfolded)])
         values = concatenate([pairs.fields[1] for pairs in self._unfolded])
-        codes, firsts = group(keys)
+        if self._interner and isinstance(keys, Numbers):
+            codes = keys.data - 1
+            firsts = first_rows(codes)
+        else:
+            codes, firsts = group(keys)
         known = len(keys) - len(values)
         codes, new = codes[known:], firsts[known:] - known
         starts = [pairs.fields[1] for pairs in self._totals]

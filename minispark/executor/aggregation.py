@@ -15,7 +15,7 @@ from ..batch import Batch, Chunk, Stream, flatten
 from ..plan.operators import Aggregate
 from ..plan.steps import Combiner
 from ..sizing import size_of_items
-from .holding import peek, resume
+from .holding import in_small_batches, peek, resume
 from .memory import Budget, in_lists
 from .routing import MAX_SPILL_LEVEL, SPILL_PARTITIONS, Router, SpillPartitioner
 from .task import Task
@@ -79,7 +79,7 @@ def _runs(task: Task, combiner: Combiner, stream: Stream, budget: Budget | None)
         folded, unfolded = totals.take()
         chunks = chain(resume(unfolded, None), refused, chunks)
         table.totals.update(flatten(resume(folded, None)))
-    for chunk in chunks:
+    for chunk in in_small_batches(chunks):
         rows = iter(task.interpret(chunk))
         while table.add_some(rows):
             if budget and budget.is_exceeded_by(table.estimate()):

@@ -34,7 +34,7 @@ class Buffered(Batch):
 
     def made_from(self, row: int) -> tuple[Provenance, int] | None:
         """The input, and how many of its rows had been taken when this one was made."""
-        return self._provenance and (self._provenance, self._total - self._unread[row])
+        return (self._provenance, self._total - self._unread[row]) if self._provenance else None
 
 
 def buffered(task: Task, stream: Stream) -> Stream:
@@ -66,7 +66,7 @@ def _batches(task: Task, rows: Iterator[Any]) -> Stream:
             error = raised
         if batch:
             position = task.cursor
-            yield Buffered(batch, cursor and cursor.provenance, total, unread.copy())
+            yield Buffered(batch, cursor.provenance if cursor else None, total, unread.copy())
             task.cursor = position
         if error:
             raise error

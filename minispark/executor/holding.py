@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 WORKING_FACTOR = 3
 # A piece with fewer has small data, or large rows that may share their parts.
 _WORTH_CONVERTING_ROWS = 512
+_SMALL_BATCH_ROWS = 1024
 
 
 def peek(stream: Stream) -> tuple[bool, Stream]:
@@ -47,6 +48,16 @@ def in_columns_where_possible(stream: Stream) -> Stream:
             yield from remaining
         else:
             yield column
+
+
+def in_small_batches(stream: Stream) -> Stream:
+    """For the Python lane: rows that are made a few at a time are still in the cache when used."""
+    for chunk in stream:
+        if (column := as_column(chunk)) is None:
+            yield chunk
+        else:
+            for start in range(0, len(column), _SMALL_BATCH_ROWS):
+                yield column.take(slice(start, start + _SMALL_BATCH_ROWS))
 
 
 class Holder:

@@ -3,6 +3,8 @@
 import math
 import operator
 import random
+from collections import namedtuple
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -245,3 +247,39 @@ def test_saved_text_is_the_same(compiled, interpreted, tmp_path):
     for name, sc in {"a": compiled, "b": interpreted}.items():
         sc.parallelize(rows, 1).map(lambda row: row).saveAsTextFile(tmp_path / name)
     assert (tmp_path / "a/part-00000").read_bytes() == (tmp_path / "b/part-00000").read_bytes()
+
+
+def test_classes_defined_in_the_script_are_compiled(compiled):
+    Hit = namedtuple("Hit", "user size", defaults=[1])
+
+    @dataclass
+    class Total:
+        user: int
+        size: int = 0
+
+    def job(sc):
+        hits = sc.range(1000).map(lambda i: Hit(i % 7)).map(lambda h: Total(h.user, size=h.size))
+        return hits.collect()
+
+    assert rows_in_each_lane(compiled, job) == ([Total(i % 7, 1) for i in range(1000)], 1000, 0)
+
+
+def test_a_python_function_does_not_drag_its_neighbours_down(compiled):
+    def job(sc):
+        calls = sc.accumulator(0)
+        lines = sc.range(5000, numSlices=1).map(lambda i: f"a b{i % 2}")
+        words = lines.map(lambda line: (calls.add(1), line)[1]).flatMap(str.split)
+        return words.map(lambda w: (w, 1)).reduceByKey(operator.add).collectAsMap(), calls.value
+
+    expected = {"a": 5000, "b0": 2500, "b1": 2500}, 5000
+    assert rows_in_each_lane(compiled, job) == (expected, 10_000, 5000)
+
+
+def test_one_object_yielded_again_and_again_is_read_each_time(compiled):
+    def refill(rows):
+        box = [0]
+        for box[0] in rows:
+            yield box
+
+    doubled = compiled.range(1000, numSlices=1).mapPartitions(refill).flatMap(lambda box: box + box)
+    assert doubled.sum() == 2 * sum(range(1000))

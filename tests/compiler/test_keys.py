@@ -130,8 +130,8 @@ def test_interned_strings_keep_their_numbers_from_batch_to_batch(width):
             random_text(rng, 0.1).replace("\ud800", "") * rng.choice([1, 1, 1, 9])
             for _ in range(size)
         ]
+        seen = interner.numbers(from_rows(texts), adding=False)
+        assert [known.get(text, 0) for text in texts] == list(seen)
         numbers = interner.numbers(from_rows(texts))
-        assert [known.setdefault(t, n) for t, n in zip(texts, numbers, strict=True)] == list(
-            numbers
-        )
+        assert [known.setdefault(text, len(known) + 1) for text in texts] == list(numbers)
         assert interner.strings(numbers).rows() == texts

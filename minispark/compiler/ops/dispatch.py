@@ -40,6 +40,7 @@ Form = TypeVar("Form", bound=Function)
 _forms: defaultdict[Any, list[tuple[Any, Function]]] = defaultdict(list)
 _WORTH_GROUPING_ROWS = 256
 _WORTH_GROUPING_BYTES = 96
+_SAMPLE_ROWS = 64
 
 
 @dataclass
@@ -201,7 +202,7 @@ def _row_by_row(
         doubt(np.logical_or.reduce([_holds_nan(operand) for operand in operands]))
     varying = [operand for operand in operands if not isinstance(operand, Constant)]
     if len(varying) == 1 and _may_repeat(varying[0]):
-        codes, firsts = group(varying[0])
+        codes, firsts = group(_identities(varying[0]))
         if 4 * len(firsts) <= 3 * len(codes):
             try:
                 results = _each_row(function, [o.take(firsts) for o in operands], keywords)
@@ -216,9 +217,17 @@ def _row_by_row(
 def _may_repeat(column: Column) -> bool:
     if len(column) < _WORTH_GROUPING_ROWS:
         return False
+    if isinstance(column, Objects):  # The result of an earlier operation on repeated values.
+        return 2 * len(set(map(id, column.data[:_SAMPLE_ROWS]))) < _SAMPLE_ROWS
     if isinstance(column, Strings):
         return column.nbytes < _WORTH_GROUPING_BYTES * len(column)
     return isinstance(column, Numbers) and column.data.dtype.kind != "f"
+
+
+def _identities(column: Column) -> Column:
+    if isinstance(column, Objects):
+        return Numbers(np.fromiter(map(id, column.rows()), np.int64, len(column)))
+    return column
 
 
 def _each_row(function: Function, operands: Sequence[Column], keywords: tuple[str, ...]) -> Column:
@@ -291,7 +300,7 @@ def cells(column: Column) -> int:
 
 def holds_objects(column: Column, mutable_only: bool = False) -> bool:
     if isinstance(column, Objects):
-        return not (mutable_only and all(map(catalog.is_immutable, column.data)))
+        return not (mutable_only and catalog.are_immutable(column.rows()))
     return any(holds_objects(part, mutable_only) for part in _parts(column))
 
 

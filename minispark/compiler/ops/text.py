@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...shuffle.keyhash import SPREAD
 from .. import arrow, primitives
 from ..columns import (
     Column,
@@ -22,6 +23,8 @@ from ..columns import (
     doubt,
     offsets_of,
 )
+from ..convert import from_rows
+from ..keys import group
 from ..mixing import expanded
 from ..strings import Strings, Text
 from .arithmetic import COMPARISONS, whole
@@ -29,6 +32,7 @@ from .dispatch import form, known
 
 _MAX_STRIP_ROUNDS = 64
 _FAR = 2**61
+_WIDTH_BY_FIRST_BYTE = np.repeat([1, 2, 3, 4], [0xC0, 0x20, 0x10, 0x10])
 
 
 def needle(column: Column | None) -> bytes:
@@ -70,21 +74,15 @@ def rows_with(strings: Strings, mask: Mask) -> Mask:
     return high > low
 
 
-def _characters_before(text: Text, positions: Index) -> Index:
-    return (
-        positions if text.is_ascii else positions - np.searchsorted(text.continuations, positions)
-    )
-
-
 def character_counts(strings: Strings) -> Index:
-    return _characters_before(strings.text, strings.ends) - _characters_before(
-        strings.text, strings.starts
+    return strings.text.characters_before(strings.ends) - strings.text.characters_before(
+        strings.starts
     )
 
 
 def _cut(strings: Strings, first: Any, end: Any) -> Strings:
     """Characters `first` to `end` of each row, which must be in range."""
-    text, base = strings.text, _characters_before(strings.text, strings.starts)
+    text, base = strings.text, strings.text.characters_before(strings.starts)
     if text.is_ascii:
         return Strings(text, base + first, base + end)
     return Strings(text, text.character_starts[base + first], text.character_starts[base + end])
@@ -132,6 +130,10 @@ def _bool(strings: Strings) -> Column:
 
 @form(operator.getitem, first=Strings)
 def _getitem(strings: Strings, index: Column) -> Column | None:
+    if isinstance(index, Constant) and type(index.value) is int and index.value == 0:
+        doubt(strings.starts == strings.ends)  # Initials are common, and need no counting.
+        widths = _WIDTH_BY_FIRST_BYTE.take(strings.text.padded[strings.starts])
+        return Strings(strings.text, strings.starts, strings.starts + widths)
     lengths = character_counts(strings)
     if (bounds := slice_bounds(index, lengths)) is not None:
         return _cut(strings, *bounds)
@@ -177,11 +179,28 @@ def _contains(strings: Strings, part: Column) -> Column:
 @form(operator.contains, first=Constant)
 def _is_one_of(options: Constant, strings: Column) -> Column | None:
     values = options.value
-    if not isinstance(strings, Strings) or type(values) not in (tuple, list, set, frozenset):
+    if not isinstance(strings, Strings) or type(values) not in (tuple, list, set, frozenset, dict):
         return None
-    if not 0 < len(values) <= 4 or set(map(type, values)) != {str}:
+    if not 0 < len(values) <= len(strings) // 8 + 4 or set(map(type, values)) != {str}:
         return None
-    return Numbers(np.logical_or.reduce([_equal_to(strings, value) for value in values]))
+    if len(values) <= 2:
+        return Numbers(np.logical_or.reduce([_equal_to(strings, value) for value in values]))
+    members = from_rows(list(values))
+    if not isinstance(members, Strings):
+        return None
+    # A sieve on the first eight bytes rules out most rows, and the rest are compared in full.
+    sieve = np.zeros(1 << 16, bool)
+    sieve[_sieve_places(members)] = True
+    found = sieve.take(_sieve_places(strings))
+    suspects = np.flatnonzero(found)
+    codes, _ = group(Strings.join([members, strings.take(suspects)]))
+    found[suspects] = codes[len(members) :] <= codes[: len(members)].max()
+    return Numbers(found)
+
+
+def _sieve_places(strings: Strings) -> Index:
+    places: Index = (strings.word(0) * np.uint64(SPREAD) >> np.uint64(48)).view(np.intp)
+    return places
 
 
 def _has_affix(at_end: bool, strings: Strings, affix: Column) -> Mask:
@@ -221,7 +240,7 @@ def _find(from_end: bool, must_exist: bool, strings: Strings, part: Column, /) -
     positions, low, high = occurrences(strings, needle(part))
     doubt(must_exist & (high == low))
     at = np.append(positions, 0)[high - 1 if from_end else low]
-    index = _characters_before(strings.text, at) - _characters_before(strings.text, strings.starts)
+    index = strings.text.characters_before(at) - strings.text.characters_before(strings.starts)
     return Numbers(np.where(high > low, index, -1))
 
 
