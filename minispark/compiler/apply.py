@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import operator
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from .ordering import leaders
 from .scalar import NotScalar
 from .selection import CompiledStep
 from .tracer import trace
+
+_MAX_ITEMS_OF_A_ROW = 1 << 16
 
 
 def apply_step(step: CompiledStep, column: Column) -> tuple[Column, int]:
@@ -58,8 +61,8 @@ def evaluate(kernel: ir.Kernel, argument: Column, iterated: bool = False) -> tup
             loop = NativeLoop(kernel, argument)
     if loop is None:
         results, doubted = machine.run(kernel, [argument])
-        doubt(2 * np.count_nonzero(doubted) > len(argument) > 1)
-        return _patched(kernel, argument, results, doubted, list if iterated else None)
+        doubt(2 * np.count_nonzero(doubted) > len(argument))
+        return _patched(kernel, argument, results, doubted, _listed if iterated else None)
     if not loop.is_due:
         with contextlib.suppress(Overtime), loop.timed():
             outcome = machine.run(kernel, [argument], loop.check)
@@ -89,6 +92,13 @@ def _patched(
         meter.converted += 3 * len(rows)
     patch = from_rows(values)
     return interleave([(np.flatnonzero(~doubted), results), (rows, patch)]), len(rows)
+
+
+def _listed(items: Any) -> list[Any]:
+    """An endless generator is left to the Python lane, where `take` can stop it."""
+    listed = list(islice(items, _MAX_ITEMS_OF_A_ROW))
+    doubt(len(listed) == _MAX_ITEMS_OF_A_ROW)
+    return listed
 
 
 def top_candidates(

@@ -44,31 +44,31 @@ _SAME_ARGUMENT = {
     "LOAD_FAST_AND_CLEAR": "load", "LOAD_DEREF": "load", "LOAD_CLOSURE": "cell",
     "STORE_FAST": "store", "STORE_DEREF": "store", "POP_TOP": "pop", "POP_ITER": "pop",
     "PUSH_NULL": "null", "SWAP": "swap", "COPY": "copy", "RETURN_VALUE": "return",
+    "GET_YIELD_FROM_ITER": "yield_from",
     "YIELD_VALUE": "yield", "RAISE_VARARGS": "raise", "BUILD_LIST": "list",
     "LIST_APPEND": "append", "LIST_EXTEND": "extend", "UNPACK_SEQUENCE": "unpack",
     "JUMP_FORWARD": "jump", "JUMP_BACKWARD": "jump", "JUMP_BACKWARD_NO_INTERRUPT": "jump",
     "FOR_ITER": "for", "BUILD_CONST_KEY_MAP": "keyed_dict", "RETURN_GENERATOR": "null",
-    "IMPORT_NAME": "import", "IMPORT_FROM": "import_from",
+    "IMPORT_NAME": "import", "IMPORT_FROM": "import_from", "UNPACK_EX": "unpack_with_star",
 }  # fmt: skip
 _IGNORED = {
     "RESUME", "NOP", "NOT_TAKEN", "CACHE", "EXTENDED_ARG", "PRECALL", "MAKE_CELL",
-    "COPY_FREE_VARS", "GET_ITER", "END_FOR", "KW_NAMES",
+    "COPY_FREE_VARS", "GET_ITER", "END_FOR", "KW_NAMES", "END_SEND",
 }  # fmt: skip
 # What an `except` clause may do. Rows that reach one run in Python, out of their turn.
 _HARMLESS_IN_A_HANDLER = {
     "PUSH_EXC_INFO", "CHECK_EXC_MATCH", "POP_EXCEPT", "RERAISE", "DELETE_FAST", "LOAD_GLOBAL",
     "LOAD_ATTR", "LOAD_CONST", "LOAD_SMALL_INT", "LOAD_DEREF", "RETURN_VALUE", "RETURN_CONST",
     "POP_TOP", "POP_ITER", "COPY", "SWAP", "BUILD_TUPLE", "BUILD_LIST", "CALL_INTRINSIC_1",
-    "NOP", "NOT_TAKEN", "EXTENDED_ARG",
+    "NOP", "NOT_TAKEN", "EXTENDED_ARG", "CLEANUP_THROW",
 }  # fmt: skip
 _CONSTRUCTS = {
     "STORE_GLOBAL": "assigns to a global", "STORE_ATTR": "assigns to an attribute",
     "STORE_SUBSCR": "assigns to an item", "STORE_SLICE": "assigns to a slice",
     "BEFORE_WITH": "has a with statement", "LOAD_SPECIAL": "has a with statement",
     "MAP_ADD": "has a dict comprehension", "SET_ADD": "has a set comprehension",
-    "DELETE_SUBSCR": "deletes an item", "GET_YIELD_FROM_ITER": "uses yield from",
-    "UNPACK_EX": "unpacks with a star", "DICT_UPDATE": "unpacks a dict",
-    "DICT_MERGE": "unpacks a dict",
+    "DELETE_SUBSCR": "deletes an item", "DICT_UPDATE": "unpacks a dict",
+    "DICT_MERGE": "unpacks a dict", "CALL_FUNCTION_EX": "calls with * or **",
 }  # fmt: skip
 
 
@@ -92,7 +92,7 @@ class Listing:
 def read(code: CodeType) -> Listing:
     if sys.version_info[:2] > _NEWEST_KNOWN:
         raise NotCompiled("is bytecode of a Python that is newer than this minispark")
-    raw = list(dis.get_instructions(code))
+    raw = _without_delegation(list(dis.get_instructions(code)))
     normal = _reachable_without_errors(raw)
     handlers = [step for step in raw if step.offset not in normal]
     for step in handlers:
@@ -133,6 +133,12 @@ def assigned_names(code: CodeType) -> set[str]:
         if step.opname.startswith(("STORE_", "DELETE_"))
         and (step.opname.endswith(("_GLOBAL", "_ATTR")) or step.argval in code.co_freevars)
     }
+
+
+def _without_delegation(raw: list[dis.Instruction]) -> list[dis.Instruction]:
+    """Drop the loop that follows each GET_YIELD_FROM_ITER, which then stands for all of it."""
+    loops = [(raw[i - 1].offset, s.argval) for i, s in enumerate(raw) if s.opname == "SEND"]
+    return [step for step in raw if not any(a <= step.offset < b for a, b in loops)]
 
 
 def _reachable_without_errors(raw: list[dis.Instruction]) -> set[int]:

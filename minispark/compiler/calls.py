@@ -51,7 +51,7 @@ class Caller:
         values = [*map(read, operands), *map(self._out.data, named.values())]
         if function is operator.getitem and isinstance(values[0], Literal):
             _refuse_inserting(values[0].value)
-        if "out" in named or len(operands) > getattr(function, "nin", len(operands)):
+        if "out" in named or len(operands) > catalog.most_inputs(function, len(operands)):
             raise NotCompiled("writes into an array")
         if catalog.is_among(function, catalog.ITERATORS):
             items = self._out.call(primitives.Listed(function), *values, keywords=tuple(named))
@@ -142,7 +142,8 @@ class Caller:
         if name in catalog.VIEWS and not arguments and not named:
             listed = primitives.Listed(primitives.Method(name))
             return Once(self._out.call(listed, self._out.data(receiver)), self._out.loop)
-        if name not in catalog.METHODS:
+        is_array = isinstance(receiver, Literal) and hasattr(receiver.value, "__array_interface__")
+        if name not in catalog.METHODS or (is_array and name == "partition"):
             raise NotCompiled(f"calls the method {name}")
         return self.apply(primitives.Method(name), [receiver, *arguments], named)
 
@@ -210,10 +211,7 @@ class Caller:
             result = function(*known[:split], **dict(zip(keywords, known[split:], strict=True)))
         except Exception:
             return None  # Only the rows that come this way may fail.
-        # A new mutable object belongs to one row, and must not be shared among them all.
-        if catalog.is_immutable(result) or catalog.is_among(function, catalog.LOOK_UPS):
-            return self.captured(result)
-        return None
+        return self.captured(result) if catalog.may_be_shared(result, function, known) else None
 
 
 def _has_receiver(function: Any) -> bool:

@@ -9,7 +9,7 @@ import dataclasses
 import operator
 import sys
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..row import Row
@@ -21,12 +21,11 @@ _BUILT_INS: tuple[Any, ...] = (
 )  # fmt: skip
 CONSUMERS: tuple[Any, ...] = (
     all, any, dict, frozenset, list, max, min, set, sorted, sum, tuple, enumerate, zip,
-    primitives.unpack, primitives.Method("join"),
+    primitives.unpack, primitives.unpack_with_star, primitives.Method("join"),
 )  # fmt: skip
 """These read an iterator once, so a list can stand in for it."""
 ITERATORS: tuple[Any, ...] = (enumerate, zip, reversed)
 LOOK_UPS: tuple[Any, ...] = (operator.getitem, primitives.Method("get"))
-"""These give an object that exists already, so rows may share it."""
 
 _PURE_IN = {
     "operator": """abs add and_ contains eq floordiv ge getitem gt invert is_ le lshift lt matmul
@@ -59,6 +58,8 @@ _PURE_CLASS_METHODS = {
     "datetime": {"strptime", "fromisoformat", "fromtimestamp", "utcfromtimestamp"},
     "date": {"fromisoformat"},
 }
+
+_NUMPY_INPUTS = {"dot": 2, "outer": 2, "clip": 3}
 
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, range, slice, frozenset, type)
 _IMMUTABLE_IN = {
@@ -98,6 +99,12 @@ def is_pure(function: Any) -> bool:
     return is_among(function, _loaded(_PURE_IN | makers))
 
 
+def most_inputs(function: Any, default: int) -> int:
+    """NumPy takes an argument after these as the array to write into."""
+    name = getattr(function, "name", None) or getattr(function, "__name__", "")
+    return getattr(function, "nin", None) or _NUMPY_INPUTS.get(name, default)
+
+
 def is_immutable_type(cls: type) -> bool:
     return cls in _IMMUTABLE or cls in _loaded(_IMMUTABLE_IN)
 
@@ -106,6 +113,23 @@ def is_immutable(value: object) -> bool:
     if type(value) is tuple or tuple_fields(type(value)) is not None:
         return all(map(is_immutable, value))  # type: ignore[call-overload]
     return is_immutable_type(type(value))
+
+
+def is_look_up(function: Any, operands: Sequence[Any]) -> bool:
+    """Whether the call gives an object that exists already. A slice of a list is a copy."""
+    if not is_among(function, LOOK_UPS) or len(operands) < 2:
+        return False
+    container, key = operands[:2]
+    if hasattr(container, "__array_interface__"):  # A view, unless the key lists the positions.
+        parts = key if type(key) is tuple else (key,)
+        return all(type(part) in (int, slice, type(None)) for part in parts)
+    return type(key) is not slice
+
+
+def may_be_shared(result: object, function: Any, operands: Sequence[Any]) -> bool:
+    """Whether one result can stand for those of many calls. Each NaN is a key of its own."""
+    is_nan = isinstance(result, float) and result != result
+    return is_look_up(function, operands) or (is_immutable(result) and not is_nan)
 
 
 def are_immutable(values: list[Any]) -> bool:
@@ -130,7 +154,7 @@ def tuple_fields(cls: Any) -> tuple[str, ...] | None:
         return tuple(cls.__fields__)
     is_generated = getattr(cls.__new__, "__globals__", {}).get("__name__", "").startswith("namedt")
     is_plain = all(getattr(cls, name) is getattr(tuple, name) for name in _TUPLE_BEHAVIOUR)
-    if is_generated and is_plain and not hasattr(cls, "__bool__"):
+    if is_generated and is_plain and not any(hasattr(cls, n) for n in ("__bool__", "__radd__")):
         return tuple(cls._fields)
     return None
 
@@ -147,10 +171,11 @@ def record_fields(cls: Any) -> tuple[str, ...] | None:
     hooks = ("__post_init__", "__getattr__", "__del__", "__bool__", "__len__")
     is_plain = (
         made is not None
-        and made.co_filename == "<string>"
+        and made.co_qualname.startswith("__create_fn__")
         and made.co_varnames[1 : made.co_argcount] == tuple(field.name for field in fields)
         and not any(hasattr(cls, hook) for hook in hooks)
         and cls.__new__ is object.__new__
+        and cls.__eq__ is not object.__eq__  # Columns do not keep identities.
         and cls.__getattribute__ is object.__getattribute__
         and (cls.__setattr__ is object.__setattr__ or cls.__dataclass_params__.frozen)  # type: ignore[attr-defined]
         and not any(isinstance(getattr(cls, field.name, None), property) for field in fields)

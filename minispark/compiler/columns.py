@@ -37,6 +37,10 @@ class TooLarge(Exception):
     """The result would take too much memory; fewer rows at a time will do."""
 
 
+class Mutation(Exception):
+    """The function changes an object in place, so no row may be run on a copy or out of turn."""
+
+
 def limit(elements: float) -> None:
     if elements > _MAX_ELEMENTS:
         raise TooLarge

@@ -17,14 +17,27 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import catalog, ir, ops
-from .columns import Column, Constant, Doubt, Index, Lists, Mask, Tuples, doubt, limit
+from .columns import (
+    Arrays,
+    Column,
+    Constant,
+    Doubt,
+    Index,
+    Lists,
+    Mask,
+    Mutation,
+    Tuples,
+    doubt,
+    limit,
+)
 from .mixing import concatenate
 from .ops.sequences import Ranges, as_lists, lists_of
 
 T = TypeVar("T")
 
 # A round costs as much as this many rows do in Python, so stragglers are left to it.
-_FEW_ROWS = 48
+_FEW_ROWS = 768
+_FEW_ROWS_OF_ARRAYS = 48
 _PATIENCE_ROUNDS = 64
 _SHORT_CONSTANT = 64
 
@@ -37,8 +50,11 @@ def run(
     group = _Group(frame, np.arange(frame.width))
     for register, column in zip(kernel.parameters, arguments, strict=True):
         group.assign(register, column)
-    with np.errstate(all="ignore"):
-        frame.run(kernel.body, group)
+    try:
+        with np.errstate(all="ignore"):
+            frame.run(kernel.body, group)
+    except Mutation:
+        return Constant(None, 0), np.ones(frame.width, bool)
     finished = frame.gather(kernel.done)
     return finished.read(kernel.result) if finished else Constant(None, 0), frame.doubted
 
@@ -225,12 +241,16 @@ class _Frame:
             self.doubted[owners[inner.doubted]] = True
         self._send(loop.exit, group.subset(~self.doubted[group.lanes]))
 
+    def _few_rows(self) -> int:
+        has_arrays = any(isinstance(column, Arrays) for _, column in self.registers.values())
+        return _FEW_ROWS_OF_ARRAYS if has_arrays else _FEW_ROWS
+
     def _in_rounds(self, loop: ir.Loop, entered: _Group, sequence: _Sequence | None) -> None:
         group: _Group | None = entered
         everyone, number = entered.lanes, 0
         while group:
             self._each_round()
-            if number > _PATIENCE_ROUNDS and len(group) < _FEW_ROWS:
+            if number > _PATIENCE_ROUNDS and len(group) < self._few_rows():
                 self.doubted[group.lanes] = True
                 return
             if sequence is not None:

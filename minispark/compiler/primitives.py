@@ -25,13 +25,11 @@ class Attribute:
 
 @dataclass(frozen=True)
 class InPlace:
-    """`a += b` and its kin, where `a` is immutable."""
+    """`a += b` and its kin. It is only applied where `a` is immutable."""
 
     operation: Callable[[Any, Any], Any]
 
     def __call__(self, left: Any, right: Any) -> Any:
-        if type(left) not in (int, float, bool, str, tuple):
-            raise TypeError("only the Python lane may change an object in place")
         return self.operation(left, right)
 
 
@@ -75,6 +73,13 @@ def unpack(sequence: Any, count: int) -> tuple[Any, ...]:
     items = tuple(sequence)
     if len(items) != count:
         raise ValueError("wrong number of values to unpack")
+    return items
+
+
+def unpack_with_star(sequence: Any, before: int, after: int) -> list[Any]:
+    items = list(sequence)
+    if len(items) < before + after:
+        raise ValueError("too few values to unpack")
     return items
 
 

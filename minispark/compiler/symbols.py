@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import CodeType
@@ -9,6 +10,7 @@ from typing import Any
 
 from . import catalog, ir
 from .ir import Literal, NotCompiled, Register, Value
+from .primitives import make_tuple
 
 _MAX_INSTRUCTIONS = 2000
 
@@ -27,6 +29,7 @@ class ListBuilder:
 
     start: ir.NewList
     loop: ir.Loop | None
+    generator: object
     appends: int = 0
     is_read: bool = False
 
@@ -96,6 +99,8 @@ class Emitter:
     def __init__(self) -> None:
         self.body: list[ir.Block | ir.Loop] = []
         self.loop: ir.Loop | None = None
+        self.generator: object = None
+        """The innermost generator being traced."""
         self.block = self.begin(ir.Label())
         self.reads: dict[int, Any] = {}
         self.names: set[str] = set()
@@ -125,12 +130,14 @@ class Emitter:
     def new_list(self) -> ListBuilder:
         start = ir.NewList()
         self.emit(start)
-        return ListBuilder(start, self.loop)
+        return ListBuilder(start, self.loop, self.generator)
 
     def append(self, target: Symbol, item: Symbol, extends: bool = False) -> None:
         value = self.items(item) if extends else self.data(item)
         if not isinstance(target, ListBuilder) or target.is_read:
             raise NotCompiled("changes a list that is in use elsewhere")
+        if target.generator is not self.generator:  # Its reader may stop early, or start late.
+            raise NotCompiled("changes a list from inside a generator")
         target.appends += 1
         self.emit(ir.Append(target.start, value, extends))
 
@@ -161,6 +168,12 @@ class Emitter:
             raise NotCompiled("reads an iterator more than once")
         symbol.is_read = True
         return symbol.items
+
+    def opaque(self, symbol: Symbol) -> Symbol:
+        """The same value, but nothing is concluded from it while tracing."""
+        if isinstance(symbol, Register | ListBuilder | Merged | Once):
+            return symbol
+        return self.call(operator.getitem, self.call(make_tuple, self.data(symbol)), Literal(0))
 
     def merge(self, arrivals: list[Arrival]) -> dict[str | int, Symbol]:
         """Begin a block where the edges meet, and give the variables there."""

@@ -75,8 +75,11 @@ class _Frame:
         self._going_round: dict[int, list[Arrival]] = {}
         self._returns: list[Arrival] = []
         self._shared: set[str] = set()
-        is_generator = closure.code.co_flags & inspect.CO_GENERATOR
-        self._yielded = out.new_list() if is_generator else None
+        self._outer_generator = out.generator
+        self._yielded = None
+        if closure.code.co_flags & inspect.CO_GENERATOR:
+            out.generator = self
+            self._yielded = out.new_list()
         self._position = 0
 
     def run(self) -> Symbol:
@@ -88,7 +91,11 @@ class _Frame:
             if not self._returns:
                 raise NotCompiled("always raises")
             result = self._out.merge(self._returns)[0]
-            return Once(self._out.data(self._yielded), self._out.loop) if self._yielded else result
+            self._out.generator = self._outer_generator
+            if self._yielded:
+                return Once(self._out.data(self._yielded), self._out.loop)
+            # A handler may return something else, and the caller must be harmless then too.
+            return self._out.opaque(result) if self._listing.catches else result
         except NotCompiled as error:
             if error.line is None and not is_ours(code.co_filename):
                 line = self._listing.instructions[self._position].line
@@ -191,10 +198,13 @@ class _Frame:
     def _raise(self, _: int) -> None:
         self._is_live = False
 
-    def _yield(self, _: Any) -> None:
+    def _yield(self, _: Any, extends: bool = False) -> None:
         assert self._yielded is not None
-        self._out.append(self._yielded, self._stack.pop())
-        self._stack.append(Literal(None))
+        self._out.append(self._yielded, self._stack.pop(), extends)
+        self._stack.append(UNBOUND if extends else Literal(None))
+
+    def _yield_from(self, _: None) -> None:
+        self._yield(None, extends=True)
 
     def _refuse(self, reason: str) -> None:
         raise NotCompiled(reason)
@@ -286,6 +296,13 @@ class _Frame:
         apply = self._caller.apply
         items = apply(primitives.unpack, [self._stack.pop(), Literal(count)])
         self._stack += (apply(operator.getitem, [items, Literal(i)]) for i in range(count)[::-1])
+
+    def _unpack_with_star(self, counts: int) -> None:
+        apply, (after, before) = self._caller.apply, divmod(counts, 256)
+        whole = self._stack.pop()
+        items = apply(primitives.unpack_with_star, [whole, Literal(before), Literal(after)])
+        keys = [*range(before), slice(before, -after or None), *range(-after, 0)]
+        self._stack += (apply(operator.getitem, [items, Literal(key)]) for key in keys[::-1])
 
     def _list(self, count: int) -> None:
         items, builder = self._take(count), self._out.new_list()

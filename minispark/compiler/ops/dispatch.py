@@ -22,6 +22,7 @@ from ..columns import (
     Index,
     Lists,
     Mask,
+    Mutation,
     Numbers,
     Objects,
     Records,
@@ -97,6 +98,12 @@ def apply(function: Function, operands: Sequence[Column], keywords: tuple[str, .
     """Raises `Doubt` for the rows that only the user's whole function can decide."""
     if (built := _build(function, operands)) is not None:
         return built
+    # An array's `partition`, unlike a string's, works in place.
+    may_mutate = isinstance(function, primitives.InPlace) or function == Method("partition")
+    if may_mutate and _is_mutable(operands[0]):
+        raise Mutation
+    if isinstance(function, primitives.InPlace):
+        function = function.operation
     if all(isinstance(operand, Constant) for operand in operands):
         return _once(function, operands, keywords)
     again = partial(apply, function, keywords=keywords)
@@ -115,6 +122,18 @@ def apply(function: Function, operands: Sequence[Column], keywords: tuple[str, .
         return by_row(operands)
     meter.vectorised += len(result)
     return result
+
+
+def _is_mutable(column: Column) -> bool:
+    match column:
+        case Numbers() | Strings():
+            return False
+        case Mixed():
+            return any(map(_is_mutable, column.parts))
+        case Objects():
+            return not catalog.are_immutable(column.rows())
+    first = column.take(slice(1)).rows()
+    return not all(isinstance(row, tuple) or catalog.is_immutable(row) for row in first)
 
 
 def _build(function: Function, operands: Sequence[Column]) -> Column | None:
@@ -139,15 +158,7 @@ def _vectorised(
     function: Function, operands: Sequence[Column], keywords: tuple[str, ...]
 ) -> Column | None:
     key: Any = function
-    if isinstance(function, primitives.InPlace):
-        left = operands[0]
-        is_scalar = isinstance(left, Arrays) and left.data.ndim == 1
-        if not is_scalar and not isinstance(left, Numbers | Strings | Tuples | Constant):
-            return None
-        if isinstance(left, Constant) and not catalog.is_immutable(left.value):
-            return None
-        key = function.operation
-    elif isinstance(function, Attribute):
+    if isinstance(function, Attribute):
         key, operands = Attribute, [*operands, Constant(function.name, len(operands[0]))]
     elif type(function) is type(str.split) and isinstance(operands[0], Strings):
         key = Method(function.__name__)
@@ -180,7 +191,7 @@ def _once(function: Function, operands: Sequence[Column], keywords: tuple[str, .
         (value,) = _caller(function, [operand.take(slice(1)) for operand in operands], keywords)
     except Exception:
         raise Doubt from None
-    is_shared = catalog.is_immutable(value) or catalog.is_among(function, catalog.LOOK_UPS)
+    is_shared = catalog.may_be_shared(value, function, _first_row(operands))
     if is_shared and catalog.is_data_type(type(value)):
         return Constant(value, length)
     single = from_rows([value])
@@ -208,10 +219,15 @@ def _row_by_row(
                 results = _each_row(function, [o.take(firsts) for o in operands], keywords)
             except Doubt as odd:
                 raise Doubt(None if odd.rows is None else odd.rows[codes]) from None
-            if catalog.is_among(function, catalog.LOOK_UPS) or not holds_objects(results, True):
+            is_look_up = catalog.is_look_up(function, _first_row(operands))
+            if is_look_up or not holds_objects(results, True):
                 meter.vectorised += len(codes)
                 return results.take(codes)
     return _each_row(function, operands, keywords)
+
+
+def _first_row(operands: Sequence[Column]) -> list[Any]:
+    return [operand.take(slice(1)).rows()[0] for operand in operands]
 
 
 def _may_repeat(column: Column) -> bool:
@@ -258,7 +274,7 @@ def _caller(
     if isinstance(function, Attribute):
         return map(operator.attrgetter(function.name), first.rows())
     if isinstance(function, Method) and all(isinstance(o, Constant) for o in rest):
-        fixed = [operand.take(slice(1)).rows()[0] for operand in operands][1:]
+        fixed = _first_row(rest)
         named = dict(zip(keywords, fixed[split - 1 :], strict=True))
         return map(operator.methodcaller(function.name, *fixed[: split - 1], **named), first.rows())
     if isinstance(function, Method) and isinstance(first, Constant):

@@ -153,6 +153,14 @@ def _unpack(column: Column, count: Column) -> Column | None:
     return Tuples([lists.item(index) for index in range(wanted)])
 
 
+@form(primitives.unpack_with_star)
+def _unpack_with_star(column: Column, before: Column, after: Column) -> Column | None:
+    lists = _list(column)
+    if isinstance(lists, Lists):
+        doubt(lists.lengths() < known(before, int) + known(after, int))
+    return lists
+
+
 @form(len, first=Tuples | Lists | Ranges)
 def _len(column: Tuples | Lists | Ranges, /) -> Column:
     if isinstance(column, Tuples):

@@ -1,0 +1,131 @@
+"""Jobs that a compiler could get silently wrong, and constructs that it must read."""
+
+import operator
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from programs import same
+
+ZEROS = [0, 0]
+TABLE = {0: [0], 1: [1]}
+VECTOR = np.zeros(3)
+POSITIONS = np.array([0, 1])
+
+
+def extended(a, b):
+    a.extend(b[:1])
+    return a
+
+
+def increased(a, b):
+    a += 1
+    return a
+
+
+def marked(row):
+    items = row[1]
+    if row[0] % 10 == 0:
+        items += ["tenth"]
+    return True
+
+
+def median(x):
+    values = np.array([x, 900, 5])
+    values.partition(1)
+    return int(values[1])
+
+
+def clipped(x):
+    values = np.array([x, 5])
+    np.clip(values, 0, 3, values)
+    return values.tolist()
+
+
+def visited(x):
+    seen = []
+    any(seen.append(i) or i >= x % 3 for i in range(5))
+    return len(seen)
+
+
+def counting(x):
+    while x:
+        yield x
+        x += 1
+
+
+@dataclass(eq=False)
+class Node:
+    name: int
+
+
+def keyed(numbers, value):
+    return numbers.map(lambda x: (x % 5, value(x)))
+
+
+JOBS = {
+    "copy of a captured list": lambda r: keyed(r, lambda x: ZEROS[:]).reduceByKey(extended),
+    "copy of a list in a table": lambda r: keyed(r, lambda x: TABLE[0][:]).reduceByKey(extended),
+    "copy of part of an array": lambda r: keyed(r, lambda x: VECTOR[POSITIONS]).reduceByKey(
+        increased
+    ),
+    "new NaNs as keys": lambda r: r.map(lambda x: (float("nan"), 1)).reduceByKey(operator.add),
+    "a filter that changes its row": lambda r: r.map(lambda x: (x, [x])).filter(marked),
+    "an array sorted in place": lambda r: r.map(median),
+    "an array written by position": lambda r: r.map(clipped),
+    "a generator that is left early": lambda r: r.map(visited),
+    "objects equal by identity": lambda r: (
+        r.map(Node).flatMap(lambda n: [n, n]).mapPartitions(lambda nodes: [len(set(nodes))])
+    ),
+}
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_the_lanes_agree(compiled, interpreted, name):
+    got, expected = (JOBS[name](sc.range(500, numSlices=1)) for sc in (compiled, interpreted))
+    assert same(got.collect(), expected.collect())
+
+
+def test_take_stops_an_endless_generator(compiled):
+    assert compiled.parallelize([0] * 99 + [1], 1).flatMap(counting).take(3) == [1, 2, 3]
+
+
+def test_a_side_effect_that_only_a_handler_leads_to_keeps_its_turn(compiled):
+    failures = []
+
+    def is_number(text):
+        try:
+            int(text)
+            return True
+        except ValueError:
+            return False
+
+    def note(text):
+        if not is_number(text):
+            failures.append(text)
+        return text
+
+    texts = compiled.parallelize(["1"] * 99 + ["x"], 1)
+    assert texts.map(note).map(lambda _: len(failures)).collect() == [0] * 99 + [1]
+    assert b"calls the method append" in texts.map(note).toDebugString()
+
+
+def test_a_dataclass_with_its_own_init_is_made_by_it(compiled):
+    script = {"__name__": "__main__", "dataclass": dataclass}
+    exec("@dataclass\nclass Twice:\n n: int\n def __init__(self, n): self.n = 2 * n", script)
+    assert compiled.range(100).map(script["Twice"]).map(lambda t: t.n).sum() == 9900
+
+
+def both_ends(line):
+    first, *middle, last = line.split()
+    yield from middle
+    if middle:
+        yield from (word.upper() for word in (first, last))
+
+
+def test_yield_from_and_star_unpacking_are_compiled(compiled):
+    lines = [" ".join("abcde"[: 2 + i % 4]) for i in range(400)]
+    before = compiled.metrics()["rows_compiled"]
+    words = compiled.parallelize(lines, 1).flatMap(both_ends).collect()
+    assert words == [word for line in lines for word in both_ends(line)]
+    assert compiled.metrics()["rows_compiled"] - before == 400
