@@ -5,7 +5,7 @@
 #   make test-full   those that need Spark, an S3 server, Jupyter or other versions of Python
 #   make lint        ruff, mypy and the import contracts
 #   make bench       time the jobs beside PySpark; try ARGS="wordcount --scale 0.1"
-#   make bench-startup, bench-scaling, bench-memory
+#   make bench-others, bench-startup, bench-scaling, bench-memory
 
 PYTHON ?= $(shell .ci/find-python)
 OTHER_PYTHONS := 3.12 3.13 3.14
@@ -16,7 +16,7 @@ export AWS_EC2_METADATA_DISABLED := true
 export DO_NOT_TRACK := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: run test test-full lint bench bench-startup bench-scaling bench-memory constraints clean
+.PHONY: run test test-full lint bench bench-others bench-startup bench-scaling bench-memory constraints clean
 
 run: .venv/has-test
 	@.venv/bin/python examples/wordcount.py $(ARGS)
@@ -38,6 +38,9 @@ lint: .venv/has-dev
 
 bench: .venv-full/has-bench
 	.ci/with-java .venv-full/bin/python benchmarks/run.py $(ARGS)
+
+bench-others: .venv-full/has-others
+	.venv-full/bin/python benchmarks/others.py $(ARGS)
 
 bench-startup: .venv-full/has-bench
 	.ci/with-java .venv-full/bin/python benchmarks/startup.py $(ARGS)
