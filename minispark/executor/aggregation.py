@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from ..compiler.totals import ColumnTotals
 
 _MAX_ROWS_BETWEEN_CHECKS = 16_384
+# Folding columns takes about this many times their size.
+_FOLDING_FACTOR = 3
 _END = object()
 
 _Run = tuple[Iterable[Chunk], bool]
@@ -68,9 +70,13 @@ def _runs(task: Task, combiner: Combiner, stream: Stream, budget: Budget | None)
             if not isinstance(chunk, Batch | list) or not totals.add(chunk):
                 refused.append(chunk)
                 break
-            # Folding takes about as much memory again as the rows that wait for it.
-            is_due = budget and budget.is_exceeded_by(2 * totals.nbytes) and totals.fold()
-            if is_due and budget and 4 * totals.nbytes > budget.share:
+            is_due = budget and budget.is_exceeded_by(_FOLDING_FACTOR * totals.nbytes)
+            if (
+                is_due
+                and budget
+                and totals.fold()
+                and 2 * _FOLDING_FACTOR * totals.nbytes > budget.share
+            ):
                 yield totals.take()[0], False
         if totals.fold() and not refused:
             yield totals.take()[0], True

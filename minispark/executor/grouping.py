@@ -21,6 +21,7 @@ from .routing import MAX_SPILL_LEVEL, SPILL_PARTITIONS, Router, SpillPartitioner
 from .task import Task
 
 _KEY_BYTES = 200
+_FEW_KEYS = 32
 _PAIR_BYTES = 56  # The tuple, which is not kept.
 _WORTH_MOVING_BYTES = 32 << 10
 
@@ -44,6 +45,7 @@ class _Grouping:
 
     def _in_columns(self, inputs: list[Stream], level: int) -> Stream:
         from ..compiler.columns import Doubt
+        from ..compiler.hashing import key_hashes
         from ..compiler.relations import grouped
 
         holder, sides = Holder(self._task.budget()), []
@@ -62,8 +64,9 @@ class _Grouping:
                 del sides, held, inputs
                 yield from groups
                 return
-        # A part that is still too large after one split is so because of a few heavy keys.
-        if holder.is_full and level == 0:
+        # Splitting does nothing for a few heavy keys, and only those are still too large after it.
+        may_split = holder.is_full and level == 0
+        if may_split and len(set(key_hashes(held[-1].fields[0]).tolist())) > _FEW_KEYS:
             yield from self._split([{} for _ in inputs], inputs, level)
         else:
             yield from self._in_rows(inputs, level)
