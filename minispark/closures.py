@@ -11,19 +11,23 @@ import pickle
 import sys
 import threading
 import types
+import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 import cloudpickle
 
-from .errors import ClosureError, MinisparkError
+from .errors import ClosureError, DataWarning, MinisparkError
 
 T = TypeVar("T")
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _packing = threading.local()
 attachment_ids = itertools.count()
+# For each class that travels by value, whether this process is the one that defined it.
+_is_original = weakref.WeakKeyDictionary[type, bool]()
 
 
 class Attachment(Protocol):
@@ -57,7 +61,19 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: object) -> Any:
         if type(value) is types.CodeType:
             return marshal.loads, (marshal.dumps(value),)
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented and len(reduced) == 6:
+            _is_original.setdefault(value, True)
+            make, arguments, state, _, _, set_state = reduced
+            return make, arguments, (set_state, state), None, None, _fill_class
+        return reduced
+
+
+def _fill_class(cls: type, how: tuple[Callable[[type, Any], object], Any]) -> None:
+    """cloudpickle would write a returning copy's attributes and methods over the script's class."""
+    if not _is_original.setdefault(cls, False):
+        set_state, state = how
+        set_state(cls, state)
 
 
 def _dumps(value: object, keep: Callable[[pickle.PickleBuffer], None] | None = None) -> bytes:
@@ -113,6 +129,14 @@ def call_site() -> str:
     while frame.f_back and is_ours(frame.f_code.co_filename):
         frame = frame.f_back
     return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning` at the user's line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and is_ours(frame.f_code.co_filename):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
 
 
 def describe(function: object) -> str:

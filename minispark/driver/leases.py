@@ -43,9 +43,13 @@ class Leases:
     def stage_stored(self, stage: int) -> None:
         if lease := self._by_stage.get(stage):
             lease.is_complete = True
-            for earlier in lease.upstream:
+            pending, seen = list(lease.upstream), set(lease.upstream)
+            for earlier in pending:
                 if earlier.is_complete:
                     earlier.upstream = ()
+                else:  # The plan went round it, as it does an unpersisted cache.
+                    pending += (behind for behind in earlier.upstream if behind not in seen)
+                    seen.update(earlier.upstream)
 
 
 def distinct(groups: Iterable[tuple[Lease, ...]]) -> tuple[Lease, ...]:

@@ -7,13 +7,12 @@ import os
 import pickle
 import sys
 import threading
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from .. import accumulators, tasksetup
-from ..closures import is_ours
-from ..errors import DataWarning, JobCancelled, JobFailed
+from ..closures import warn
+from ..errors import JobCancelled, JobFailed
 from ..plan.stages import Stage
 from ..scheduler.model import Cancel, Fail, Finish
 from .loop import Driver
@@ -50,7 +49,7 @@ class Runner:
         verdict, job.verdict = job.verdict, None
         accumulators.merge_updates()
         for text in job.warnings:
-            warnings.warn(text, DataWarning, stacklevel=_user_stack_level())
+            warn(text)
         if isinstance(verdict, Fail):
             raise _error(verdict) from _cause(verdict)
         assert isinstance(verdict, Finish)
@@ -84,10 +83,3 @@ def _cause(failure: Fail) -> BaseException | None:
         cause: BaseException = pickle.loads(failure.error["exception"])
         return cause
     return None
-
-
-def _user_stack_level() -> int:
-    frame, level = sys._getframe(1), 1
-    while frame.f_back and is_ours(frame.f_code.co_filename):
-        frame, level = frame.f_back, level + 1
-    return level

@@ -50,6 +50,8 @@ def _result(task: Task, what: action.Action, stream: Stream) -> Any:
             return _top(task, what, stream)
         case action.Apply(function):
             return function(interpreted(task, stream))
+        case action.Consume(consume):
+            return consume(stream)
         case action.Save(folder, write):
             with folder.open_part(task.partition, task.attempt) as out:
                 if write is None:

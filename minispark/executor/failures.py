@@ -19,6 +19,7 @@ from .buffering import Buffered
 from .task import Cursor, Provenance, Task
 
 _MAX_MESSAGE_CHARACTERS = 20_000
+_PAIR_READERS = ("as_pair", "as_tuple_if_pair", "key_of", "value_of")
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 300
 _brief.maxlist = _brief.maxtuple = _brief.maxdict = 20
@@ -98,13 +99,19 @@ def _context(error: BaseException, task: Task, frames: list[Any]) -> list[str]:
         lines.append(f"  {label} was: {_brief.repr(found[0])}")
     if running and not (found and _brief.repr(found[0]) == _brief.repr(running[1])):
         lines.append(f"  the function was given: {_brief.repr(running[1])}")
-    if not running and _is_unpacking(error) and last_ours + 1 == len(frames):
-        lines.append("  this operation needs each row to be a (key, value) pair")
+    if last_ours + 1 == len(frames) and not running:
+        lines += _advice(error, frames[-1][0].f_code.co_name)
     return lines
 
 
-def _is_unpacking(error: BaseException) -> bool:
-    return isinstance(error, TypeError | ValueError) and "unpack" in str(error)
+def _advice(error: BaseException, raised_in: str) -> list[str]:
+    """For an error that the engine's own code raised at a row."""
+    if isinstance(error, TypeError) and "unhashable" in str(error):
+        return ["  keys must be hashable; make a tuple of a list, and a frozenset of a set"]
+    is_unpacking = "unpack" in str(error) or raised_in in _PAIR_READERS
+    if isinstance(error, TypeError | ValueError | LookupError) and is_unpacking:
+        return ["  this operation needs each row to be a (key, value) pair"]
+    return []
 
 
 def _record(cursor: Cursor) -> tuple[Any, str | None] | None:

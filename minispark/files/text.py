@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from ..ports import ReadReport
 
 
-class TextSource:
+class DecodedSource:
+    """What `textFile` and `wholeTextFiles` are both given."""
+
     def __init__(
         self,
         path: Paths,
@@ -33,6 +35,8 @@ class TextSource:
         self._parallelism = parallelism
         self._encoding = resolve_encoding(encoding, use_unicode)
 
+
+class TextSource(DecodedSource):
     def __str__(self) -> str:
         return f"textFile({self._paths})"
 

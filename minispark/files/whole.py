@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ..errors import InputError, SettingError
-from .decoding import resolve_encoding, to_utf8
+from .decoding import to_utf8
 from .grid import Piece, PieceSplit, divide
 from .listing import InputPaths
 from .opening import OpenFile, open_file
 from .paths import Paths, uri_of
+from .text import DecodedSource
 
 if TYPE_CHECKING:
     from ..ports import ReadReport
@@ -20,21 +21,7 @@ MAX_FILE_BYTES = 2 << 30
 _CHUNK_BYTES = 1 << 20
 
 
-class WholeTextSource:
-    def __init__(
-        self,
-        path: Paths,
-        *,
-        min_partitions: int | None,
-        parallelism: int,
-        encoding: str | None = None,
-        use_unicode: bool = True,
-    ) -> None:
-        self._paths = InputPaths(path)
-        self._min_partitions = min_partitions
-        self._parallelism = parallelism
-        self._encoding = resolve_encoding(encoding, use_unicode)
-
+class WholeTextSource(DecodedSource):
     def __str__(self) -> str:
         return f"wholeTextFiles({self._paths})"
 

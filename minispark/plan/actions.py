@@ -70,6 +70,13 @@ class Apply(Action):
 
 
 @dataclass(frozen=True)
+class Consume(Action):
+    """Whatever `function` returns for the stream, all of which it reads."""
+
+    function: Callable[[Stream], Any]
+
+
+@dataclass(frozen=True)
 class Save(Action):
     """Writes one part file and gives its name. Without `write`, a line of text for each row."""
 

@@ -16,6 +16,7 @@ from .steps import Combiner, Kind, Step
 
 _BYTES_FOR_EACH_REDUCER = 32 << 20
 # Operators that cannot be fused nest as generators, so a stage is cut before the stack runs out.
+# That also ends the doubling of work in a loop that uses each round twice with no shuffle between.
 MAX_DEPTH = 48
 
 node_ids = itertools.count()
@@ -65,7 +66,9 @@ class Node:
         self._weight = Weight.of(parents) if partitions is not None else None
         self.depth: int = 0
         if not isinstance(operator, op.Stored):
-            self.depth = max((parent.depth for parent in parents), default=0) + _nests(operator)
+            # A task opens one parent of a union, and all those of any other operator.
+            opened = max if isinstance(operator, op.Union) else sum
+            self.depth = opened([0, *(parent.depth for parent in parents)]) + _nests(operator)
 
     @property
     def origin(self) -> Node:

@@ -244,7 +244,7 @@ class RDD(Generic[T_co]):
         elif wrong := [p for p in partitions if p not in range(stage.partitions)]:
             raise ValueError(f"there is no partition {wrong[0]}: this RDD has {stage.partitions}")
         results = self.ctx._runner.run(stage, partitions, self.ctx._profiles.packed_for(self._id))
-        self.ctx._checkpoints.write_due()
+        self.ctx._checkpoints.write_due(stage)
         return results
 
     def _explanation(self) -> str:

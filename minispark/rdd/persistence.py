@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from ..errors import MinisparkError
 from ..plan import nodes
 from ..plan.nodes import Node
 from ..plan.operators import Cache, Scan, Stored
+from ..plan.stages import Stage
 from ..ports import ReadReport, Split
 from ..scheduler.model import Release
 from ..storagelevel import StorageLevel
@@ -74,14 +76,14 @@ def checkpoint(self: RDD[Any]) -> None:
     if not self._persistence.wants_checkpoint:
         _insert_cache(self)
         self._persistence.wants_checkpoint = True
-        self.ctx._checkpoints.due.add(self)
+        self.ctx._checkpoints.set_due(self, True)
 
 
 def localCheckpoint(self: RDD[Any]) -> None:
     """Keep the rows in the executors' files. Lineage stays, so a loss can still be repaired."""
     self.persist(self._persistence.level or StorageLevel.MEMORY_AND_DISK)
     self._persistence.wants_checkpoint = self._persistence.is_local = True
-    self.ctx._checkpoints.due.discard(self)
+    self.ctx._checkpoints.set_due(self, False)
 
 
 def isCheckpointed(self: RDD[Any]) -> bool:
@@ -123,12 +125,27 @@ class Checkpoints:
     def __init__(self) -> None:
         self.folder: str | None = None
         self.due: weakref.WeakSet[RDD[Any]] = weakref.WeakSet()
+        self._lock = threading.Lock()
 
-    def write_due(self) -> None:
-        for rdd in list(self.due):
-            if rdd in self.due and rdd.ctx._planner.has_planned(rdd._node):
-                self.due.discard(rdd)
-                self._write(rdd)
+    def write_due(self, finished: Stage) -> None:
+        """Only those that this job used: another's may have failed, or still be running."""
+        if not self.due:
+            return
+        lineage, used = [finished], {finished.id}
+        for stage in lineage:
+            for parent in stage.parents:
+                if parent.id not in used:
+                    used.add(parent.id)
+                    lineage.append(parent)
+        with self._lock:
+            mine = [rdd for rdd in self.due if rdd._node.id in used]
+            self.due.difference_update(mine)
+        for rdd in mine:
+            self._write(rdd)
+
+    def set_due(self, rdd: RDD[Any], is_due: bool) -> None:
+        with self._lock:
+            (self.due.add if is_due else self.due.discard)(rdd)
 
     def _write(self, rdd: RDD[Any]) -> None:
         assert self.folder is not None

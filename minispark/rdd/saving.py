@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, Any
 
 from ..batch import Stream, flatten
 from ..plan.actions import Save
 
 if TYPE_CHECKING:
+    from ..files.output import OutputFolder
     from .core import RDD
 
 PathLike = str | os.PathLike[str]
@@ -37,14 +39,21 @@ def save(
 ) -> None:
     from ..files.output import OutputFolder
 
-    folder, driver = OutputFolder(path, suffix=suffix, codec=codec), rdd.ctx._driver
-    stage = rdd._plan(Save(folder, write), any_layout=True)
+    folder = OutputFolder(path, suffix=suffix, codec=codec)
+    with staged(rdd, folder):
+        folder.commit(rdd._summarise(Save(folder, write)))
+
+
+@contextmanager
+def staged(rdd: RDD[Any], folder: OutputFolder) -> Iterator[None]:
+    """What is not committed inside this is deleted, even if the driver is killed."""
+    driver = rdd.ctx._driver
     if folder.staging_path:
         driver.guard(folder.staging_path, is_unfinished=True)
     try:
         folder.begin()
         try:
-            folder.commit(rdd._run_stage(stage))
+            yield
         except BaseException:
             folder.abort()
             raise

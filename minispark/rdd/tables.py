@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import sys
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import IO, TYPE_CHECKING, Any
 
 from ..batch import Stream
-from ..closures import is_ours
-from ..errors import DataWarning
+from ..closures import warn
 from ..plan import nodes
-from ..plan.actions import Apply, Save
+from ..plan.actions import Consume, Save
 from ..plan.operators import Scan, Stored
 from .checks import partition_count
-from .saving import PathLike, save
+from .saving import PathLike, save, staged
 
 if TYPE_CHECKING:
     from ..context import Context, Paths
@@ -45,7 +42,7 @@ def csvFile(
         min_partitions=partition_count(minPartitions or None, "minPartitions"),
         parallelism=self.defaultParallelism,
         collect=lambda survey: self._scan(survey).collect(),
-        warn=_warn,
+        warn=warn,
     )
     return self._scan(source)
 
@@ -100,7 +97,7 @@ def saveAsCsvFile(self: RDD[Any], path: PathLike, **options: Any) -> None:
     style = CsvStyle.of(given)
 
     def prepare(outline: Outline) -> _Prepared:
-        writer = CsvWriter(outline, style, _warn)
+        writer = CsvWriter(outline, style, warn)
         return writer, {NOTE: writer.note()}
 
     folder = OutputFolder(path, suffix=".csv", codec=given.get("compression"))
@@ -126,7 +123,7 @@ def saveAsParquetFile(
     codec = parquet_codec(compression)
 
     def prepare(outline: Outline) -> _Prepared:
-        return ParquetWriter(outline, arrow_schema(outline, _warn), codec), {}
+        return ParquetWriter(outline, arrow_schema(outline, warn), codec), {}
 
     _save_table(self, OutputFolder(path, suffix=".parquet"), parse_schema(schema), prepare)
 
@@ -137,7 +134,8 @@ def toArrow(self: RDD[Any], schema: Any = None) -> Any:
     from ..tables.schema import parse_schema
 
     parsed = parse_schema(schema)
-    return to_table([part for parts in self._run(Apply(to_parts)) for part in parts], parsed, _warn)
+    parts = [part for some in self._run(Consume(to_parts)) for part in some]
+    return to_table(parts, parsed, warn)
 
 
 def toPandas(self: RDD[Any], schema: Any = None) -> Any:
@@ -160,27 +158,12 @@ def _save_table(
     prepare: Callable[[Outline], _Prepared],
 ) -> None:
     """One job finds the columns and their types, and a second writes every part with those."""
-    from ..tables.describing import describe
     from ..tables.outline import outline_of
+    from ..tables.portions import describe
 
-    driver = rdd.ctx._driver
     # The user's functions must run only once: they may be slow, random, or add to accumulators.
     if not isinstance(rdd._node.operator, Scan | Stored):
         rdd = rdd._derive(nodes.cache(rdd._node))
-    if folder.staging_path:
-        driver.guard(folder.staging_path, is_unfinished=True)
-    try:
-        folder.begin()
-        write, notes = prepare(outline_of(rdd._run(Apply(describe)), schema, _warn))
+    with staged(rdd, folder):
+        write, notes = prepare(outline_of(rdd._run(Consume(describe)), schema, warn))
         folder.commit(rdd._run(Save(folder, write)), notes)
-    finally:
-        folder.abort()
-        if folder.staging_path:
-            driver.guard(folder.staging_path, is_unfinished=False)
-
-
-def _warn(message: str) -> None:
-    frame, level = sys._getframe(), 1
-    while frame.f_back and is_ours(frame.f_code.co_filename):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)

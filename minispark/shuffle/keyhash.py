@@ -6,6 +6,7 @@ It follows `==`, so `1`, `1.0` and `Decimal(1)` agree. `compiler/hashing.py` is 
 from __future__ import annotations
 
 from dataclasses import fields, is_dataclass
+from functools import lru_cache
 from types import FunctionType
 from typing import Any
 
@@ -61,7 +62,23 @@ def _hash_other(key: Any) -> int:
                 return portable_hash(values)
         except TypeError:
             pass
+    method = type(key).__hash__
+    if isinstance(method, FunctionType) and (portable := _without_addresses(method)):
+        return int(portable(key))
     return native
+
+
+@lru_cache(maxsize=256)
+def _without_addresses(method: FunctionType) -> FunctionType | None:
+    """For a `__hash__` such as `hash((type(self), self.id))`, one that uses `portable_hash`.
+
+    A class hashes by its address, which differs between executors.
+    """
+    code, scope = method.__code__, method.__globals__
+    if not any(n in ("type", "__class__") or isinstance(scope.get(n), type) for n in code.co_names):
+        return None
+    scope = {**scope, "hash": portable_hash}
+    return FunctionType(code, scope, None, method.__defaults__, method.__closure__)
 
 
 def bucket_range_of(key_hash: int, partitions: int) -> int:

@@ -6,23 +6,27 @@ whole, and makes again only the columns that differ from those.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from ..batch import Stream
 from .arrow_types import arrow_schema
 from .building import build_batch, conform
-from .describing import portions
 from .outline import outline_of
+from .portions import Flat, flat_or_rows
 from .schema import Schema
 from .shapes import Shape, shape_of_rows
 
 Part: TypeAlias = tuple[Shape, "pa.RecordBatch | list[Any]"]
 
 
-def to_parts(rows: Iterable[Any]) -> list[Part]:
-    return [_part(some) for some in portions(rows)]
+def to_parts(stream: Stream) -> list[Part]:
+    return [
+        (some.shape(), some.batch) if isinstance(some, Flat) else _part(some)
+        for some in flat_or_rows(stream)
+    ]
 
 
 def _part(rows: list[Any]) -> Part:

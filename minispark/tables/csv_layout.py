@@ -221,6 +221,11 @@ class _Finder:
                 f"{self._at(first)} is read as the header, though a name in it recurs as a value; "
                 "pass header=True to confirm that, or header=False"
             )
+        elif (stray := _like_data(rows)) is not None:
+            self._report.warn(
+                f"{self._at(first)} is read as the header, though its {stray!r} looks like data; "
+                "pass header=True to confirm that, or header=False"
+            )
         return True
 
     def _made_up_names(self, rows: Sequence[_Row]) -> tuple[str | None, ...]:
@@ -289,6 +294,24 @@ def _heads_numbers(rows: Sequence[_Row]) -> bool:
             values += _is_value(name) and not is_year
             words += not _is_value(name) and name.casefold() not in _MISSING
     return words > values
+
+
+def _like_data(rows: Sequence[_Row]) -> str | None:
+    """A cell of the first row that is a missing number, or is built like the cells below it."""
+    for at, name in enumerate(rows[0].texts):
+        below = [row.texts[at] for row in rows[1:] if at < len(row.texts) and row.texts[at]]
+        if 2 * sum(map(_is_value, below)) > len(below):
+            # pandas leaves its index column unnamed.
+            if name.casefold() in _MISSING or (at and not name):
+                return name
+        elif (marks := _marks(name)) and 2 * sum(_marks(b) == marks for b in below) > len(below):
+            return name
+    return None
+
+
+def _marks(text: str) -> set[str]:
+    """What addresses, times and codes have, and names of columns mostly lack."""
+    return set(re.findall(r"[@/:]|0", re.sub(r"\d", "0", text)))
 
 
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "\\n"}

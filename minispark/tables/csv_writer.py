@@ -14,9 +14,9 @@ from typing import IO, Any
 from ..batch import Stream, flatten
 from ..errors import SettingError
 from .csv_notes import write_note
-from .describing import portions
 from .options import flag, mark
 from .outline import Column, Outline
+from .portions import portions
 from .records import without_numpy
 from .schema import python_type
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 from uuid import UUID
 
 from ..batch import Stream, flatten
-from .describing import portions
+from .portions import portions
 from .records import as_dict, field_names, from_numpy
 
 _FLAT = frozenset({str, int, float, bool, type(None)})

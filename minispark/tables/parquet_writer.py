@@ -9,12 +9,12 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..batch import Stream, rows_of
+from ..batch import Batch, Stream
 from ..errors import SettingError
 from .block import TableBlock
 from .building import build_batch, conform
-from .describing import portions
 from .outline import Outline
+from .portions import as_flat, portions
 
 # A row group is held in memory while it is written, and is the least that one task can read.
 _ROW_GROUP_BYTES = 16 << 20
@@ -52,6 +52,8 @@ class ParquetWriter:
         for chunk in stream:
             if isinstance(chunk, TableBlock):
                 yield conform(chunk.table, self.outline, self.schema)
+            elif isinstance(chunk, Batch) and (flat := as_flat(chunk)):
+                yield conform(flat.batch, self.outline, self.schema)
             else:
-                for rows in portions(rows_of(chunk)):
+                for rows in portions(chunk):
                     yield build_batch(rows, self.outline, self.schema)

@@ -66,3 +66,14 @@ def test_a_loop_of_a_thousand_rounds_stays_flat(chained, launch):
     assert late[0] - early[0] < (25 if chained else 5)
     assert late[1] - early[1] < 10
     assert late[2] < 30
+
+
+def test_a_loop_frees_the_rounds_behind_a_cache_that_was_never_filled(start, local_dir):
+    state = start().range(10, numSlices=2)
+    for _ in range(20):
+        moved = state.map(lambda n: n + 1).cache()
+        state = moved.repartition(2)
+        moved.unpersist()
+        assert state.count() == 10
+    assert state.collect() == list(range(20, 30))
+    wait_until(lambda: len(block_files(local_dir)) < 8)

@@ -178,3 +178,19 @@ def test_bad_options_are_refused(sc, file, options):
 def test_an_unknown_option_lists_the_known_ones(sc, file):
     with pytest.raises(TypeError, match="no option colour=; it has schema"):
         read(sc, file(CLEAN), colour=1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bob,NA\nal,3\ncy,4\n",
+        "bob,,x\nal,3,y\ncy,4,z\n",
+        "bob,b@example.com\nal,a@example.org\n",
+        "A-1,start\nB-22,end\n",
+        "10:30,start\n11:45,end\n",
+    ],
+)
+def test_a_header_that_is_built_like_the_rows_is_not_taken_silently(sc, file, text):
+    with pytest.warns(DataWarning, match="looks like data; .* header=False"):
+        sc.csvFile(file(text))
+    assert sc.csvFile(file(text), header=False, inferSchema=False).count() == text.count("\n")

@@ -209,3 +209,27 @@ def test_to_pandas_keeps_large_ints_beside_none(sc):
     ).toPandas()
     assert (str(frame.n.dtype), str(frame.ok.dtype)) == ("Int64", "boolean")
     assert frame.n[0] == 2**60 + 1 and list(frame.s) == ["x", "y"]
+
+
+Pair = namedtuple("Pair", "number text")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: n - 5,
+        lambda n: str(n) + "é",
+        lambda n: (n, n / 4, n % 3 == 0, str(n)[1:]),
+        lambda n: Pair(-n, str(n)),
+        lambda n: {"a": n, "b": str(n)},
+        lambda n: (n, None if n % 2 else n),
+    ],
+)
+def test_columns_make_the_same_table_as_rows(compiled, interpreted, tmp_path, make):
+    expected = interpreted.range(5000).map(make).toArrow()
+    rdd = compiled.range(5000, numSlices=3).map(make)
+    assert rdd.toArrow().equals(expected)
+    rdd.saveAsParquetFile(tmp_path / "out")
+    before = compiled.metrics()["rows_interpreted"]
+    assert compiled.parquetFile(tmp_path / "out").toArrow().equals(expected)
+    assert compiled.metrics()["rows_interpreted"] == before
