@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _PLAIN_CHUNK_BYTES = 1 << 20
 # Small, because a decompressor copies what is left of its input at the end of each member.
 _COMPRESSED_CHUNK_BYTES = 64 << 10
+_FINGERPRINT_BYTES = 4 << 10
 
 
 class OpenFile:
@@ -36,6 +38,12 @@ class OpenFile:
     @cached_property
     def codec(self) -> Codec | None:
         return detect(self.location, self.head)
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """Of both ends. An append leaves it as it was, and most rewrites do not."""
+        last = self.read_at(max(0, self.size - _FINGERPRINT_BYTES), _FINGERPRINT_BYTES)
+        return zlib.crc32(self.read_at(0, _FINGERPRINT_BYTES) + last)
 
     def read_at(self, offset: int, count: int) -> bytes:
         """`count` stored bytes, or as many as there are before the end."""

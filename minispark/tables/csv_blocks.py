@@ -49,6 +49,7 @@ class Stretch:
     """The records in the stored bytes `span`, or all of the file's if that is None."""
 
     file: InputFile
+    fingerprint: int
     layout: Layout
     span: tuple[int, int] | None
     first_line: int

@@ -13,7 +13,7 @@ import pyarrow as pa
 from ..batch import Chunk
 from ..files.grid import Piece, PieceSplit, divide
 from ..files.listing import InputPaths
-from ..files.opening import open_file
+from ..files.opening import changed, open_file
 from ..files.paths import Paths
 from ..files.stores import InputFile
 from ..files.text import is_seekable_text
@@ -120,6 +120,8 @@ class CsvSplit(PieceSplit):
         bound = bound_columns(location, stretch.layout, self.options)
         has_warned = False
         with open_file(stretch.file) as file:
+            if file.fingerprint != stretch.fingerprint:  # The layout and the cuts are of no use.
+                raise changed(location, "has been rewritten")
             for block in read_blocks(file, stretch, self.options, report):
                 texts = block.columns()
                 if block.left_out and not has_warned:

@@ -138,8 +138,9 @@ def _examine(request: _Request, options: CsvOptions, report: ReadReport) -> Find
             layout = find_layout(file.location, text, options, report)
             if layout is None:
                 return finding
+            stretch = Stretch(piece.file, file.fingerprint, layout, None, 0)
             if piece.is_whole:
-                finding.stretch = Stretch(piece.file, layout, None, 0)
+                finding.stretch = stretch
                 _profile(file, finding, options, report)
                 return finding
             guess = partial(_guess_start, file, layout, options)
@@ -147,7 +148,7 @@ def _examine(request: _Request, options: CsvOptions, report: ReadReport) -> Find
             limit = guess(piece.end)
             end, reach = max(start, limit), 1
             while True:
-                finding = Finding(Stretch(piece.file, layout, (start, end), 0), limit)
+                finding = Finding(replace(stretch, span=(start, end)), limit)
                 try:
                     _profile(file, finding, options, report)
                     return finding

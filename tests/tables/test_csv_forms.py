@@ -5,7 +5,7 @@ import gzip
 
 import pytest
 
-from minispark import DataWarning, InputError, SettingError
+from minispark import DataWarning, InputError, JobFailed, SettingError
 from minispark.row import Row
 
 CLEAN = 'id,name,amount,n\n007,"Lee, Ann",1234.5,3\n010,Zoë,-0.25,\n123,"a\n""b""",7,1200\n'
@@ -194,3 +194,13 @@ def test_a_header_that_is_built_like_the_rows_is_not_taken_silently(sc, file, te
     with pytest.warns(DataWarning, match="looks like data; .* header=False"):
         sc.csvFile(file(text))
     assert sc.csvFile(file(text), header=False, inferSchema=False).count() == text.count("\n")
+
+
+def test_a_file_rewritten_since_its_header_was_read_is_refused(sc, file):
+    path = file("a,b\n1,2\n")
+    rows = sc.csvFile(path)
+    path.write_text("a,b\n1,2\n3,4\n")
+    assert rows.collect() == [(1, 2)]
+    path.write_text("b,a\n1,2\n")
+    with pytest.raises(JobFailed, match=r"has been rewritten .* make the RDD again"):
+        rows.collect()
