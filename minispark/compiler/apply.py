@@ -16,11 +16,10 @@ from .columns import Column, Constant, Doubt, Lists, Mask, Tuples, doubt, limit
 from .convert import from_rows
 from .mixing import interleave
 from .native import NativeLoop, Overtime
-from .ops.dispatch import meter
 from .ops.sequences import as_lists
 from .ordering import leaders
 from .scalar import NotScalar
-from .selection import CompiledStep
+from .selection import FLAT_KINDS, CompiledStep
 from .tracer import trace
 
 _MAX_ITEMS_OF_A_ROW = 1 << 16
@@ -38,7 +37,7 @@ def apply_step(step: CompiledStep, column: Column) -> tuple[Column, int]:
     keys, argument = None, column
     if step.kind in (Kind.MAP_VALUES, Kind.FLAT_MAP_VALUES):
         keys, argument = _key_and_value(column)
-    is_flat = step.kind in (Kind.FLAT_MAP, Kind.FLAT_MAP_VALUES)
+    is_flat = step.kind in FLAT_KINDS
     results, interpreted = evaluate(step.kernel, argument, is_flat)
     if step.kind is Kind.FILTER:
         return column.where(ops.truth(results)), interpreted
@@ -55,10 +54,7 @@ def apply_step(step: CompiledStep, column: Column) -> tuple[Column, int]:
 
 def evaluate(kernel: ir.Kernel, argument: Column, iterated: bool = False) -> tuple[Column, int]:
     """The function's result for every row. The function itself gives those that were in doubt."""
-    loop = None
-    if kernel.has_rounds and not iterated:
-        with contextlib.suppress(NotScalar):
-            loop = NativeLoop(kernel, argument)
+    loop = None if iterated else _native_loop(kernel, argument)
     if loop is None:
         results, doubted = machine.run(kernel, [argument])
         doubt(2 * np.count_nonzero(doubted) > len(argument))
@@ -70,6 +66,21 @@ def evaluate(kernel: ir.Kernel, argument: Column, iterated: bool = False) -> tup
     return _patched(kernel, argument, *loop.run())
 
 
+def is_native(step: CompiledStep, column: Column) -> bool:
+    """Whether the step goes to Numba when it proves slow."""
+    if step.kernel is None or step.kind in FLAT_KINDS:
+        return False
+    argument = _key_and_value(column)[1] if step.kind is Kind.MAP_VALUES else column
+    return _native_loop(step.kernel, argument) is not None
+
+
+def _native_loop(kernel: ir.Kernel, argument: Column) -> NativeLoop | None:
+    try:
+        return NativeLoop(kernel, argument) if kernel.has_rounds else None
+    except NotScalar:
+        return None
+
+
 def _patched(
     kernel: ir.Kernel,
     argument: Column,
@@ -78,7 +89,6 @@ def _patched(
     finish: Callable[[Any], Any] | None = None,
     check: Callable[[], None] = lambda: None,
 ) -> tuple[Column, int]:
-    meter.vectorised += len(results)
     if not doubted.any():
         return results, 0
     rows, values = np.flatnonzero(doubted), []
@@ -88,8 +98,6 @@ def _patched(
             values.append(finish(kernel.function(row)) if finish else kernel.function(row))
         except Exception:
             raise Doubt from None
-    if not kernel.has_rounds:  # Beside a loop, moving a row costs nothing.
-        meter.converted += 3 * len(rows)
     patch = from_rows(values)
     return interleave([(np.flatnonzero(~doubted), results), (rows, patch)]), len(rows)
 

@@ -68,7 +68,7 @@ _CONSTRUCTS = {
     "BEFORE_WITH": "has a with statement", "LOAD_SPECIAL": "has a with statement",
     "MAP_ADD": "has a dict comprehension", "SET_ADD": "has a set comprehension",
     "DELETE_SUBSCR": "deletes an item", "DICT_UPDATE": "unpacks a dict",
-    "DICT_MERGE": "unpacks a dict", "CALL_FUNCTION_EX": "calls with * or **",
+    "DICT_MERGE": "unpacks a dict",
 }  # fmt: skip
 
 
@@ -86,6 +86,7 @@ class Listing:
     loops: dict[int, int]
     """From the first position of each loop to its last."""
     catches: bool
+    set_by_handlers: set[str]
 
 
 @functools.lru_cache(maxsize=512)
@@ -122,7 +123,10 @@ def read(code: CodeType) -> Listing:
         for inner in sorted(loops):
             if first < inner <= loops[first]:
                 loops[first] = max(loops[first], loops[inner])
-    return Listing(instructions, loops, any(s.opname == "PUSH_EXC_INFO" for s in handlers))
+    catches = any(step.opname == "PUSH_EXC_INFO" for step in handlers)
+    stores = (s.argval for s in handlers if catches and "STORE_FAST" in s.opname)
+    names = {name for value in stores for name in (value if type(value) is tuple else [value])}
+    return Listing(instructions, loops, catches, names)
 
 
 def assigned_names(code: CodeType) -> set[str]:
@@ -230,6 +234,9 @@ def _translate_rare(step: dis.Instruction, name: str, number: int) -> Iterator[t
             yield "apply", (operator.is_ if name == "IS_OP" else operator.contains, 2)
             if number:
                 yield "apply", (operator.not_, 1)
+        case "CALL_FUNCTION_EX":
+            has_keywords_slot = number & 1 or sys.version_info >= (3, 14)
+            yield "call_with_star", 4 if has_keywords_slot else 3
         case "BINARY_SLICE":
             yield "apply", (slice, 2)
             yield "apply", (operator.getitem, 2)

@@ -101,6 +101,23 @@ class Caller:
             raise NotCompiled("calls a function that depends on the row")
         return self._call_known(function.value, arguments, named)
 
+    def call_with_star(self, function: Symbol, sequence: Symbol) -> Symbol:
+        """Rows that do not give every positional argument are left to Python."""
+        callee = function.value if isinstance(function, Literal) else None
+        if isinstance(callee, types.FunctionType):
+            count = callee.__code__.co_argcount
+        elif isinstance(callee, type):
+            count = len(catalog.tuple_fields(callee) or catalog.record_fields(callee) or ())
+        else:
+            count = 0
+        if not count:
+            raise NotCompiled("calls with * a function that takes any number of arguments")
+        return self.call(function, self.unpack(sequence, count), {})
+
+    def unpack(self, sequence: Symbol, count: int) -> list[Symbol]:
+        items = self.apply(primitives.unpack, [sequence, Literal(count)])
+        return [self.apply(operator.getitem, [items, Literal(index)]) for index in range(count)]
+
     def _call_known(self, function: Any, arguments: list[Symbol], named: Keywords) -> Symbol:
         if stand_in := catalog.stand_in(function, len(arguments), "key" in named):
             function = stand_in
@@ -111,6 +128,8 @@ class Caller:
                 return self.call(self._closure(function), arguments, named)
             case types.MethodType():
                 receiver = self.captured(function.__self__)
+                if catalog.is_maker(function) and len(arguments) == 1 and not named:
+                    return self.call_with_star(receiver, arguments[0])
                 return self._call_known(function.__func__, [receiver, *arguments], named)
             case functools.partial():
                 given: Keywords = {k: self.captured(v) for k, v in function.keywords.items()}

@@ -159,6 +159,13 @@ def tuple_fields(cls: Any) -> tuple[str, ...] | None:
     return None
 
 
+def is_maker(method: Any) -> bool:
+    """Whether it is a named tuple's own `_make`."""
+    return bool(
+        method.__name__ == "_make" and method.__func__.__globals__["__name__"] == "collections"
+    )
+
+
 def is_row_type(cls: Any) -> bool:
     return cls.__base__ is Row and "__positions__" in vars(cls)
 

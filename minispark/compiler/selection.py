@@ -14,6 +14,7 @@ from ..plan.steps import Kind, Step
 from . import bytecode, catalog, ir
 from .tracer import trace
 
+FLAT_KINDS = (Kind.FLAT_MAP, Kind.FLAT_MAP_VALUES)
 _MAX_OBJECTS = 5000
 _MAX_ITEMS = 32
 _WORTH_CONVERTING = 7
@@ -60,7 +61,7 @@ def trailing(choices: Sequence[CompiledStep | str]) -> list[CompiledStep]:
     kernels = [step.kernel for step in steps if step.kernel]
     parts = [part for kernel in kernels for part in kernel.parts()]
     work = len(kernels) + sum(len(p.instructions) for p in parts if isinstance(p, ir.Block))
-    multiplies = any(step.kind in (Kind.FLAT_MAP, Kind.FLAT_MAP_VALUES) for step in steps)
+    multiplies = any(step.kind in FLAT_KINDS for step in steps)
     repays = multiplies or work >= _WORTH_CONVERTING or any(isinstance(p, ir.Loop) for p in parts)
     return steps if repays and len(steps) < len(choices) else []
 
@@ -75,7 +76,7 @@ def _compile(step: Step) -> CompiledStep | str:
     if step.kind is Kind.AS_PAIR:
         return CompiledStep(step.kind, None)
     try:
-        iterated = step.kind in (Kind.FLAT_MAP, Kind.FLAT_MAP_VALUES)
+        iterated = step.kind in FLAT_KINDS
         return CompiledStep(step.kind, trace(step.function, iterated=iterated))
     except ir.NotCompiled as error:
         return reason_for(error)

@@ -173,7 +173,7 @@ class _Frame:
 
     def _jump_if(self, target: int, wanted: bool = True) -> None:
         condition = self._caller.apply(bool, [self._stack.pop()])
-        # A handler may set a variable otherwise, so then both ways must be seen to be harmless.
+        # A handler may go on to either way, so then both must be seen to be harmless.
         if isinstance(condition, Literal) and not self._listing.catches:
             if condition.value is wanted:
                 self._jump(target)
@@ -227,7 +227,9 @@ class _Frame:
         self._stack[-1], self._stack[-depth] = self._stack[-depth], self._stack[-1]
 
     def _load(self, name: str) -> None:
-        self._stack.append(self._locals.get(name, UNBOUND))
+        symbol = self._locals.get(name, UNBOUND)
+        is_unsure = isinstance(symbol, Literal) and name in self._listing.set_by_handlers
+        self._stack.append(self._out.opaque(symbol) if is_unsure else symbol)
 
     def _store(self, name: str) -> None:
         if name in self._shared:
@@ -292,10 +294,14 @@ class _Frame:
         named = dict(zip(keywords, arguments[positional:], strict=True))
         self._stack.append(self._caller.call(function, arguments[:positional], named))
 
+    def _call_with_star(self, count: int) -> None:
+        function, sequence, *keywords = (item for item in self._take(count) if item is not NULL)
+        if keywords:
+            raise NotCompiled("calls with **")
+        self._stack.append(self._caller.call_with_star(function, sequence))
+
     def _unpack(self, count: int) -> None:
-        apply = self._caller.apply
-        items = apply(primitives.unpack, [self._stack.pop(), Literal(count)])
-        self._stack += (apply(operator.getitem, [items, Literal(i)]) for i in range(count)[::-1])
+        self._stack += reversed(self._caller.unpack(self._stack.pop(), count))
 
     def _unpack_with_star(self, counts: int) -> None:
         apply, (after, before) = self._caller.apply, divmod(counts, 256)

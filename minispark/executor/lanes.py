@@ -10,26 +10,30 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any
 
 from ..batch import Batch, Chunk, RangeBlock, Stream, rows_of
 from ..plan.steps import Kind, Step
-from .buffering import buffered
+from .buffering import Buffered, buffered
 from .fusion import Loop, fuse
 from .task import Provenance, Task
 
 if TYPE_CHECKING:
     from ..compiler.columns import Column
+    from ..compiler.race import Race
     from ..compiler.selection import CompiledStep
 
 # Below this, the fixed cost of each vector operation outweighs what it saves.
 _MIN_ROWS = 32
 _SMALL_BATCH_ROWS = 1024
+# Converting objects may not pay, which is best learnt before all of them are converted.
+_TRIAL_ROWS = 16384
 _SETBACKS = 2
+_WINS = 2
+_TASKS_THAT_SHARE_A_FORM = 16  # Other parts of the input may be different.
 _SLOW_SECONDS = 0.2
-# What a shuffle or an aggregation saves for each row that reaches it in columns, in operations.
-_GAIN_FOR_EACH_ROW = 3
 
 
 def run(task: Task, steps: Sequence[Step], stream: Stream, is_drained: bool) -> Stream:
@@ -82,7 +86,11 @@ def _with_loops(steps: Sequence[Step]) -> list[CompiledStep]:
     from ..compiler.selection import leading, select
 
     compiled = leading(select(steps))
-    return compiled if any(step.kernel and step.kernel.has_rounds for step in compiled) else []
+    return compiled if _has_rounds(compiled) else []
+
+
+def _has_rounds(steps: Sequence[CompiledStep]) -> bool:
+    return any(step.kernel and step.kernel.has_rounds for step in steps)
 
 
 def _in_order(
@@ -122,87 +130,118 @@ def _whole_partition(task: Task, steps: Sequence[Step], stream: Stream) -> Strea
     yield iter(rows)
 
 
+@dataclass
+class _Form:
+    """How some steps have fared in this stage. A task has too few batches to learn it alone."""
+
+    limit: int
+    """How many of them are still tried."""
+    setbacks: int = 0
+    wins: int = 0
+
+    def set_back(self, step: int) -> None:
+        self.setbacks += 1
+        if self.setbacks >= _SETBACKS:
+            self.limit, self.setbacks, self.wins = step, 0, 0
+
+
 class _Lanes:
     def __init__(self, task: Task, steps: Sequence[Step], compiled: list[CompiledStep]) -> None:
         """`compiled` holds the first of the steps, and may be filled later."""
         self._task = task
         self._steps = steps
-        self._compiled = compiled
+        self._offered = compiled
         self._loops: dict[int, Loop] = {}
-        self._setbacks = 0
+        name = (
+            task.partition // _TASKS_THAT_SHARE_A_FORM,
+            *((step.kind, step.site) for step in steps),
+        )
+        self._form: _Form = task.stage_cache.setdefault(name, _Form(len(steps)))
+
+    @property
+    def _compiled(self) -> list[CompiledStep]:
+        return self._offered[: self._form.limit]
 
     def run(self, stream: Stream) -> Stream:
         for chunk in stream:
-            if isinstance(chunk, Batch | list) and self._is_worth_trying(chunk):
-                yield from self._convert(chunk)
-            else:
+            if not (isinstance(chunk, Batch | list) and self._is_worth_trying(chunk)):
                 yield self._from_step(0)(self._task.interpret(chunk))
+            elif isinstance(chunk, list):
+                yield from self._in_pieces(chunk, _TRIAL_ROWS)
+            else:
+                yield from self._convert(chunk)
+
+    def _in_pieces(self, rows: list[Any], length: int) -> Stream:
+        for start in range(0, len(rows), length):
+            yield from self._convert(rows[start : start + length])
 
     def _is_worth_trying(self, chunk: Batch | list[Any]) -> bool:
         if isinstance(chunk, list) and len(chunk) < _MIN_ROWS:
-            return any(step.kernel and step.kernel.has_rounds for step in self._compiled)
+            return _has_rounds(self._compiled)
         return bool(self._compiled)
 
     def _convert(self, chunk: Batch | list[Any]) -> Stream:
         from ..compiler.convert import to_column
 
+        began = time.thread_time()
         column = to_column(chunk) if self._compiled else None
         if column is not None:
+            converting = time.thread_time() - began if isinstance(chunk, list | Buffered) else None
             self._task.metrics["rows_compiled"] += len(column)
-            yield from self._attempt(column, chunk, 0)
+            yield from self._attempt(column, chunk, 0, converting)
         elif self._compiled and isinstance(chunk, list) and len(chunk) > _SMALL_BATCH_ROWS:
             # Perhaps only a few rows are of a strange type.
-            for start in range(0, len(chunk), _SMALL_BATCH_ROWS):
-                yield from self._convert(chunk[start : start + _SMALL_BATCH_ROWS])
+            yield from self._in_pieces(chunk, _SMALL_BATCH_ROWS)
         else:
-            self._set_back(0)
+            self._form.set_back(0)
             yield self._from_step(0)(self._task.interpret(chunk))
 
-    def _attempt(self, rows: Column, source: Batch | list[Any], first: int) -> Stream:
+    def _attempt(
+        self, rows: Column, source: Batch | list[Any], first: int, converting: float | None = None
+    ) -> Stream:
         """`rows` are those of `source`, from its row `first`."""
         from ..compiler.apply import apply_step
         from ..compiler.columns import TooLarge
-        from ..compiler.ops.dispatch import meter
+        from ..compiler.race import Race
 
-        column, done, patched, costly = rows, 0, 0, None
-        meter.vectorised = meter.converted = 0
+        column, done, patched, race = rows, 0, 0, Race(rows, converting)
         try:
             for step in self._compiled:
                 if len(column):
                     column, count = apply_step(step, column)
                     patched += count
-                if costly is None and meter.converted:
-                    costly = done
+                race.lap(column)
                 done += 1
+            self._judge(race, done)
         except TooLarge:
             if len(rows) > _MIN_ROWS:
+                del column, race
                 for start in range(0, len(rows), length := -(-len(rows) // 4)):
                     piece = rows.take(slice(start, start + length))
                     yield from self._attempt(piece, source, first + start)
                 return
+            self._form.set_back(done)
         except Exception:
-            pass  # Usually a Doubt. Whatever it was, Python will manage, or raise the right error.
-        if done < len(self._compiled):
-            patched = len(rows) if not done else patched
-            self._set_back(done)
-        elif costly is not None:
-            gain = _GAIN_FOR_EACH_ROW * len(column) * (done == len(self._steps))
-            if meter.converted > meter.vectorised + gain:
-                self._set_back(costly)
-        else:
-            self._setbacks = 0
-        self._task.metrics["rows_compiled"] -= min(patched, len(rows))
-        self._task.metrics["rows_interpreted"] += patched if done else 0
+            # Usually a Doubt. Whatever it was, Python will manage, or raise the right error.
+            self._form.set_back(done)
+        del race
+        self._task.metrics["rows_compiled"] -= min(patched, len(rows)) if done else len(rows)
+        self._task.metrics["rows_interpreted"] += patched
         if done < len(self._steps):
             provenance = Provenance(source, first, self._steps[:done])
             yield self._from_step(done)(self._task.interpret(column, provenance))
         elif len(column):
             yield column
 
-    def _set_back(self, step: int) -> None:
-        self._setbacks += 1
-        if self._setbacks >= _SETBACKS:
-            self._compiled, self._setbacks = self._compiled[:step], 0
+    def _judge(self, race: Race, done: int) -> None:
+        if done and self._form.wins < _WINS and race.can_be_judged(self._compiled):
+            loops = [fuse([step]) for step in self._steps[:done]]
+            cut = race.best_cut(loops, stays_in_columns=done == len(self._steps))
+            if cut < done:
+                self._form.set_back(cut)
+                return
+            self._form.wins += 1
+        self._form.setbacks = 0
 
     def _from_step(self, index: int) -> Loop:
         if index not in self._loops:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from programs import same
+from programs import Point, same
 
 ZEROS = [0, 0]
 TABLE = {0: [0], 1: [1]}
@@ -105,9 +105,21 @@ def test_a_side_effect_that_only_a_handler_leads_to_keeps_its_turn(compiled):
             failures.append(text)
         return text
 
+    def note_unless(is_fine, text):
+        return is_fine or failures.append(text)
+
+    def flag(text):
+        is_fine = True
+        try:
+            int(text)
+        except ValueError:
+            is_fine = False
+        return note_unless(is_fine, text)
+
     texts = compiled.parallelize(["1"] * 99 + ["x"], 1)
-    assert texts.map(note).map(lambda _: len(failures)).collect() == [0] * 99 + [1]
-    assert b"calls the method append" in texts.map(note).toDebugString()
+    for function in (note, flag):
+        assert texts.map(function).map(lambda _: len(failures)).collect() == [0] * 99 + [1]
+        assert b"Python lane" in texts.map(function).toDebugString()
 
 
 def test_a_dataclass_with_its_own_init_is_made_by_it(compiled):
@@ -129,3 +141,28 @@ def test_yield_from_and_star_unpacking_are_compiled(compiled):
     words = compiled.parallelize(lines, 1).flatMap(both_ends).collect()
     assert words == [word for line in lines for word in both_ends(line)]
     assert compiled.metrics()["rows_compiled"] - before == 400
+
+
+def area(width, height=1):
+    return width * height
+
+
+def test_calls_with_a_star_are_compiled(compiled):
+    def measure(line):
+        point = Point(*map(int, line.split()))
+        return area(*point), area(point.a, *point[1:]), Point._make(line.split())
+
+    lines = [f"{i} {i % 7}" for i in range(400)]
+    before = compiled.metrics()["rows_compiled"]
+    assert same(compiled.parallelize(lines, 1).map(measure).collect(), list(map(measure, lines)))
+    assert compiled.metrics()["rows_compiled"] - before == 400
+    sides = compiled.parallelize([[2, 3]] * 99 + [[5]], 1)
+    assert sides.map(lambda given: area(*given)).collect() == [6] * 99 + [5]
+
+
+def test_a_step_that_is_quicker_in_python_goes_back_to_it(compiled):
+    # Python stops at the first item, where columns work out all 200.
+    is_small = lambda x: any(i + x >= 0 for i in range(200))  # noqa: E731
+    before = compiled.metrics()["rows_interpreted"]
+    assert compiled.range(100_000, numSlices=1).filter(is_small).count() == 100_000
+    assert compiled.metrics()["rows_interpreted"] - before > 50_000

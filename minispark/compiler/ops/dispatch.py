@@ -6,7 +6,6 @@ import inspect
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import repeat
 from typing import Any, TypeVar
@@ -42,17 +41,6 @@ _forms: defaultdict[Any, list[tuple[Any, Function]]] = defaultdict(list)
 _WORTH_GROUPING_ROWS = 256
 _WORTH_GROUPING_BYTES = 96
 _SAMPLE_ROWS = 64
-
-
-@dataclass
-class Meter:
-    """Work done, in values, by which a stage judges whether compiling it pays."""
-
-    vectorised: int = 0
-    converted: int = 0
-
-
-meter = Meter()
 
 
 def form(*functions: Any, first: Any = Column) -> Callable[[Form], Form]:
@@ -118,10 +106,7 @@ def apply(function: Function, operands: Sequence[Column], keywords: tuple[str, .
             return by_row(operands)
         parts = [(np.flatnonzero(odd.rows), by_row), (np.flatnonzero(~odd.rows), again)]
         return _in_parts(operands, parts)
-    if result is None:
-        return by_row(operands)
-    meter.vectorised += len(result)
-    return result
+    return by_row(operands) if result is None else result
 
 
 def _is_mutable(column: Column) -> bool:
@@ -221,7 +206,6 @@ def _row_by_row(
                 raise Doubt(None if odd.rows is None else odd.rows[codes]) from None
             is_look_up = catalog.is_look_up(function, _first_row(operands))
             if is_look_up or not holds_objects(results, True):
-                meter.vectorised += len(codes)
                 return results.take(codes)
     return _each_row(function, operands, keywords)
 
@@ -260,9 +244,7 @@ def _each_row(function: Function, operands: Sequence[Column], keywords: tuple[st
         raise Doubt(mask)
     # Part of a document is likelier to be searched than to be worked on in bulk.
     is_part = isinstance(operands[0], Objects) and catalog.is_among(function, catalog.LOOK_UPS)
-    result = from_rows(values, 0) if is_part else from_rows(values)
-    meter.converted += sum(map(cells, [*operands, result]))
-    return result
+    return from_rows(values, 0) if is_part else from_rows(values)
 
 
 def _caller(
@@ -303,15 +285,6 @@ def _parts(column: Column) -> Sequence[Column]:
         case Lists():
             return [column.flat()]
     return ()
-
-
-def cells(column: Column) -> int:
-    """How many Python objects it takes to turn the column into rows, or back."""
-    if isinstance(column, Constant | Objects):
-        return 0
-    if isinstance(column, Lists):
-        return len(column) + int(column.lengths().sum())
-    return len(column) * (not isinstance(column, Mixed)) + sum(map(cells, _parts(column)))
 
 
 def holds_objects(column: Column, mutable_only: bool = False) -> bool:
