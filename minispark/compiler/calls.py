@@ -62,7 +62,8 @@ class Caller:
 
     def update(self, operation: Callable[[Any, Any], Any], left: Symbol, right: Symbol) -> Symbol:
         if isinstance(left, ListBuilder) and operation is operator.add:
-            self._out.append(left, right, extends=True)
+            items = self._out.call(primitives.extension, self._out.items(right))
+            self._out.append(left, items, extends=True)
             return left
         if isinstance(left, Literal) and not catalog.is_immutable(left.value):
             raise NotCompiled(f"changes a captured {type(left.value).__name__}")

@@ -83,5 +83,12 @@ def unpack_with_star(sequence: Any, before: int, after: int) -> list[Any]:
     return items
 
 
+def extension(items: Any) -> list[Any]:
+    """What `+=` appends to a list."""
+    if hasattr(items, "__array_interface__"):
+        raise TypeError("an array is added to the list's items, which is left to Python")
+    return list(items)
+
+
 def sort_by(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
     return [items[i] for i in sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)]

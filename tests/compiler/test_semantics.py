@@ -1,6 +1,7 @@
 """Jobs that a compiler could get silently wrong, and constructs that it must read."""
 
 import operator
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from programs import Point, same
 
 ZEROS = [0, 0]
 TABLE = {0: [0], 1: [1]}
+TALLIES = {0: defaultdict(int), 1: defaultdict(int)}
 VECTOR = np.zeros(3)
 POSITIONS = np.array([0, 1])
 
@@ -48,6 +50,12 @@ def visited(x):
     return len(seen)
 
 
+def grown(x):
+    items = [x]
+    items += (1, 2) if x % 9 else np.array([1])
+    return items
+
+
 def counting(x):
     while x:
         yield x
@@ -74,6 +82,8 @@ JOBS = {
     "an array sorted in place": lambda r: r.map(median),
     "an array written by position": lambda r: r.map(clipped),
     "a generator that is left early": lambda r: r.map(visited),
+    "an array added to a list": lambda r: r.map(grown),
+    "a defaultdict in a table": lambda r: r.map(lambda x: TALLIES[x % 2][x] + len(TALLIES[0])),
     "objects equal by identity": lambda r: (
         r.map(Node).flatMap(lambda n: [n, n]).mapPartitions(lambda nodes: [len(set(nodes))])
     ),

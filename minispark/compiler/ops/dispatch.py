@@ -86,9 +86,7 @@ def apply(function: Function, operands: Sequence[Column], keywords: tuple[str, .
     """Raises `Doubt` for the rows that only the user's whole function can decide."""
     if (built := _build(function, operands)) is not None:
         return built
-    # An array's `partition`, unlike a string's, works in place.
-    may_mutate = isinstance(function, primitives.InPlace) or function == Method("partition")
-    if may_mutate and _is_mutable(operands[0]):
+    if _mutates(function, operands[0]):
         raise Mutation
     if isinstance(function, primitives.InPlace):
         function = function.operation
@@ -107,6 +105,16 @@ def apply(function: Function, operands: Sequence[Column], keywords: tuple[str, .
         parts = [(np.flatnonzero(odd.rows), by_row), (np.flatnonzero(~odd.rows), again)]
         return _in_parts(operands, parts)
     return by_row(operands) if result is None else result
+
+
+def _mutates(function: Function, column: Column) -> bool:
+    if function is operator.getitem and isinstance(column, Objects):
+        return defaultdict in set(map(type, column.data))
+    if function is operator.getitem:
+        return isinstance(column, Constant) and type(column.value) is defaultdict
+    # An array's `partition`, unlike a string's, works in place.
+    may_mutate = isinstance(function, primitives.InPlace) or function == Method("partition")
+    return may_mutate and _is_mutable(column)
 
 
 def _is_mutable(column: Column) -> bool:

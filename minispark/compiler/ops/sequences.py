@@ -97,6 +97,7 @@ def lists_of(fields: Sequence[Column]) -> Lists:
 
 
 @form(list)
+@form(primitives.extension, first=Lists | Tuples | Ranges)
 def _list(column: Column, /) -> Column | None:
     match column:
         case Lists():
