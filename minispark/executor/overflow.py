@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 from ..batch import rows_of
-from ..shuffle.blocks import Block, decode
+from ..shuffle.blocks import Block, BlockFile, being_read, being_written
 from ..shuffle.spill import SpillFile
 from .memory import pieces
 
@@ -27,11 +27,11 @@ def move_to_disk(values: list[Any], spill: SpillFile) -> None:
 
 
 class Overflowed:
-    """Reads a list in which some values are extents."""
+    """Reads a list in which some values are extents of `file`."""
 
-    def __init__(self, items: list[Any], spill: SpillFile) -> None:
+    def __init__(self, items: list[Any], file: BlockFile) -> None:
         self._items = items
-        self._spill = spill
+        self._file = file
         self._length = sum(i.block.rows if type(i) is Extent else 1 for i in items)
 
     def __len__(self) -> int:
@@ -39,7 +39,7 @@ class Overflowed:
 
     def __iter__(self) -> Iterator[Any]:
         return chain.from_iterable(
-            rows_of(self._spill.load(item.block)) if type(item) is Extent else (item,)
+            rows_of(self._file.load(item.block)) if type(item) is Extent else (item,)
             for item in self._items
         )
 
@@ -47,36 +47,31 @@ class Overflowed:
         return value in iter(self)
 
     def __sizeof__(self) -> int:
-        """What it would take to pickle it."""
+        """What it would take to send it to the driver."""
         return sum(i.block.length if type(i) is Extent else 64 for i in self._items)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        parts = [
-            _Encoded(bytes(self._spill.raw(item.block))) if type(item) is Extent else item
-            for item in self._items
+        writer = being_written.get()
+        if isinstance(writer, SpillFile):
+            writer.kept.append(self)
+            return _kept, (len(writer.kept) - 1,)
+        # Blocks that only point to other large groups cannot be copied as they are.
+        if writer is None or (isinstance(self._file, SpillFile) and self._file.kept):
+            return list, (), None, iter(self)
+        items = [
+            Extent(writer.attach(i.block, self._file.raw(i.block))) if type(i) is Extent else i
+            for i in self._items
         ]
-        return _Packed, (parts, self._length)
+        return _attached, (items,)
 
 
-class _Encoded(NamedTuple):
-    data: bytes
+def _kept(position: int) -> Any:
+    file = being_read.get()
+    assert isinstance(file, SpillFile)
+    return file.kept[position]
 
 
-class _Packed:
-    """An overflowed list that has left its task. It stays pickled, which is far smaller."""
-
-    def __init__(self, parts: list[Any], length: int) -> None:
-        self._parts = parts
-        self._length = length
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __iter__(self) -> Iterator[Any]:
-        return chain.from_iterable(
-            rows_of(decode(part.data)) if type(part) is _Encoded else (part,)
-            for part in self._parts
-        )
-
-    def __contains__(self, value: object) -> bool:
-        return value in iter(self)
+def _attached(items: list[Any]) -> Overflowed:
+    file = being_read.get()
+    assert file is not None
+    return Overflowed(items, file)

@@ -129,8 +129,14 @@ def union(nodes: Sequence[Node]) -> Node:
     partitioner = parents[0].partitioner
     if partitioner and all(parent.partitioner == partitioner for parent in parents):
         return Node(op.Append(), parents, partitioner.numPartitions, partitioner)
-    *starts, total = itertools.accumulate((parent.partitions for parent in parents), initial=0)
-    return Node(op.Union(tuple(starts)), parents, total)
+    # A loop of unions stays one level deep, so that no task has a long way to its rows.
+    flat = [p for node in parents for p in (node.parents if _is_union(node) else [node])]
+    *starts, total = itertools.accumulate((parent.partitions for parent in flat), initial=0)
+    return Node(op.Union(tuple(starts)), flat, total)
+
+
+def _is_union(node: Node) -> bool:
+    return isinstance(node.operator, op.Union)
 
 
 def default_partitions(nodes: Sequence[Node], parallelism: int) -> int:

@@ -13,8 +13,10 @@ from __future__ import annotations
 import os
 import pickle
 import struct
-from collections.abc import Callable
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import IO, Any, NamedTuple, Protocol
 
 import msgpack
 import xxhash
@@ -64,6 +66,26 @@ class Pairs(NamedTuple):
     values: list[Any]
 
 
+class BlockFile(Protocol):
+    def raw(self, block: Block) -> Buffer: ...
+
+    def load(self, block: Block) -> Batch | list[Any]: ...
+
+
+# A group that is larger than memory pickles as a list of blocks, and needs to know their file.
+being_written: ContextVar[BlockWriter | None] = ContextVar("being_written", default=None)
+being_read: ContextVar[BlockFile | None] = ContextVar("being_read", default=None)
+
+
+@contextmanager
+def _set(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
 class BlockWriter:
     """Appends blocks to an unbuffered file."""
 
@@ -73,7 +95,8 @@ class BlockWriter:
         self.size = 0
 
     def write(self, partition: int, content: Batch | Pairs | list[Any]) -> Block:
-        parts = _encode(content)
+        with _set(being_written, self):
+            parts = _encode(content)
         digest = xxhash.xxh3_64()
         for part in parts:
             digest.update(part)
@@ -87,6 +110,12 @@ class BlockWriter:
         block = Block(partition, rows, self.size, length, digest.intdigest())
         self._append(parts if length > 1 << 16 else [b"".join(parts)])
         self.blocks.append(block)
+        return block
+
+    def attach(self, block: Block, data: Buffer) -> Block:
+        """Copy another file's block here, outside the index. A row must say where it is."""
+        block = block._replace(offset=self.size)
+        self._append([data])
         return block
 
     def finish(self, name: str, notes: bytes = b"") -> FileSummary:
@@ -112,7 +141,7 @@ def read_bytes(read: Read, block: Block) -> Buffer:
     return _checked(read, block.offset, block.length, block.checksum)
 
 
-def decode(data: Buffer) -> Batch | list[Any]:
+def decode(data: Buffer, file: BlockFile | None = None) -> Batch | list[Any]:
     view = memoryview(data)
     (count,) = struct.unpack_from("<Q", view)
     offset, parts = 8 * (count + 1), []
@@ -120,7 +149,8 @@ def decode(data: Buffer) -> Batch | list[Any]:
         offset += -offset % _ALIGNMENT
         parts.append(view[offset : offset + length])
         offset += length
-    content: Batch | Pairs | list[Any] = pickle.loads(parts[0], buffers=parts[1:])
+    with _set(being_read, file):
+        content: Batch | Pairs | list[Any] = pickle.loads(parts[0], buffers=parts[1:])
     return list(zip(*content, strict=True)) if isinstance(content, Pairs) else content
 
 

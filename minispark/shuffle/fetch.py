@@ -91,10 +91,12 @@ class StoredFile:
                 self._index = read_index(self._read, self.summary)
         return self._index
 
-    def load(self, block: Block) -> Batch | list[Any]:
+    def raw(self, block: Block) -> Buffer:
         with self._reporting_loss():
-            data = read_bytes(self._read, block)
-        return decode(data)
+            return read_bytes(self._read, block)
+
+    def load(self, block: Block) -> Batch | list[Any]:
+        return decode(self.raw(block), self)
 
     def chunks(self, partition: int) -> Iterator[Batch | list[Any]]:
         return (self.load(block) for block in self.index.blocks if block.partition == partition)

@@ -17,13 +17,15 @@ class SpillFile(BlockWriter):
         import tempfile  # Slow to import, and most executors never spill.
 
         super().__init__(tempfile.TemporaryFile(dir=folder, buffering=0))  # noqa: SIM115
+        self.kept: list[Any] = []
+        """Parts of rows that are on disk already, and so are pickled as a position here."""
 
     def raw(self, block: Block) -> Buffer:
         descriptor = self._file.fileno()
         return read_bytes(lambda offset, length: os.pread(descriptor, length, offset), block)
 
     def load(self, block: Block) -> Batch | list[Any]:
-        return decode(self.raw(block))
+        return decode(self.raw(block), self)
 
     def chunks(self, partition: int) -> Iterator[Batch | list[Any]]:
         return (self.load(block) for block in self.blocks if block.partition == partition)

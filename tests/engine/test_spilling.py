@@ -112,3 +112,12 @@ def test_keys_with_no_total_order_lose_no_row(small):
     assert sorted(
         small.parallelize(pairs, 3).sortByKey(numPartitions=5).values().collect()
     ) == list(range(100_000))
+
+
+def test_large_groups_can_be_shuffled_grouped_again_and_collected(small, spills):
+    groups = numbers(small).map(lambda i: (i % 2, f"{i:0100}")).groupByKey(1)
+    totals = {key: sum(range(key, ROWS, 2)) for key in (0, 1)}
+    assert groups.sortByKey().mapValues(lambda g: sum(map(int, g))).collectAsMap() == totals
+    nested = groups.map(lambda pair: ("all", pair[1])).groupByKey(1).repartition(2)
+    assert nested.flatMap(lambda pair: [len(list(g)) for g in pair[1]]).collect() == [ROWS // 2] * 2
+    assert {key: sum(map(int, group)) for key, group in groups.collect()} == totals
