@@ -46,6 +46,10 @@ def limit(elements: float) -> None:
         raise TooLarge
 
 
+def limit_bytes(size: float) -> None:
+    limit(size / 16)
+
+
 def doubt(rows: Any) -> None:
     """Raise for the rows in a mask, if there are any. A plain truth value stands for all."""
     if np.any(rows):

@@ -26,6 +26,11 @@ def _batches(weights: Index) -> Iterator[slice]:
     return (slice(start, end) for start, end in pairwise(cuts))
 
 
+def _weight(column: Column) -> int:
+    """How many small values each of its rows is worth, at least."""
+    return 1 + column.nbytes // (256 * max(1, len(column)))
+
+
 def _field(sides: Sequence[Sequence[Tuples]], index: int) -> Column:
     return concatenate(
         [Constant(None, 0), *(pairs.fields[index] for side in sides for pairs in side)]
@@ -60,6 +65,7 @@ class JoinTable:
         order = stable_order(codes)
         self.keys = keys.take(firsts).packed()
         self._values = _field([held], 1).take(order)
+        self._weight = _weight(self._values)
         # One more group, which is empty, stands for every key that is not here.
         self._counts = np.bincount(codes, minlength=len(firsts) + 1)
         self._starts = offsets_of(self._counts)
@@ -76,7 +82,7 @@ class JoinTable:
 
     def joined(self, pairs: Tuples, matches: Index, keeps_unmatched: bool) -> Iterator[Tuples]:
         """(key, (streamed value, held value)) rows."""
-        for batch in _batches(self._counts[matches]):
+        for batch in _batches(self._counts[matches] * max(self._weight, _weight(pairs))):
             codes = matches[batch]
             counts = self._counts[codes]
             others = self._values.take(spans(self._starts[codes], counts))

@@ -201,7 +201,7 @@ class _Lanes:
     ) -> Stream:
         """`rows` are those of `source`, from its row `first`."""
         from ..compiler.apply import apply_step
-        from ..compiler.columns import TooLarge
+        from ..compiler.columns import TooLarge, limit_bytes
         from ..compiler.race import Race
 
         column, done, patched, race = rows, 0, 0, Race(rows, converting)
@@ -212,6 +212,8 @@ class _Lanes:
                     patched += count
                 race.lap(column)
                 done += 1
+            # Rows that repeat one long value share it for now, but will not when they are stored.
+            limit_bytes(column.nbytes)
             self._judge(race, done)
         except TooLarge:
             if len(rows) > _MIN_ROWS:
@@ -220,7 +222,8 @@ class _Lanes:
                     piece = rows.take(slice(start, start + length))
                     yield from self._attempt(piece, source, first + start)
                 return
-            self._form.set_back(done)
+            column, done, patched = rows, 0, 0
+            self._form.set_back(0)
         except Exception:
             # Usually a Doubt. Whatever it was, Python will manage, or raise the right error.
             self._form.set_back(done)

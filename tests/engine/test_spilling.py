@@ -2,6 +2,7 @@
 
 import math
 import random
+import resource
 from collections import Counter
 from operator import add
 
@@ -10,6 +11,7 @@ import pytest
 import minispark
 
 ROWS = 300_000
+LONG = "x" * 20_000
 
 
 @pytest.fixture(scope="module", params=["on", "off"])
@@ -121,3 +123,13 @@ def test_large_groups_can_be_shuffled_grouped_again_and_collected(small, spills)
     nested = groups.map(lambda pair: ("all", pair[1])).groupByKey(1).repartition(2)
     assert nested.flatMap(lambda pair: [len(list(g)) for g in pair[1]]).collect() == [ROWS // 2] * 2
     assert {key: sum(map(int, group)) for key, group in groups.collect()} == totals
+
+
+@pytest.mark.parametrize("how", ["repeat", "format"])
+def test_a_batch_of_small_rows_that_become_large_is_not_held_whole(how):
+    inflate = {"repeat": lambda i: str(i) * 4000, "format": lambda i: f"{i}{LONG}"}[how]
+    with minispark.Context("local[1]", executor_memory="64m") as context:
+        pairs = context.range(70_000, numSlices=1).map(inflate).map(lambda text: (len(text), 1))
+        assert pairs.reduceByKey(add).values().sum() == 70_000
+        peak = context.range(1).map(lambda _: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        assert peak.first() < 600_000  # KiB, where all the rows take 1.4 GB.

@@ -7,11 +7,12 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any, TypeVar
 
 import numpy as np
 
+from ...sizing import size_of_items
 from .. import catalog, primitives
 from ..columns import (
     Arrays,
@@ -27,6 +28,7 @@ from ..columns import (
     Records,
     Tuples,
     doubt,
+    limit_bytes,
 )
 from ..convert import from_rows
 from ..keys import group
@@ -41,6 +43,7 @@ _forms: defaultdict[Any, list[tuple[Any, Function]]] = defaultdict(list)
 _WORTH_GROUPING_ROWS = 256
 _WORTH_GROUPING_BYTES = 96
 _SAMPLE_ROWS = 64
+_TRIAL_ROWS = 8
 
 
 def form(*functions: Any, first: Any = Column) -> Callable[[Form], Form]:
@@ -190,6 +193,7 @@ def _once(function: Function, operands: Sequence[Column], keywords: tuple[str, .
     single = from_rows([value])
     if holds_objects(single):  # Each row needs an object of its own.
         return _each_row(function, operands, keywords)
+    limit_bytes(single.nbytes * length)
     return single.take(np.zeros(length, np.intp))
 
 
@@ -241,11 +245,15 @@ def _identities(column: Column) -> Column:
 def _each_row(function: Function, operands: Sequence[Column], keywords: tuple[str, ...]) -> Column:
     results, values, failed = _caller(function, operands, keywords), list[Any](), []
     while len(values) < len(operands[0]):
+        is_trial = len(values) < _TRIAL_ROWS
         try:
-            values.extend(results)  # After an error, `map` goes on with the next row.
+            # After an error, `map` goes on with the next row.
+            values.extend(islice(results, _TRIAL_ROWS if is_trial else None))
         except Exception:
             failed.append(len(values))
             values.append(None)
+        if is_trial and not catalog.is_among(function, catalog.LOOK_UPS):
+            limit_bytes(size_of_items(values, 2) / len(values) * len(operands[0]))
     if failed:
         mask = np.zeros(len(values), bool)
         mask[failed] = True

@@ -30,6 +30,10 @@ class Fields(Lists):
     def __len__(self) -> int:
         return len(self._low)
 
+    @property
+    def nbytes(self) -> int:
+        return self._source.nbytes + 16 * int(self.lengths().sum())
+
     def lengths(self) -> Index:
         return self._high - self._low + 1
 

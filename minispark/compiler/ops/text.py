@@ -21,6 +21,7 @@ from ..columns import (
     Numbers,
     Records,
     doubt,
+    limit_bytes,
     offsets_of,
 )
 from ..convert import from_rows
@@ -349,6 +350,7 @@ def concatenate(*parts: Column) -> Column | None:
     arrays = [_as_arrow(part) for part in (*parts, Constant("", 1))]
     if any(array is None for array in arrays):
         return None
+    limit_bytes(sum(len(p.value) * len(p) if isinstance(p, Constant) else p.nbytes for p in parts))
     return Strings.from_arrow(arrow.compute().binary_join_element_wise(*arrays))
 
 
