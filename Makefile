@@ -27,7 +27,7 @@ test: .venv/has-test
 test-full: .venv-full/has-full $(OTHER_PYTHONS:%=.venv-%/has-test)
 	.ci/with-java env $(call pytest,.venv-full) -m full $(ARGS)
 	set -e; for version in $(OTHER_PYTHONS); do \
-		$(call pytest,.venv-$$version) tests/compiler tests/conformance; \
+		$(call pytest,.venv-$$version) tests/api tests/compiler tests/conformance tests/tables; \
 	done
 
 lint: .venv/has-dev

@@ -74,7 +74,8 @@ class Row(tuple[Any, ...]):
     def __reduce__(self) -> tuple[Any, ...]:
         if self.__positions__ is None:
             return Row, tuple(self)
-        return self.__maker__, (tuple(self),)
+        # Through the class, since from Python 3.14 a partial binds like a method.
+        return type(self).__maker__, (tuple(self),)
 
     def __repr__(self) -> str:
         if self.__positions__ is None:

@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 
 from .apply import is_native
-from .columns import Column
+from .columns import Column, Tuples
+from .ops.documents import Documents
 from .selection import CompiledStep
 
 Loop = Callable[[Iterable[Any]], Iterable[Any]]
@@ -56,6 +57,9 @@ class Race:
 
     def best_cut(self, loops: Sequence[Loop], stays_in_columns: bool) -> int:
         """How many of the steps, each given as its loop in Python, are best compiled."""
+        # Documents that go on whole are parsed again, and a small sample hides what that costs.
+        if _has_documents(self._columns[-1]) and 4 * len(self._columns[-1]) > len(self._columns[0]):
+            return 0
         nothing: Loop = iter
         making, running = zip(*map(_sampled, self._columns, [*loops, nothing]), strict=True)
         in_python = list(accumulate(reversed(running[:-1]), initial=0.0))[::-1]
@@ -65,6 +69,12 @@ class Race:
             costs[-1] = self._seconds[-1]
             costs[:-1] = (cost + _GAIN_SECONDS * len(self._columns[-1]) for cost in costs[:-1])
         return costs.index(min(costs)) if costs[-1] > _MARGIN * min(costs) else len(loops)
+
+
+def _has_documents(column: Column) -> bool:
+    if isinstance(column, Tuples):
+        return any(map(_has_documents, column.fields))
+    return isinstance(column, Documents) and not column.path
 
 
 def _sampled(column: Column, loop: Loop) -> tuple[float, float]:

@@ -22,7 +22,7 @@ from ..shuffle.blocks import FileSummary
 from ..shuffle.fetch import Connect, Fetcher, FetchFailed, StoredFile
 from ..sparkfiles import SparkFiles
 from ..taskcontext import BarrierTaskContext, BarrierTaskInfo, TaskContext
-from . import actions, failures, printing, streams, writers
+from . import actions, failures, fastjson, printing, streams, writers
 from .task import Task
 
 # Rows are short-lived and rarely cyclic; at the default, collection takes a third of the time.
@@ -147,10 +147,11 @@ class Executor:
         if "program" not in self._stage_cache:
             self._stage_cache["program"] = pickle.loads(self._stage["program"])
         program: Program = self._stage_cache["program"]
-        stream = streams.open_stage(task, program)
-        if isinstance(program.sink, Payload):
-            return {"result": actions.run(task, program.sink.load(), stream)}
-        return {"summary": writers.store(task, program.sink, stream, name)}
+        with fastjson.in_use() if program.compiled else contextlib.nullcontext():
+            stream = streams.open_stage(task, program)
+            if isinstance(program.sink, Payload):
+                return {"result": actions.run(task, program.sink.load(), stream)}
+            return {"summary": writers.store(task, program.sink, stream, name)}
 
     def _context(self, order: Message) -> TaskContext:
         identity = self._stage["id"], order["partition"], order["number"], order["attempt"]

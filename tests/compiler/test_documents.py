@@ -11,6 +11,7 @@ from programs import same
 from minispark.compiler import machine
 from minispark.compiler.convert import from_rows
 from minispark.compiler.tracer import trace
+from minispark.executor import fastjson
 
 VALUES = [
     "1", "-0", "-0.0", "2.50", "1E2", "1e999", "123456789012345678901234567890", "NaN", "Inf",
@@ -53,3 +54,32 @@ def test_fields_are_those_that_json_gives(function, oddness):
         kept = [lines[row] for row in np.flatnonzero(~doubted)]
         assert same(results.rows(), list(map(function, kept)))
         assert len(kept) >= (60 if oddness == 0 else 5)
+
+
+def test_the_python_lane_gets_the_same_values_and_errors_faster():
+    def outcome(text):
+        try:
+            return json.loads(text)
+        except ValueError as error:
+            return type(error), str(error)
+
+    rng = random.Random(0)
+    texts = [
+        *VALUES,
+        "",
+        " 1 ",
+        "1 2",
+        "\ufeff1",
+        "\x0c1",
+        '"\ud800"',
+        "9" * 5000,
+        '{"a": 1, "b": 2, "a": 3}',
+    ]
+    texts += (random_object(rng, ["a", "user"], 0.4) for _ in range(2000))
+    texts += (
+        f"{rng.random() * 10 ** rng.randint(-320, 300):.{rng.randint(0, 25)}e}" for _ in range(2000)
+    )
+    expected = list(map(outcome, texts))
+    with fastjson.in_use():
+        assert repr(list(map(outcome, texts))) == repr(expected)
+    assert "_quickly" in vars(fastjson._DECODER)
