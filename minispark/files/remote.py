@@ -90,6 +90,12 @@ class RemoteHandle:
     def size(self) -> int:
         return self._size
 
+    def version(self) -> tuple[bytes, bytes]:
+        """What the server calls this content, and this upload of it. Either may be empty."""
+        metadata = self._file.metadata()
+        content = metadata.get("ETag") or metadata.get("generation") or b""
+        return content, metadata.get("VersionId", b"") + metadata.get("Last-Modified", b"")
+
     def read_at(self, offset: int, count: int) -> bytes:
         at = offset - self._window_start
         if at < 0 or at + count > len(self._window):

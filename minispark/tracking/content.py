@@ -1,0 +1,322 @@
+"""Keys for the content of files, which is read only when a stamp cannot vouch for it."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple, Protocol
+
+import xxhash
+
+from ..errors import InputError
+from ..files.opening import changed, open_file
+from ..files.paths import is_remote
+from ..files.stores import InputFile, reason_of
+from .block_digests import (
+    BLOCK_BYTES,
+    DIGEST_BYTES,
+    SHARE_BYTES,
+    digest_block,
+    hash_blocks,
+    hash_descriptor,
+    in_threads,
+    range_key,
+)
+from .stamps import Stamp
+
+# Without O_NONBLOCK, a pipe put in the file's place would hang the driver.
+_READING = os.O_RDONLY | os.O_NONBLOCK
+_HASHED_BYTES_PER_SECOND = 2 << 30
+_REQUESTS_AT_ONCE = 16
+
+
+class Notes(Protocol):
+    """Small values that outlive the run. Any of them may be forgotten."""
+
+    def notes(self, keys: Iterable[bytes]) -> dict[bytes, Any]: ...
+
+    def set_notes(self, values: Mapping[bytes, Any]) -> None:
+        """The values are anything that msgpack takes, and None deletes."""
+
+
+def digest_file(path: str) -> bytes:
+    """Of all the bytes of a regular file. Raises `OSError`."""
+    return _digest_file(path, None)
+
+
+class Content:
+    """The first `file.size` bytes of a file, as they were when hashed."""
+
+    file: InputFile
+    digest: bytes
+    """Of those bytes alone: the same after a move, a copy or a touch."""
+    inode: tuple[int, int] | None = None
+
+    def span(self, start: int, end: int) -> bytes:
+        """A key that fixes the bytes [start, end) and their offsets, and that appends leave alone.
+
+        It may cover earlier bytes of the first block, but none from `end` on. `span(0, n)` is the
+        digest that the file had at `n` bytes.
+        """
+        raise NotImplementedError
+
+    def is_current(self) -> bool:
+        """Whether a task that read the file at any time since it was hashed saw these bytes."""
+        raise NotImplementedError
+
+
+class Contents:
+    """Hashes files, and keeps a note for each so that later runs need not."""
+
+    def __init__(self, notes: Notes, always_hash: bool) -> None:
+        self._scanner = _Scanner(notes, always_hash)
+
+    def of(self, files: Sequence[InputFile]) -> list[Content]:
+        """Raises `InputError` if a file is unreadable, or shorter than it was listed."""
+        stored = [file for file in files if file.content is None]
+        remote = [file for file in stored if is_remote(file.location)]
+        objects = dict(zip(remote, in_threads(_of_object, remote, _REQUESTS_AT_ONCE), strict=True))
+        try:
+            scans = self._scanner.scan({f.location: f.size for f in stored if f not in objects})
+        except OSError as error:
+            raise InputError(f"cannot read {error.filename}: {reason_of(error)}") from None
+        contents: list[Content] = []
+        for file in files:
+            if file.content is not None:
+                contents.append(_Read(file))
+            elif file in objects:
+                contents.append(objects[file])
+            else:
+                contents.append(_Local(file, scans[file.location], self._scanner))
+        return contents
+
+    def digest_file(self, path: str) -> bytes:
+        """The same as the function of that name, but it trusts stamps."""
+        return _digest_file(path, self._scanner)
+
+
+class _Scan(NamedTuple):
+    """The digests of a file's first `stamp.size` bytes."""
+
+    stamp: Stamp
+    digests: bytes
+    settled: bool
+    """Whether any later write must change the stamp."""
+
+
+class _Scanner:
+    def __init__(self, notes: Notes, always_hash: bool) -> None:
+        self._notes = notes
+        self.always_hash = always_hash
+
+    def scan(self, sizes: Mapping[str, int]) -> dict[str, _Scan]:
+        """By path. The sizes only guide how the work is shared out."""
+        if not sizes:
+            return {}
+        keys = {path: _note_key(path) for path in sizes}
+        noted = self._notes.notes(keys.values())
+        scans = {}
+        for path, key in keys.items():
+            if key in noted and not self.always_hash:
+                stamp = _stamp(path)
+                if tuple(noted[key][0]) == stamp:
+                    scans[path] = _Scan(stamp, noted[key][1], True)
+        unknown = [path for path in sizes if path not in scans]
+        # Large files are shared among threads already, and small ones would only fight for the GIL.
+        middling = [path for path in unknown if BLOCK_BYTES <= sizes[path] <= SHARE_BYTES]
+        scans.update(zip(middling, in_threads(_scan, middling), strict=True))
+        scans.update({path: _scan(path) for path in unknown if path not in scans})
+        news = {}
+        for path in unknown:
+            stamp, digests, settled = scans[path]
+            note = [list(stamp), digests] if settled else None
+            if note != noted.get(keys[path]):
+                news[keys[path]] = note
+        if news:
+            self._notes.set_notes(news)
+        return scans
+
+
+class _Hashed(Content):
+    def __init__(self, file: InputFile, size: int, digests: bytes) -> None:
+        """The digests cover `size` bytes, which may be more than were listed."""
+        if size < file.size:
+            raise changed(file.location, "has shrunk")
+        self.file = file
+        self._size = size
+        self._digests = digests
+        self._tails: dict[int, bytes] = {}
+        self._current = True
+        self.digest = self.span(0, file.size)
+
+    def span(self, start: int, end: int) -> bytes:
+        if not 0 <= start <= end <= self.file.size:
+            raise ValueError(f"[{start}, {end}) is not within {self.file.size} bytes")
+        first, last = start // BLOCK_BYTES, end // BLOCK_BYTES
+        whole = self._digests[first * DIGEST_BYTES : last * DIGEST_BYTES]
+        if end not in self._tails:
+            self._tails[end] = self._tail(end)
+        return range_key(start, end, whole, self._tails[end])
+
+    def _tail(self, end: int) -> bytes:
+        """The digest of the part of a block that comes before `end`."""
+        number, length = divmod(end, BLOCK_BYTES)
+        if not length:
+            return b""
+        known = self._digests[number * DIGEST_BYTES : (number + 1) * DIGEST_BYTES]
+        if end == self._size:
+            return known
+        try:
+            with open_file(self.file._replace(size=self._size)) as file:
+                block = file.read_at(end - length, BLOCK_BYTES)
+            if digest_block(block) == known:
+                return digest_block(block[:length])
+        except OSError:
+            pass
+        self._current = False
+        return os.urandom(DIGEST_BYTES)  # The bytes are gone, so nothing may match them.
+
+
+class _Local(_Hashed):
+    def __init__(self, file: InputFile, scan: _Scan, scanner: _Scanner) -> None:
+        super().__init__(file, scan.stamp.size, scan.digests)
+        self.inode = (scan.stamp.device, scan.stamp.inode)
+        self._latest = scan
+        self._scanner = scanner
+
+    def is_current(self) -> bool:
+        try:
+            self._current = self._current and self._compare()
+        except OSError:
+            self._current = False
+        return self._current
+
+    def _compare(self) -> bool:
+        path, latest = self.file.location, self._latest
+        stamp = _stamp(path)
+        if stamp == latest.stamp:
+            if latest.settled and not self._scanner.always_hash:
+                return True
+        elif not stamp.grew_from(latest.stamp):
+            return False  # It may have been changed, and changed back.
+        scan = self._scanner.scan({path: stamp.size})[path]
+        if scan.stamp != stamp and not scan.stamp.grew_from(stamp):
+            return False
+        if _Local(self.file, scan, self._scanner).digest != self.digest:
+            return False
+        self._latest = scan
+        return True
+
+
+class _Read(_Hashed):
+    """A snapshot, or an object whose server names no version."""
+
+    def __init__(self, file: InputFile) -> None:
+        with open_file(file) as opened:
+            starts = range(0, file.size, BLOCK_BYTES)
+            size, digests = hash_blocks(opened.read_at(start, BLOCK_BYTES) for start in starts)
+        super().__init__(file, size, digests)
+
+    def is_current(self) -> bool:
+        if self._current and self.file.content is None:
+            try:
+                self._current = _Read(self.file).digest == self.digest
+            except OSError:
+                self._current = False
+        return self._current
+
+
+class _Version(NamedTuple):
+    size: int
+    content: bytes
+    upload: bytes
+
+
+class _Versioned(Content):
+    """An object, which is not downloaded. It is replaced whole, and so never grows."""
+
+    def __init__(self, file: InputFile, version: _Version) -> None:
+        self.file = file
+        self._version = version
+        self._current = True
+        # Servers promise only that a tag differs among the versions of one object.
+        self._name = repr((file.location, version.size, version.content)).encode()
+        self.digest = self.span(0, file.size)
+
+    def span(self, start: int, end: int) -> bytes:
+        return range_key(start, end, self._name)
+
+    def is_current(self) -> bool:
+        try:
+            self._current = self._current and _version(self.file.location) == self._version
+        except OSError:
+            self._current = False
+        return self._current
+
+
+def _of_object(file: InputFile) -> Content:
+    version = _version(file.location)
+    if version.size < file.size:
+        raise changed(file.location, "has shrunk")
+    return _Versioned(file, version) if version.content else _Read(file)
+
+
+def _version(location: str) -> _Version:
+    from ..files.remote import RemoteStore
+
+    try:
+        with closing(RemoteStore().open(location)) as handle:
+            return _Version(handle.size(), *handle.version())
+    except OSError as error:
+        raise InputError(f"cannot read {location}: {reason_of(error)}") from None
+
+
+def _digest_file(path: str, scanner: _Scanner | None) -> bytes:
+    status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
+    if not stat.S_ISREG(status.st_mode) and path != os.devnull:
+        raise OSError(errno.EINVAL, "it is a pipe, a socket or a device", path)
+    if status.st_size <= BLOCK_BYTES:
+        # Read to the end: the files of /proc misstate their size, and change under one stamp.
+        with open(os.open(path, _READING), "rb") as file:
+            size, digests = hash_blocks(iter(lambda: file.read(BLOCK_BYTES), b""))
+    else:
+        scan = scanner.scan({path: status.st_size})[path] if scanner else _scan(path)
+        size, digests = scan.stamp.size, scan.digests
+    return range_key(0, size, digests)
+
+
+def _note_key(path: str) -> bytes:
+    absolute = path if path.startswith("/") else os.path.abspath(path)
+    return b"file:" + xxhash.xxh3_128_digest(os.fsencode(absolute))
+
+
+def _stamp(path: str) -> Stamp:
+    descriptor = os.open(path, _READING)
+    try:
+        return Stamp.of(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _scan(path: str) -> _Scan:
+    descriptor = os.open(path, _READING)
+    try:
+        stamp = Stamp.of(descriptor)
+        racy = stamp.racy_seconds()
+        if 0 < racy < stamp.size / _HASHED_BYTES_PER_SECOND:  # Cheaper than hashing it twice.
+            time.sleep(racy)
+            stamp = Stamp.of(descriptor)
+            racy = stamp.racy_seconds()
+        digests = hash_descriptor(descriptor, stamp.size)
+        return _Scan(stamp, digests, not racy and Stamp.of(descriptor) == stamp)
+    except OSError as error:
+        error.filename = path
+        raise
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,39 @@
+"""What a file's status says about whether its bytes may have changed."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import NamedTuple
+
+_SECOND = 10**9
+# The kernel's clock for files ticks every few milliseconds, and FAT's every two seconds.
+_FINE_TICK = _SECOND // 20
+_COARSE_TICK = 2 * _SECOND + _FINE_TICK
+
+
+class Stamp(NamedTuple):
+    device: int
+    inode: int
+    size: int
+    modified: int
+    changed: int
+
+    @classmethod
+    def of(cls, descriptor: int) -> Stamp:
+        # Of an open file, since NFS may answer a stat by name from its cache.
+        status = os.fstat(descriptor)
+        return cls(
+            status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        )
+
+    def racy_seconds(self) -> float:
+        """For how much longer a write might leave the stamp as it is."""
+        now = time.time_ns()
+        # Programs set mtime at will, so one in the future says nothing about the last write.
+        moments = (self.changed, self.modified) if self.modified <= now else (self.changed,)
+        settled = max(at + (_FINE_TICK if at % _SECOND else _COARSE_TICK) for at in moments)
+        return max(0, settled - now) / _SECOND
+
+    def grew_from(self, earlier: Stamp) -> bool:
+        return self[:2] == earlier[:2] and self.size > earlier.size
