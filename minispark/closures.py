@@ -13,6 +13,7 @@ import threading
 import types
 import warnings
 import weakref
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any, Generic, Protocol, TypeVar
@@ -28,6 +29,10 @@ _packing = threading.local()
 attachment_ids = itertools.count()
 # For each class that travels by value, whether this process is the one that defined it.
 _is_original = weakref.WeakKeyDictionary[type, bool]()
+_stable_names = threading.Event()
+# How many classes have had each name. Numbers are never handed out again, even when a class has
+# died, as executors and cached rows may still know it.
+_namesakes: dict[str, int] = {}
 
 
 class Attachment(Protocol):
@@ -61,6 +66,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: object) -> Any:
         if type(value) is types.CodeType:
             return marshal.loads, (marshal.dumps(value),)
+        if isinstance(value, type) and _stable_names.is_set():
+            _name_stably(value)
         reduced = super().reducer_override(value)
         if isinstance(value, type) and reduced is not NotImplemented and len(reduced) == 6:
             _is_original.setdefault(value, True)
@@ -74,6 +81,34 @@ def _fill_class(cls: type, how: tuple[Callable[[type, Any], object], Any]) -> No
     if not _is_original.setdefault(cls, False):
         set_state, state = how
         set_state(cls, state)
+
+
+def name_classes_stably() -> None:
+    """Have classes that travel by value keep their identity from run to run. For drivers only.
+
+    cloudpickle knows such a class by a random id, so rows that an earlier run stored would come
+    back as instances of another class.
+    """
+    _stable_names.set()
+
+
+def _name_stably(cls: type) -> None:
+    """The name need not tell all classes apart: a fingerprint has the whole class besides."""
+    tracker = cloudpickle.cloudpickle
+    if cls in tracker._DYNAMIC_CLASS_TRACKER_BY_CLASS or tracker._should_pickle_by_reference(cls):
+        return
+    members = vars(cls)
+    shape = [
+        [base.__qualname__ for base in cls.__bases__],
+        sorted(str(member) for member in members if not str(member).startswith("_")),
+        list(members.get("__dataclass_fields__", ())),
+    ]
+    name = f"{cls.__module__}:{cls.__qualname__}:{zlib.crc32(ascii(shape).encode()):08x}"
+    with tracker._DYNAMIC_CLASS_TRACKER_LOCK:
+        while cls not in tracker._DYNAMIC_CLASS_TRACKER_BY_CLASS:
+            number = _namesakes[name] = _namesakes.get(name, 0) + 1
+            if tracker._DYNAMIC_CLASS_TRACKER_BY_ID.setdefault(f"{name}:{number}", cls) is cls:
+                tracker._DYNAMIC_CLASS_TRACKER_BY_CLASS[cls] = f"{name}:{number}"
 
 
 def _dumps(value: object, keep: Callable[[pickle.PickleBuffer], None] | None = None) -> bytes:
