@@ -7,8 +7,8 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 from ..errors import SettingError
@@ -68,6 +68,13 @@ class Index:
     def write(self, work: Callable[[sqlite3.Connection], T]) -> T | None:
         return self._run("BEGIN IMMEDIATE", work)
 
+    def clear(self) -> None:
+        """Empties the whole store, and closes this. Raises `OSError`."""
+        self.close()
+        with self._guard(fcntl.LOCK_EX):
+            self._folder.empty()
+        self.failed = False
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
@@ -79,7 +86,7 @@ class Index:
                 return None
             for _ in range(2):
                 try:
-                    with self._connect() as connection:
+                    with self._guard(fcntl.LOCK_SH), self._connect() as connection:
                         connection.execute(begin)
                         return work(connection)
                 except _FAILURES as error:
@@ -101,7 +108,7 @@ class Index:
             # In this mode SQLite never creates the file, which it would do for all to read.
             f"file:{''.join(f'%{byte:02x}' for byte in os.fsencode(self._folder.index))}?mode=rw",
             uri=True,
-            timeout=0 if time.monotonic() < self._impatient_until else LOCK_SECONDS,
+            timeout=self._patience(),
             isolation_level=None,
             check_same_thread=False,
         )
@@ -136,8 +143,8 @@ class Index:
                     return True
             else:
                 self._report(f"the store's index cannot be used: {error}")
-                if _code(error) == sqlite3.SQLITE_BUSY and time.monotonic() > self._impatient_until:
-                    self._impatient_until = time.monotonic() + _IMPATIENT_SECONDS
+                if _code(error) == sqlite3.SQLITE_BUSY:
+                    self._lose_patience()
             return False
         finally:
             self._disconnect()
@@ -148,19 +155,39 @@ class Index:
         return _code(error) not in _NOT_DAMAGE or not os.path.isfile(self._folder.index)
 
     def _set_aside(self) -> None:
-        """The lock keeps a second finder of the damage from taking the first one's new index."""
-        descriptor = os.open(self._folder.inner, os.O_RDONLY)
-        try:
-            deadline = time.monotonic() + LOCK_SECONDS
-            while not _try_lock(descriptor) and time.monotonic() < deadline:
-                time.sleep(0.005)
-            if self._is_in_place():
+        with self._guard(fcntl.LOCK_EX):
+            if self._is_in_place():  # Otherwise another process found the damage first.
                 for path in (self._folder.journal, self._folder.damaged_index):
                     with suppress(FileNotFoundError):
                         os.unlink(path)
                 os.rename(self._folder.index, self._folder.damaged_index)
-        finally:
-            os.close(descriptor)
+
+    @contextmanager
+    def _guard(self, kind: int) -> Iterator[None]:
+        """Keeps transactions apart from the replacing of the file, as far as patience goes.
+
+        SQLite locks an inode but finds the journal by name, so a connection to the old file would
+        take the new file's journal for its own.
+        """
+        with ExitStack() as stack:
+            with suppress(OSError):  # There is no folder, or no such lock on its file system.
+                descriptor = os.open(self._folder.inner, os.O_RDONLY | os.O_DIRECTORY)
+                stack.callback(os.close, descriptor)
+                deadline = time.monotonic() + self._patience()
+                while not _try_lock(descriptor, kind):
+                    if time.monotonic() >= deadline:
+                        self._lose_patience()
+                        break
+                    time.sleep(0.002)
+                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # A fork may hold a copy.
+            yield
+
+    def _patience(self) -> float:
+        return 0 if time.monotonic() < self._impatient_until else LOCK_SECONDS
+
+    def _lose_patience(self) -> None:
+        if self._patience():
+            self._impatient_until = time.monotonic() + _IMPATIENT_SECONDS
 
     def _is_in_place(self) -> bool:
         """While the connection is open, no other file can take its inode."""
@@ -189,9 +216,9 @@ def _code(error: Exception) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
-def _try_lock(descriptor: int) -> bool:
+def _try_lock(descriptor: int, kind: int) -> bool:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        return not isinstance(error, BlockingIOError)  # Some file systems have no such locks.
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
     return True

@@ -220,12 +220,10 @@ class Store:
 
     def clear(self) -> None:
         """Deletes everything, even the blobs of running jobs, and closes the store."""
-        self._index.close()
         try:
-            self._folder.empty()
+            self._index.clear()
         except OSError as error:
             raise SettingError(f"cannot clear {self._folder.path}: {reason_of(error)}") from None
-        self._index.failed = False
         self.trouble = None
 
     def close(self) -> None:
