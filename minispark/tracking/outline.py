@@ -1,0 +1,110 @@
+"""Cuts a module's source into the functions that can be left out, and the rest."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from .probes import digest
+
+REFLECTIVE = frozenset(
+    ("getattr", "globals", "locals", "vars", "dir", "eval", "exec", "attrgetter", "methodcaller",
+     "getmembers", "resolve_name", "__dict__", "__getattribute__", "__globals__", "f_globals")
+)  # fmt: skip
+"""With one of these, code can reach a function without naming it."""
+
+_DOTTED = re.compile(r"[\w.:]+")
+_MAX_PATH_LENGTH = 1024
+
+
+@dataclass
+class Mentions:
+    names: set[str] = field(default_factory=set)
+    attributes: set[str] = field(default_factory=set)
+    modules: set[str] = field(default_factory=set)
+    strings: set[str] = field(default_factory=set)
+
+    def add(self, other: Mentions) -> None:
+        self.names |= other.names
+        self.attributes |= other.attributes
+        self.modules |= other.modules
+        self.strings |= other.strings
+
+
+@dataclass(frozen=True)
+class Part:
+    """A top-level statement."""
+
+    function: str | None
+    """Its name, if it is a function whose definition alone has no effect."""
+    digest: bytes
+    mentions: Mentions
+
+
+def outline(source: bytes, package: str) -> list[Part]:
+    """`package` is where relative imports start. What is not Python is one opaque part."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            body = ast.parse(source).body
+        return [Part(_plain(s), digest(ast.dump(s)), _mentions(s, package)) for s in body]
+    except (SyntaxError, ValueError, RecursionError):
+        return [Part(None, digest(source), Mentions(names={"getattr"}))]
+
+
+def shake(parts: Iterable[Part], is_named: Callable[[str], bool]) -> list[Part]:
+    """The parts that run on import, those named from outside, and all that these name."""
+    parts = list(parts)
+    named: set[str] = set()
+    kept: list[Part] = []
+    while True:
+        now = [p for p in parts if not p.function or p.function in named or is_named(p.function)]
+        if len(now) == len(kept):
+            return kept
+        kept = now
+        named = named.union(*(part.mentions.names for part in kept))
+
+
+def _plain(statement: ast.stmt) -> str | None:
+    if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
+        return None
+    arguments = statement.args
+    defaults = [value for value in (*arguments.defaults, *arguments.kw_defaults) if value]
+    heading = (node for tree in (arguments, statement.returns) if tree for node in ast.walk(tree))
+    is_plain = (
+        not statement.decorator_list
+        and not statement.name.startswith("__")
+        and all(isinstance(getattr(value, "operand", value), ast.Constant) for value in defaults)
+        and not any(isinstance(node, ast.Call | ast.NamedExpr) for node in heading)
+    )
+    return statement.name if is_plain else None
+
+
+def _mentions(statement: ast.stmt, package: str) -> Mentions:
+    found, spelled_out = Mentions(), set()
+    for node in ast.walk(statement):
+        match node:
+            case ast.Call(ast.Name("getattr") as function, [_, ast.Constant(str(name)), *_]):
+                spelled_out.add(function)
+                found.attributes.add(name)
+            case ast.Name(name) if node not in spelled_out:
+                found.names.add(name)
+            case ast.ClassDef(name):
+                found.names.add(name)
+            case ast.Attribute(attr=name):
+                found.attributes.add(name)
+            case ast.Import(aliases):
+                found.modules.update(alias.name for alias in aliases)
+            case ast.ImportFrom(module, aliases, level):
+                start = [package.rsplit(".", level - 1)[0]] if level else []
+                base = ".".join([*start, *([module] if module else [])])
+                found.attributes.update(alias.name for alias in aliases)
+                found.modules.update((base, *(f"{base}.{alias.name}" for alias in aliases)))
+            case ast.Constant(str(text)) if len(text) <= _MAX_PATH_LENGTH and "\n" not in text:
+                found.strings.add(text)
+                if _DOTTED.fullmatch(text):
+                    found.names.update(filter(str.isidentifier, re.split("[.:]", text)))
+    found.names |= found.attributes - {"*"}
+    return found
