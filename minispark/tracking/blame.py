@@ -66,8 +66,9 @@ def frame_owner(frame: FrameType) -> Owner:
 
 def blame(frame: FrameType | None) -> Blame | None:
     """None if what `frame` is doing is the engine's own affair."""
-    is_import = False
-    is_incidental = frame is not None and top_level(module_of(frame)) in _WAITERS
+    is_import = has_library = False
+    caller = frame.f_back if frame and module_of(frame) == "os" else frame
+    is_incidental = caller is not None and top_level(module_of(caller)) in _WAITERS
     while frame is not None:
         owner = frame_owner(frame)
         if owner is Owner.USER:
@@ -77,7 +78,8 @@ def blame(frame: FrameType | None) -> Blame | None:
             if _is_own(frame, module, is_import):
                 return None
             break
-        if module in _SOURCE_READERS:
+        has_library = has_library or owner is Owner.LIBRARY
+        if module in _SOURCE_READERS and not has_library:
             return None
         is_import = is_import or module in _IMPORTERS
         is_incidental = is_incidental or module == "logging"

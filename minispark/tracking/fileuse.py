@@ -32,6 +32,7 @@ _CHANGES = {
 _NARROW = dict.fromkeys(
     ("exists", "lexists", "isfile", "isdir", "islink", "is_file", "is_dir", "is_symlink"), "entry"
 ) | {"realpath": "entry", "_joinrealpath": "entry", "resolve": "entry", "getsize": "size"}
+_PATH_MODULES = ("genericpath", "posixpath", "pathlib")
 _RELAYS = frozenset(("stat", "lstat", "_stat"))
 _SETTLED_NANOSECONDS = 50_000_000
 _SQL_CLOCKS = frozenset(
@@ -43,7 +44,7 @@ _SQL_CLOCKS = frozenset(
 class FileUse:
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
-        self.opened: set[object] = set()
+        self.opened: set[str] = set()
         """Paths that this task has opened for reading."""
         self._asked: set[tuple[str, object]] = set()
         self._written: dict[str, tuple[str, set[str]]] = {}
@@ -110,7 +111,7 @@ class FileUse:
         path, _, flags = arguments
         if flags & _WRITING:
             self._write(path, frame)
-        elif self._read("file", path, frame):
+        elif self._read("file", path, frame) and type(path) is str:
             self.opened.add(path)
 
     def _scan(self, frame: FrameType, arguments: tuple[Any, ...]) -> None:
@@ -132,7 +133,7 @@ class FileUse:
         caller = frame
         while (name := caller.f_code.co_name) in _RELAYS and caller.f_back:
             caller = caller.f_back
-        is_narrow = name in _NARROW and frame_owner(caller) is Owner.PYTHON
+        is_narrow = name in _NARROW and module_of(caller).startswith(_PATH_MODULES)
         self._ask(_NARROW[name] if is_narrow else "status", frame, arguments, options)
 
     def _ask(

@@ -77,7 +77,7 @@ class Notes:
         self.is_active = False
         self.began = time.time_ns()
         self._packed: bytes | None = None
-        self._reported: set[tuple[str, object]] = set()
+        self._reported: set[object] = set()
 
     def begin(self) -> None:
         self.task, self.began, self.is_active = TaskRecord(), time.time_ns(), True
@@ -112,12 +112,13 @@ class Notes:
 
     def deed(self, what: str, frame: FrameType, may_be_incidental: bool = False) -> None:
         """Rule out reuse of this task, and of later ones that may be given what it has learnt."""
+        if _site(what, frame) in self._reported:
+            return
         found = self.blame(frame)
         if found is None or found.is_import or (may_be_incidental and found.is_incidental):
             return
-        place = what, found.frame and (found.frame.f_code.co_filename, found.frame.f_lineno)
-        if place not in self._reported:
-            self._reported.add(place)
+        if (site := _site(what, found.frame)) not in self._reported:
+            self._reported.add(site)
             self.finding(what, found.who, holders(frame))
 
     def finding(self, what: str, who: str, kept_by: Iterable[str] = ()) -> None:
@@ -125,6 +126,11 @@ class Notes:
         for holder in kept_by:
             if holder not in self.worker.findings:
                 self.edit().findings[holder] = f"{who} {what}"
+
+
+def _site(what: str, frame: FrameType | None) -> object:
+    """Asking for a frame's code would raise an audit event, which is slow."""
+    return (what, frame.f_globals.get("__name__"), frame.f_lineno) if frame else what
 
 
 def text_of(path: Any) -> str | None:

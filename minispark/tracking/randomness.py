@@ -25,11 +25,12 @@ class _Shared:
         self._notes = notes
         self._name = name
         self._state = state
-        self.begin()
+        self._unseeded = state()
+        self._is_seeded = False
 
     def begin(self) -> None:
-        self._unseeded = self._state()
-        self._is_seeded = False
+        if self._is_seeded:
+            self._unseeded, self._is_seeded = self._state(), False
 
     def check(self) -> None:
         if not self._is_seeded and (state := self._state()) != self._unseeded:

@@ -128,8 +128,10 @@ class Watch:
         # It is called for every `id()`, and may be for an `open` in every row.
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers:
-                if event == "open" and arguments[2] == reading and arguments[0] in opened:
-                    return
+                if event == "open":
+                    path, _, flags = arguments
+                    if flags == reading and type(path) is str and path in opened:
+                        return
                 if frame := sys._getframe().f_back:
                     handlers[event](frame, arguments)
 

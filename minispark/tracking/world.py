@@ -150,6 +150,7 @@ class World:
 
     def _stage(self, worker: WorkerRecord, loaded: set[tuple[str, str]], code: Mentions) -> _Stage:
         stage = _Stage({self._now("zone"), self._now("shadows")})
+        stage.dependencies.add(self._now("variable", "PYTHONHASHSEED"))
         sources = self._loaded_sources(worker, stage)
         selection = modules.Selection(sources, code, loaded | worker.loaded)
         for name, source in sources.items():
