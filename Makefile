@@ -5,7 +5,7 @@
 #   make test-full   those that need Spark, an S3 server, Jupyter or other versions of Python
 #   make lint        ruff, mypy and the import contracts
 #   make bench       time the jobs beside PySpark; try ARGS="wordcount --scale 0.1"
-#   make bench-others, bench-startup, bench-scaling, bench-memory
+#   make bench-others, bench-startup, bench-scaling, bench-memory, bench-reuse
 
 PYTHON ?= $(shell .ci/find-python)
 OTHER_PYTHONS := 3.12 3.13 3.14
@@ -16,7 +16,7 @@ export AWS_EC2_METADATA_DISABLED := true
 export DO_NOT_TRACK := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: run test test-full lint bench bench-others bench-startup bench-scaling bench-memory constraints clean
+.PHONY: run test test-full lint bench bench-others bench-startup bench-scaling bench-memory bench-reuse constraints clean
 
 run: .venv/has-test
 	@.venv/bin/python examples/wordcount.py $(ARGS)
@@ -45,7 +45,7 @@ bench-others: .venv-full/has-others
 bench-startup: .venv-full/has-bench
 	.ci/with-java .venv-full/bin/python benchmarks/startup.py $(ARGS)
 
-bench-scaling bench-memory: bench-%: .venv/has-test
+bench-scaling bench-memory bench-reuse: bench-%: .venv/has-test
 	.venv/bin/python benchmarks/$*.py $(ARGS)
 
 # Run it after changing a dependency. It keeps the pins that still fit.
@@ -57,7 +57,7 @@ constraints: .venv/has-test
 clean:
 	rm -rf .venv .venv-* build dist *.egg-info .*_cache .hypothesis
 
-pytest = PYTHONPATH="$(CURDIR)/.ci" $(1)/bin/python -m pytest -p no_skips
+pytest = PYTHONPATH="$(CURDIR)/.ci" $(1)/bin/python -m pytest -p no_skips -n 2 --dist loadfile
 
 # A file named VENV/has-EXTRA records that the extra is installed there.
 define install

@@ -18,7 +18,9 @@ from .plan.steps import Kind, Step, WithoutIndex
 _SINKS = {op.Shuffle: "shuffle by key", op.Sort: "sort", op.Deal: "repartition", op.Cache: "cache"}
 
 
-def explain(last: Stage, compile_from_bytes: int | None) -> str:
+def explain(
+    last: Stage, compile_from_bytes: int | None, remark: Callable[[Stage], str] | None = None
+) -> str:
     stages = {last.id: last}
     for stage in (pending := [last]):
         pending += (stages.setdefault(p.id, p) for p in set(stage.parents) if p.id not in stages)
@@ -32,6 +34,8 @@ def explain(last: Stage, compile_from_bytes: int | None) -> str:
             veto = "the input is too small to repay loading the compiled lane"
         lines.append(f"Stage {number}: {stage.partitions} task{'s' * (stage.partitions != 1)}")
         lines += (f"  {line}" for line in _Description(stage, numbers, veto).lines())
+        if remark:
+            lines.append(f"  {remark(stage)}")
     return "\n".join(lines)
 
 
@@ -44,7 +48,7 @@ class _Description:
     def lines(self) -> Iterator[str]:
         entries = self._stage.program.entries
         interpreted: set[int] = set()
-        for position in _parents_first(entries):
+        for position in self._stage.program.parents_first():
             operator, parents = entries[position]
             follows_python = bool(interpreted.intersection(parents))
             if isinstance(operator, op.Pipeline):
@@ -103,14 +107,3 @@ def _refusal(compile: Callable[[Any], object], function: Any) -> str | None:
     except NotCompiled as error:
         return reason_for(error)
     return None
-
-
-def _parents_first(entries: tuple[tuple[op.Operator, tuple[int, ...]], ...]) -> Iterator[int]:
-    pending, done = [0], set[int]()
-    while pending:
-        waiting = [parent for parent in entries[pending[-1]][1] if parent not in done]
-        if waiting:
-            pending += reversed(waiting)
-        elif (position := pending.pop()) not in done:
-            done.add(position)
-            yield position

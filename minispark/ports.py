@@ -28,7 +28,8 @@ class Split(Protocol):
     def size(self) -> int:
         """Roughly how many bytes it yields, for planning."""
 
-    def read(self, report: ReadReport) -> Iterator[Chunk]: ...
+    def read(self, report: ReadReport) -> Iterator[Chunk]:
+        """For reuse, the rows must follow from its pickle alone, unless it is a `PieceSplit`."""
 
 
 class Source(Protocol):

@@ -17,11 +17,12 @@ T = TypeVar("T")
 
 NAMES = (
     "compile", "executor_memory", "local_dir", "transport",
-    "reuse", "reuse_mode", "device", "event_log",
+    "reuse", "reuse_mode", "reuse_size", "reuse_hash", "device", "event_log",
 )  # fmt: skip
 _SPARK_KEYS = {"executor_memory": "spark.executor.memory", "local_dir": "spark.local.dir"}
 _MIB = 1 << 20
 _MIN_EXECUTOR_MEMORY = 16 * _MIB
+REUSE_SIZE = 10 << 30
 # Below this much input, importing NumPy and Arrow costs more than the compiled lane saves.
 _COMPILE_FROM_BYTES = _MIB
 # Tests lower the threshold through this key, which is not part of the public surface.
@@ -56,6 +57,14 @@ class Speculation:
 
 
 @dataclass(frozen=True)
+class Reuse:
+    folder: str
+    mode: str
+    size: int
+    always_hash: bool
+
+
+@dataclass(frozen=True)
 class Settings:
     master: Master
     parallelism: int
@@ -69,6 +78,7 @@ class Settings:
     max_result_bytes: int | None
     speculation: Speculation | None
     executor_env: Mapping[str, str]
+    reuse: Reuse | None
 
 
 def parse_master(text: str) -> Master:
@@ -102,9 +112,10 @@ def resolve(master_text: str, conf: SparkConf, keywords: Mapping[str, object]) -
         local_dir=given.setting("local_dir", os.path.abspath, None),
         transport=transport_location(given.setting("transport", str, "tcp")),
         attempts=master.attempts or given.key("spark.task.maxFailures", _count, 4),
-        max_result_bytes=given.key("spark.driver.maxResultSize", _size, 1024 * _MIB) or None,
+        max_result_bytes=given.key("spark.driver.maxResultSize", parse_size, 1024 * _MIB) or None,
         speculation=_speculation(given),
         executor_env={k.removeprefix(prefix): v for k, v in conf.getAll() if k.startswith(prefix)},
+        reuse=_reuse(given),
     )
 
 
@@ -138,12 +149,10 @@ class _Given:
 
     def refuse_unbuilt(self) -> None:
         """These names are reserved. Ignoring them would promise what does not happen."""
-        self.setting("reuse_mode", _one_of("mer", "ide"), "mer")
         if self.setting("device", _one_of("auto", "cpu", "gpu"), "auto") == "gpu":
             raise SettingError("device=gpu: this version has no GPU operators; use auto or cpu")
-        for name in ("reuse", "event_log"):
-            if self.setting(name, str, ""):
-                raise SettingError(f"{name} is not available in this version; leave it unset")
+        if self.setting("event_log", str, ""):
+            raise SettingError("event_log is not available in this version; leave it unset")
 
 
 def _parsed(place: str, text: str, parse: Callable[[str], T]) -> T:
@@ -172,7 +181,7 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _size(text: str) -> int:
+def parse_size(text: str) -> int:
     """A bare number means MiB, as in Spark's memory settings."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(?:i?b)?|(b))?", text.strip().lower())
     if not match:
@@ -181,9 +190,9 @@ def _size(text: str) -> int:
 
 
 def _memory(text: str) -> int:
-    if _size(text) < _MIN_EXECUTOR_MEMORY:
+    if parse_size(text) < _MIN_EXECUTOR_MEMORY:
         raise ValueError(f"an executor needs at least {_MIN_EXECUTOR_MEMORY // _MIB}m")
-    return _size(text)
+    return parse_size(text)
 
 
 def _seconds(text: str) -> float:
@@ -208,6 +217,20 @@ def _speculation(given: _Given) -> Speculation | None:
         given.key("spark.speculation.multiplier", _positive, Speculation.multiplier),
         given.key("spark.speculation.minTaskRuntime", _seconds, Speculation.min_seconds),
     )
+
+
+def _reuse(given: _Given) -> Reuse | None:
+    folder = given.setting("reuse", _store_folder, "")
+    mode = given.setting("reuse_mode", _one_of("mer", "ide", "verify"), "mer")
+    size = given.setting("reuse_size", parse_size, REUSE_SIZE)
+    hashing = given.setting("reuse_hash", _one_of("changed", "always"), "changed")
+    return Reuse(folder, mode, size, hashing == "always" or mode == "verify") if folder else None
+
+
+def _store_folder(text: str) -> str:
+    if text.lower() in ("on", "off", "true", "false") or "://" in text:
+        raise ValueError("name a local folder for the store, or leave it unset for no reuse")
+    return text and os.path.abspath(os.path.expanduser(text))
 
 
 def _available_cores() -> int:

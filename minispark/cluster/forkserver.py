@@ -151,7 +151,8 @@ class ForkServer:
             if config["transport"]:
                 transport = load(config["transport"])()
                 connect = functools.partial(transport.connect, secret=config["secret"])
-            Executor(executors_end, host, self._folder(host), config["memory"], connect).serve()
+            folder, memory = self._folder(host), config["memory"]
+            Executor(executors_end, host, folder, memory, connect).serve(config["watches"])
 
         with drivers_end, executors_end:
             self._fork(_Child(host, executor), work)

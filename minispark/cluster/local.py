@@ -41,7 +41,7 @@ class LocalBackend:
         self._control.setblocking(True)  # The script may have called `socket.setdefaulttimeout`.
         self._decoder = Decoder()
         self._descriptors: deque[int] = deque()
-        env = {**_DEFAULT_ENV, **os.environ, **settings.executor_env}
+        self.env = env = {**_DEFAULT_ENV, **os.environ, **settings.executor_env}
         if not env.get("PYTHONHASHSEED", "").isdecimal():
             env["PYTHONHASHSEED"] = "0"
         # Functions travel as bytecode, so executors optimise as the driver does.
@@ -64,6 +64,7 @@ class LocalBackend:
                 "cores": settings.master.cores_per_host,
                 "memory": settings.executor_memory,
                 "transport": settings.transport if settings.master.is_cluster else None,
+                "watches": settings.reuse is not None,
                 "secret": os.urandom(32),
             }
         )

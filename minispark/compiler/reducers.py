@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from . import ir, primitives
@@ -100,6 +100,31 @@ def derive(function: Callable[..., Any]) -> Reducer:
     if rule is None or any(e not in checks and e not in used for e in unfolder.computed):
         raise ir.NotCompiled("is not a sum, a count, a minimum or a maximum, or a tuple of those")
     return Reducer(rule, tuple(checks))
+
+
+def is_associative(rule: Rule, value: Expression = VALUE) -> bool:
+    """For a rule that merges totals. Rounding aside, it does not matter which are merged first."""
+    match rule:
+        case Add(term, skips):
+            return term == value and not skips
+        case Choose(candidate):
+            return candidate == value
+        case Fields(_, rules):
+            return all(is_associative(part, _field(value, at)) for at, part in enumerate(rules))
+    return True
+
+
+def continues(merge: Rule, add: Rule, zero: Any) -> bool:
+    """Whether merging in a total that began at `zero` is the same as adding its values."""
+    match merge, add:
+        case Add(), Add():
+            return type(zero) is int and zero == 0
+        case Choose(), Choose():
+            return merge.key == CANDIDATE and replace(add, candidate=merge.candidate) == merge
+        case Fields(), Fields() if isinstance(zero, tuple) and merge.cls is add.cls:
+            parts = merge.rules, add.rules, zero
+            return len(set(map(len, parts))) == 1 and all(map(continues, *parts))
+    return False
 
 
 def _known(value: Any) -> Known:

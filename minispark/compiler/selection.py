@@ -16,6 +16,7 @@ from .tracer import trace
 
 FLAT_KINDS = (Kind.FLAT_MAP, Kind.FLAT_MAP_VALUES)
 _MAX_OBJECTS = 5000
+_OWN_MODULES = ("builtins", "minispark.")
 _MAX_ITEMS = 32
 _WORTH_CONVERTING = 7
 
@@ -139,5 +140,5 @@ def _parts(value: Any, names: set[str]) -> Iterator[Any]:
     elif not isinstance(value, types.ModuleType) and not catalog.is_immutable_type(type(value)):
         yield from getattr(value, "__dict__", {}).values()
         yield type(value)
-    elif isinstance(value, type) and not value.__module__.startswith(("builtins", "minispark.")):
+    elif isinstance(value, type) and not str(value.__module__).startswith(_OWN_MODULES):
         yield from (*vars(value).values(), *value.__bases__)

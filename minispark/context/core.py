@@ -32,6 +32,8 @@ from .added import AddedFiles
 
 if TYPE_CHECKING:
     from ..resources import ResourceInformation
+    from ..reuse.reuser import Reuser
+    from ..reuse.store import Store
 
 
 class Context:
@@ -89,8 +91,22 @@ class Context:
         policy = Policy(
             chosen.master.cores, chosen.attempts, chosen.max_result_bytes, chosen.speculation
         )
-        self._driver = Driver(LocalBackend(chosen, folder), policy)
+        backend = LocalBackend(chosen, folder)
+        try:
+            store = _open_store(chosen)  # While the executors start.
+        except BaseException:
+            backend.stop()
+            raise
+        self._driver = Driver(backend, policy)
         self._runner = Runner(self._driver, self._added.folder, chosen.max_result_bytes)
+        self._reuser: Reuser | None = None
+        if store:
+            from ..reuse import reuser
+
+            metrics = self._driver.metrics
+            self._reuser = reuser.Reuser(
+                store, chosen, self._runner, metrics, backend.env, self.appName
+            )
         with Context._starting:
             Context._running.append(self)
             Context._activate_latest()
@@ -118,6 +134,8 @@ class Context:
         self._added.forget_imports()
         self._driver.stop()
         self._profiles.report_the_rest()
+        if self._reuser:
+            self._reuser.close()
 
     def __enter__(self) -> Self:
         return self
@@ -243,6 +261,14 @@ class Context:
 
     def _scan(self, source: Source) -> RDD[Any]:
         return RDD(self, nodes.Node(Scan(source)))
+
+
+def _open_store(chosen: settings.Settings) -> Store | None:
+    if chosen.reuse is None:
+        return None
+    from ..reuse.store import Store
+
+    return Store(chosen.reuse.folder, chosen.reuse.size)
 
 
 SparkContext = Context

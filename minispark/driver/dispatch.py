@@ -42,7 +42,6 @@ class Dispatcher:
         self._scheduler = Scheduler(policy)
         self._orders = Orders(self._scheduler.ledger, self.addresses)
         self._barriers = Barriers()
-        self._warned: set[str] = set()
 
     @property
     def is_busy(self) -> bool:
@@ -130,13 +129,16 @@ class Dispatcher:
                 waiting.send(encode({"kind": "gathered", "messages": messages}))
 
     def _on_report(self, link: Link, attempt: m.Attempt, report: Message) -> None:
-        self._release(link, succeeded=report["kind"] == "done")
+        assert isinstance(attempt.stage, Stage)
+        stands = attempt.abandoned or attempt.stage.stands_after(attempt.partition, report)
+        self._release(link, succeeded=stands and report["kind"] == "done")
         self.metrics.update(report["metrics"])
         job = self.history.jobs.get(attempt.job)
         if job and not job.ended.is_set():
-            job.warnings += (text for text in report["warnings"] if text not in self._warned)
-            self._warned.update(report["warnings"])
-        if report["kind"] == "raised":
+            job.warnings += report["warnings"]
+        if not stands or report["kind"] == "forgotten":
+            self.handle(m.Revised(attempt.id))
+        elif report["kind"] == "raised":
             self.handle(m.Raised(attempt.id, report, report["retry"]))
         elif report["kind"] == "lost":
             stage = next(s for s in attempt.stage.parents if s.id == report["stage"])
@@ -160,7 +162,11 @@ class Dispatcher:
         if not attempt.abandoned:
             progress.completed += succeeded
             progress.failed += not succeeded
-            self.metrics["tasks_run" if succeeded else "tasks_failed"] += 1
+            assert isinstance(attempt.stage, Stage)
+            if not succeeded:
+                self.metrics["tasks_failed"] += 1
+            elif not attempt.stage.work(attempt.partition).recalled:
+                self.metrics["tasks_run"] += 1
 
 
 def _stored(host: int, summary: Sequence[Any]) -> m.Output:

@@ -36,9 +36,10 @@ class Orders:
         if link.stage_key != key:
             messages.append(self._stage(stage, job))
         splits, cached = [], []
-        for position, partition in stage.program.leaves(attempt.partition):
+        work = stage.work(attempt.partition)
+        for position, partition in () if work.recalled else stage.program.leaves(work.partition):
             if scan := stage.scans.get(position):
-                payloads.append(pack(scan.splits[partition]))
+                payloads.append(pack(work.split or scan.splits[partition]))
                 splits.append((position, partition, payloads[-1].data))
             elif (parent := stage.upstream[position]).is_cache:
                 output = self._ledger[parent].outputs[partition]
@@ -55,12 +56,14 @@ class Orders:
             {
                 "kind": "task",
                 "attempt": attempt.id,
-                "partition": attempt.partition,
+                "partition": work.partition,
                 "number": attempt.number,
                 "name": file_name(attempt),
                 "properties": job.properties,
                 "splits": splits,
                 "cached": cached,
+                "recalled": work.recalled,
+                "keeping": stage.keeping(attempt.partition),
             }
         )
         frames = list(map(encode, messages))

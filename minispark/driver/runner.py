@@ -7,20 +7,42 @@ import os
 import pickle
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from .. import accumulators, tasksetup
 from ..closures import warn
 from ..errors import JobCancelled, JobFailed
+from ..plan.actions import Take
 from ..plan.stages import Stage
 from ..scheduler.model import Cancel, Fail, Finish
 from .loop import Driver
+
+_TAKE_GROWTH = 4
 
 
 class _ThreadState(threading.local):
     def __init__(self) -> None:
         self.properties: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Request:
+    """An action to carry out."""
+
+    stage: Stage
+    partitions: Sequence[int] | None = None
+    finish: Callable[[list[Any]], Any] | None = None
+    """Makes one value of the results, in which their number no longer shows."""
+    merge: Callable[[Any, Any], Any] | None = None
+    """What `finish` merges a `Fold`'s totals with."""
+    rdd: int | None = None
+    profiler: bytes | None = None
+
+    def answer(self, results: Iterable[bytes]) -> Any:
+        values = list(map(pickle.loads, results))
+        return self.finish(values) if self.finish else values
 
 
 class Runner:
@@ -32,11 +54,32 @@ class Runner:
         """Raise it after adding to that folder, so that executors look for modules afresh."""
         self._driver = driver
         self._max_result_bytes = max_result_bytes
+        self._warned: set[str] = set()
 
-    def run(
-        self, stage: Stage, partitions: Sequence[int], profiler: bytes | None = None
-    ) -> list[Any]:
-        """The result of each of those partitions, in their order."""
+    def answer(self, request: Request) -> Any:
+        return request.answer(self.results(request))
+
+    def results(self, request: Request) -> list[bytes]:
+        """Pickled, for each partition in turn. A `Take` stops once it has enough."""
+        stage, every = request.stage, range(request.stage.partitions)
+        if not isinstance(stage.action, Take):
+            wanted = every if request.partitions is None else request.partitions
+            return self._run(stage, wanted, request.profiler)
+        results: list[bytes] = []
+        rows = 0
+        while rows < stage.action.limit and len(results) < len(every):
+            more = every[len(results) : _TAKE_GROWTH * len(results) or 1]
+            results += self._run(stage, more, request.profiler)
+            rows += sum(len(pickle.loads(result)) for result in results[more.start :])
+        return results
+
+    def warn_once(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            if text not in self._warned:
+                self._warned.add(text)
+                warn(text)
+
+    def _run(self, stage: Stage, partitions: Sequence[int], profiler: bytes | None) -> list[bytes]:
         environment = self._environment() | {"profiler": profiler}
         job = self._driver.submit(stage, partitions, dict(self.thread.properties), environment)
         try:
@@ -48,12 +91,11 @@ class Runner:
             raise
         verdict, job.verdict = job.verdict, None
         accumulators.merge_updates()
-        for text in job.warnings:
-            warn(text)
+        self.warn_once(job.warnings)
         if isinstance(verdict, Fail):
             raise _error(verdict) from _cause(verdict)
         assert isinstance(verdict, Finish)
-        return [pickle.loads(verdict.results[partition].value) for partition in partitions]
+        return [verdict.results[partition].value for partition in partitions]
 
     def _environment(self) -> dict[str, Any]:
         try:

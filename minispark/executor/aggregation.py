@@ -43,6 +43,12 @@ def aggregate(task: Task, operator: Aggregate, stream: Stream) -> Stream:
         yield from _complete(task, combiner, stream, 0)
 
 
+def merged_in_memory(task: Task, operator: Aggregate, totals: Stream) -> Iterable[Chunk] | None:
+    """What a reducer has after these totals; None if it would have had to spill."""
+    merged, is_last = next(_runs(task, operator.combiner.load().of_totals(), totals, task.budget()))
+    return merged if is_last else None
+
+
 def _complete(task: Task, combiner: Combiner, stream: Stream, level: int) -> Stream:
     budget = task.budget() if level < MAX_SPILL_LEVEL else None
     router = None

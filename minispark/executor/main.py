@@ -9,7 +9,8 @@ import os
 import pickle
 import socket
 import sys
-from typing import Any
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
 
 from .. import accumulators
 from ..broadcast import Broadcast
@@ -22,8 +23,12 @@ from ..shuffle.blocks import FileSummary
 from ..shuffle.fetch import Connect, Fetcher, FetchFailed, StoredFile
 from ..sparkfiles import SparkFiles
 from ..taskcontext import BarrierTaskContext, BarrierTaskInfo, TaskContext
-from . import actions, failures, fastjson, printing, streams, writers
+from . import actions, failures, fastjson, keeping, printing, streams, writers
+from .holding import in_columns_where_possible
 from .task import Task
+
+if TYPE_CHECKING:
+    from ..tracking.watch import Watch
 
 # Rows are short-lived and rarely cyclic; at the default, collection takes a third of the time.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
@@ -47,8 +52,14 @@ class Executor:
         self._stage_cache: dict[Any, Any] = {}
         self._added_files = 0
         self._setup_done = 0
+        self._watch: Watch | None = None
 
-    def serve(self) -> None:
+    def serve(self, watches: bool) -> None:
+        """With `watches`, each report says what its task looked at, for reuse."""
+        if watches:
+            from ..tracking.watch import Watch
+
+            self._watch = Watch()
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, 20, 20)
         printing.forward_to(self._channel)
         with contextlib.suppress(EOFError, ConnectionError):
@@ -91,17 +102,24 @@ class Executor:
         TaskContext._current = self._context(order)
         self._fetcher.transport_bytes = 0
         task = self._task(order)
+        began = perf_counter()
+        if self._watch:
+            self._watch.begin_task()
         reply: Message
         try:
             with contextlib.closing(task):
-                reply = self._run_profiled(task, order["name"])
+                reply = self._run_profiled(task, order)
                 reply |= {"kind": "done", "updates": accumulators.task_updates()}
+        except keeping.Forgotten:
+            reply = {"kind": "forgotten"}
         except FetchFailed as lost:
             file = lost.file
             reply = {"kind": "lost", "reason": str(lost), "stage": file.stage}
             reply |= {"partition": file.partition, "host": file.host, "summary": file.summary}
         except BaseException as error:
             reply = {"kind": "raised", **failures.report(error, task)}
+        if self._watch:
+            reply |= {"seen": self._watch.end_task(), "seconds": perf_counter() - began}
         printing.flush()
         task.metrics["transport_bytes"] += self._fetcher.transport_bytes
         return reply | {"metrics": task.metrics, "warnings": list(task.warnings)}
@@ -135,15 +153,15 @@ class Executor:
         files: list[StoredFile] = self._stage_cache["files", stage]
         return files
 
-    def _run_profiled(self, task: Task, name: str) -> Message:
+    def _run_profiled(self, task: Task, order: Message) -> Message:
         if self._stage["profiler"] is None:
-            return self._run(task, name)
+            return self._run(task, order)
         # A user's profiler need not pass the result on.
         reply: Message = {}
-        pickle.loads(self._stage["profiler"]).profile(lambda: reply.update(self._run(task, name)))
+        pickle.loads(self._stage["profiler"]).profile(lambda: reply.update(self._run(task, order)))
         return reply
 
-    def _run(self, task: Task, name: str) -> Message:
+    def _run(self, task: Task, order: Message) -> Message:
         if "program" not in self._stage_cache:
             self._stage_cache["program"] = pickle.loads(self._stage["program"])
         program: Program = self._stage_cache["program"]
@@ -151,7 +169,17 @@ class Executor:
             stream = streams.open_stage(task, program)
             if isinstance(program.sink, Payload):
                 return {"result": actions.run(task, program.sink.load(), stream)}
-            return {"summary": writers.store(task, program.sink, stream, name)}
+            if task.compiled:
+                stream = in_columns_where_possible(stream)
+            if order["keeping"] is None:
+                return {"summary": writers.store(task, program.sink, stream, order["name"])}
+            copy = keeping.Copy(program, **order["keeping"])
+            if order["recalled"]:
+                stream = keeping.recall(task, program, order["recalled"], copy)
+            else:
+                stream = copy.of(stream)
+            summary = writers.store(task, program.sink, stream, order["name"])
+            return {"summary": summary, "kept": copy.summary, "is_exact": copy.is_exact}
 
     def _context(self, order: Message) -> TaskContext:
         identity = self._stage["id"], order["partition"], order["number"], order["attempt"]

@@ -21,6 +21,7 @@ _HOLD_ROWS = (op.Aggregate, op.Group, op.Join, op.SortWithin, op.Cartesian, op.S
 
 
 def open_stage(task: Task, program: Program) -> Stream:
+    """Nothing is opened until the stream is read."""
     operators = [program.sink, *(operator for operator, _ in program.entries)]
     sorted_inputs = (o.written_by for o in operators if isinstance(o, ReadStored))
     task.holders = max(
@@ -29,7 +30,7 @@ def open_stage(task: Task, program: Program) -> Stream:
         + any(isinstance(written_by, op.Sort) for written_by in sorted_inputs),
     )
     task.compiled, task.may_compile = program.compiled, program.may_compile
-    return _open(task, program, 0, task.partition)
+    return _lazily(_open, task, program, 0, task.partition)
 
 
 def _open(task: Task, program: Program, position: int, partition: int) -> Stream:

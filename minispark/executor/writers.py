@@ -8,7 +8,6 @@ from ..batch import Stream
 from ..plan import operators as op
 from ..shuffle.blocks import BlockWriter, FileSummary
 from . import sorting
-from .holding import in_columns_where_possible
 from .memory import pieces
 from .routing import Router
 from .task import Task
@@ -17,8 +16,6 @@ from .task import Task
 def store(task: Task, operator: op.Stored, stream: Stream, name: str) -> FileSummary:
     with open(os.path.join(task.folder, name), "xb", buffering=0) as file:
         writer, notes = BlockWriter(file), b""
-        if task.compiled:
-            stream = in_columns_where_possible(stream)
         match operator:
             case op.Shuffle():
                 router = Router(task, operator.partitioner.load(), writer)

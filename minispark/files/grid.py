@@ -5,9 +5,12 @@ Cell sizes are powers of two, so that grids nest and a file that grows keeps its
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
+
+import xxhash
 
 from .compression import codec_by_suffix
 from .stores import InputFile
@@ -15,6 +18,8 @@ from .stores import InputFile
 CELL_BYTES = 32 << 20
 SMALL_CELL_BYTES = 256 << 10
 SPLITS_PER_CORE = 3
+# A file with a task of its own can be reused alone, and this many tasks cost little.
+MOST_FILES_APART = 128
 _TYPICAL_COMPRESSION = 4
 # Opening a file takes about as long as reading this much.
 _OPEN_COST_BYTES = 4 << 10
@@ -48,6 +53,14 @@ class PieceSplit:
     def size(self) -> int:
         return sum(piece.weight for piece in self.pieces)
 
+    def recipe(self) -> object:
+        """All that decides the rows besides the files' content, wherever they are cut."""
+        return {name: value for name, value in vars(self).items() if name != "pieces"}
+
+    def reads(self) -> list[tuple[Piece, object]]:
+        """The very bytes that decide this split's rows, each with what else does."""
+        return [(Piece(file, 0, file.size), (start, end)) for file, start, end in self.pieces]
+
 
 def divide(
     files: Sequence[InputFile],
@@ -77,6 +90,7 @@ def _lay_out(
 ) -> list[list[Piece]]:
     splits: list[list[Piece]] = []
     room = 0
+    packs = len(files) > MOST_FILES_APART
     for file in files:
         if file.size > cell and can_cut(file):
             starts = range(0, file.size, cell)
@@ -90,4 +104,12 @@ def _lay_out(
             room = cell
         splits[-1].append(piece)
         room -= cost
+        if not packs or (room <= cell - cell // 8 and _ends_a_pack(file, cost / cell)):
+            room = 0
     return splits
+
+
+def _ends_a_pack(file: InputFile, chance: float) -> bool:
+    """By the file alone, so that one more or one fewer leaves most other packs as they were."""
+    name = f"{os.path.basename(file.location)} {file.size}"
+    return xxhash.xxh32_intdigest(os.fsencode(name)) < chance * 2**32

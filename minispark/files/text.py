@@ -17,6 +17,8 @@ from .stores import InputFile
 if TYPE_CHECKING:
     from ..ports import ReadReport
 
+_LONGEST_MARK = 4
+
 
 class DecodedSource:
     """What `textFile` and `wholeTextFiles` are both given."""
@@ -77,6 +79,9 @@ class TextSplit(PieceSplit):
         if runs:
             yield self._chunk(runs, list(ends.values()))
 
+    def reads(self) -> list[tuple[Piece, object]]:
+        return [(exact, None) for piece in self.pieces for exact in _bytes_of(piece)]
+
     def _chunk(self, runs: list[bytes], files: list[tuple[str, int]]) -> Chunk:
         data = b"".join(runs)
         return data.splitlines() if self.encoding is None else TextBlock(data, files)
@@ -95,6 +100,25 @@ class TextSplit(PieceSplit):
                 yield from lines.runs_of(text, file.location)
             else:
                 raise changed(file.location, "has been rewritten in another format")
+
+
+def byte_order_mark(file: InputFile) -> Piece:
+    """Where one would be. It decides how all the rest is decoded."""
+    return Piece(file, 0, min(_LONGEST_MARK, file.size))
+
+
+def _bytes_of(piece: Piece) -> Iterator[Piece]:
+    if piece.is_whole:
+        yield piece
+        return
+    with open_file(piece.file) as file:
+        start, end = (
+            (lines.next_line_start(file, offset, file.size) or file.size) if offset else 0
+            for offset in (piece.start, piece.end)
+        )
+    if start:
+        yield byte_order_mark(piece.file)
+    yield Piece(piece.file, start, end)
 
 
 def is_seekable_text(file: OpenFile, encoding: str | None) -> bool:

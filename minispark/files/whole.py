@@ -78,6 +78,9 @@ class BinaryRecordsSource:
 
 
 class BinaryFilesSplit(PieceSplit):
+    def recipe(self) -> object:
+        return super().recipe(), [piece.file.location for piece in self.pieces]
+
     def read(self, report: ReadReport) -> Iterator[list[tuple[str, str | bytes]]]:
         rows: list[tuple[str, str | bytes]] = []
         size = 0
@@ -116,11 +119,14 @@ class BinaryRecordsSplit(PieceSplit):
         super().__init__(pieces)
         self.record_length = record_length
 
+    def reads(self) -> list[tuple[Piece, object]]:
+        length = self.record_length
+        return [(Piece(f, a + -a % length, b + -b % length), None) for f, a, b in self.pieces]
+
     def read(self, report: ReadReport) -> Iterator[list[bytes]]:
         length = self.record_length
         step = max(1, _CHUNK_BYTES // length) * length
-        for listed, start, end in self.pieces:
-            first, last = start + -start % length, end + -end % length
+        for (listed, first, last), _ in self.reads():
             with open_file(listed) as file:
                 for offset in range(first, last, step):
                     data = file.read_at(offset, min(step, last - offset))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, ClassVar
 
 from ..batch import Stream
 from .steps import Combiner
@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 
 class Action:
-    pass
+    has_effects: ClassVar[bool] = False
+    """It is run for what it does, so no stored result can stand for it."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,13 @@ class Collect(Action):
 @dataclass(frozen=True)
 class Count(Action):
     pass
+
+
+@dataclass(frozen=True)
+class Drain(Count):
+    """Computes every row, for the sake of the functions that make them."""
+
+    has_effects = True
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,11 @@ class Apply(Action):
 
 
 @dataclass(frozen=True)
+class Perform(Apply):
+    has_effects = True
+
+
+@dataclass(frozen=True)
 class Consume(Action):
     """Whatever `function` returns for the stream, all of which it reads."""
 
@@ -80,5 +93,6 @@ class Consume(Action):
 class Save(Action):
     """Writes one part file and gives its name. Without `write`, a line of text for each row."""
 
+    has_effects = True
     folder: OutputFolder
     write: Callable[[IO[bytes], Stream], None] | None = None

@@ -12,7 +12,7 @@ from ..closures import call_site, pack
 from ..shuffle.keyhash import BUCKETS, portable_hash
 from . import operators as op
 from .partitioning import Partitioner
-from .steps import Combiner, Kind, Step
+from .steps import Combiner, Kind, Step, WithoutIndex
 
 _BYTES_FOR_EACH_REDUCER = 32 << 20
 # Operators that cannot be fused nest as generators, so a stage is cut before the stack runs out.
@@ -114,7 +114,12 @@ def seal(node: Node) -> Node:
         base = base.parents[0]
     if not steps:
         return node
-    pipeline = op.Pipeline(pack(tuple(reversed(steps))), frozenset(step.kind for step in steps))
+    kinds = frozenset(step.kind for step in steps)
+    is_indexed = any(
+        step.kind is Kind.PARTITION and not isinstance(step.function, WithoutIndex)
+        for step in steps
+    )
+    pipeline = op.Pipeline(pack(tuple(reversed(steps))), kinds, is_indexed)
     sealed = Node(pipeline, [base], partitioner=node.partitioner)
     sealed.depth = node.depth
     return sealed
@@ -167,7 +172,8 @@ def choose_partitioner(
 def shuffle(node: Node, partitioner: Partitioner) -> Node:
     if node.partitioner == partitioner:
         return seal(node)
-    return Node(op.Shuffle(pack(partitioner)), [seal(node)], partitioner.numPartitions, partitioner)
+    operator = op.Shuffle(pack(partitioner), partitioner.numPartitions, partitioner.bucketed)
+    return Node(operator, [seal(node)], partitioner.numPartitions, partitioner)
 
 
 def aggregate(node: Node, combiner: Combiner, partitioner: Partitioner) -> Node:

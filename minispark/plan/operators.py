@@ -42,6 +42,17 @@ class Pipeline(Operator):
 
     steps: Payload[tuple[Step, ...]]
     kinds: frozenset[Kind]
+    is_indexed: bool = False
+    """A step is told its partition's index."""
+
+
+@dataclass(frozen=True)
+class Declaration(Pipeline):
+    """No steps: only the user's word on what the rows depend on, for reuse."""
+
+    files: tuple[str, ...] = ()
+    values: Payload[object] | None = None
+    opts_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -130,6 +141,8 @@ class Stored(Operator):
 @dataclass(frozen=True)
 class Shuffle(Stored):
     partitioner: Payload[Partitioner]
+    partitions: int
+    bucketed: bool
 
 
 @dataclass(frozen=True)

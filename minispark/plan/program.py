@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..closures import Payload
+from ..ports import Split
+from ..shuffle.blocks import FileSummary
 from . import operators as op
 from .actions import Action
 
@@ -21,6 +23,17 @@ class ReadStored(op.Operator):
 
     stage: int
     written_by: op.Stored
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """What one task does: by default, it computes that partition of its stage."""
+
+    partition: int
+    split: Split | None = None
+    """Read in place of the partition's own."""
+    recalled: Sequence[FileSummary] = ()
+    """Files of the reuse store that hold the rows, so that nothing is computed."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,17 @@ class Program:
         """The (position, partition) pairs that one partition of an entry is made from."""
         operator, parents = self.entries[position]
         return [(parents[at], part) for at, part in operator.reads(partition, len(parents))]
+
+    def parents_first(self) -> Iterator[int]:
+        """Each position, after those that it reads."""
+        pending, done = [0], set[int]()
+        while pending:
+            waiting = [parent for parent in self.entries[pending[-1]][1] if parent not in done]
+            if waiting:
+                pending += reversed(waiting)
+            elif (position := pending.pop()) not in done:
+                done.add(position)
+                yield position
 
     def leaves(self, partition: int) -> Iterator[tuple[int, int]]:
         """The (position, partition) pairs that a task reads from splits and from earlier stages."""

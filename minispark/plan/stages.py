@@ -5,19 +5,20 @@ from __future__ import annotations
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ..closures import Payload, pack
+from ..messages import Message
 from . import operators as op
 from .actions import Action, Apply, Take, Weigh
 from .joins import whole, without_needless_shuffles
 from .nodes import Node, node_ids
-from .program import Program, ReadSplit, ReadStored
+from .program import Program, ReadSplit, ReadStored, Work
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Stage:
     """The tasks between two stored points. One that stores rows has the id of its node."""
 
@@ -29,6 +30,7 @@ class Stage:
     scans: Mapping[int, op.Scan]
     upstream: Mapping[int, Stage]
     """Like `scans`, keyed by position in the program."""
+    action: Action | None = None
 
     @property
     def parents(self) -> tuple[Stage, ...]:
@@ -42,15 +44,26 @@ class Stage:
     def is_cache(self) -> bool:
         return isinstance(self.program.sink, op.Cache)
 
+    def work(self, task: int) -> Work:
+        return Work(task)
+
+    def keeping(self, task: int) -> Message | None:
+        """Where an attempt is to leave a copy of its rows for later runs, if anywhere."""
+        return None
+
+    def stands_after(self, task: int, report: Message) -> bool:
+        """Sees each attempt's report. False if the stage has given all its tasks new work."""
+        return True
+
     def needs(self, partition: int) -> Iterator[tuple[Stage, int | None]]:
         """The stored partitions that a task reads. None means all of that stage's."""
-        if self.upstream:
-            for position, part in self.program.leaves(partition):
+        if self.upstream and not (work := self.work(partition)).recalled:
+            for position, part in self.program.leaves(work.partition):
                 if parent := self.upstream.get(position):
                     yield parent, part if parent.is_cache and not parent.barrier else None
 
 
-Run = Callable[[Stage, Sequence[int]], list[Any]]
+Run = Callable[[Stage], list[Any]]
 
 
 class _Unweighed(Exception):
@@ -102,10 +115,12 @@ class Planner:
                     root = self._improved(node) if any_layout and run else node
                     if not (pending := self._unplanned(root)):
                         drains = not isinstance(action, Take | Apply)
-                        return self._build(next(node_ids), node.site, root, packed, drains)
+                        stage = self._build(next(node_ids), node.site, root, packed, drains)
+                        stage.action = action
+                        return stage
             except _Unweighed as missing:
                 if missing.node in self._stages and run:
-                    [size] = run(self.plan(whole(missing.node), Weigh(missing.node.id)), [0])
+                    [size] = run(self.plan(whole(missing.node), Weigh(missing.node.id)))
                     self._sizes[missing.node] = size
                 else:
                     pending.append(missing.node)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..closures import pack
 from ..plan import nodes
-from ..plan.actions import Apply, Collect, Count, Fold, Sum, Take, Top
+from ..plan.actions import Action, Collect, Count, Drain, Fold, Perform, Sum, Take, Top
 from ..plan.operators import Aggregate
 from ..plan.steps import Combiner
 from . import checks, functions
@@ -27,12 +27,12 @@ U = TypeVar("U")
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
-_TAKE_GROWTH = 4
-
 
 def collect(self: RDD[T]) -> list[T]:
     """Every row, in the driver's memory."""
-    return list(_rows(self._run_stage(self._plan(Collect(), self._sealed()))))
+    stage = self._plan(Collect(), self._sealed())
+    rows: list[T] = self._answer(stage, finish=lambda results: list(_rows(results)))
+    return rows
 
 
 def collectWithJobGroup(
@@ -53,11 +53,11 @@ def toLocalIterator(self: RDD[T], prefetchPartitions: bool = False) -> Iterator[
     stage, step = self._plan(Collect(), self._sealed()), 2 if prefetchPartitions else 1
     every = range(stage.partitions)
     groups = (every[start : start + step] for start in every[::step])
-    return (row for group in groups for row in _rows(self._run_stage(stage, group)))
+    return (row for group in groups for row in _rows(self._answer(stage, group)))
 
 
 def count(self: RDD[Any]) -> int:
-    total: int = builtins.sum(self._summarise(Count()))
+    total: int = _summary(self, Count(), builtins.sum)
     return total
 
 
@@ -73,15 +73,12 @@ def countByValue(self: RDD[K]) -> dict[K, int]:
 
 def take(self: RDD[T], num: int) -> list[T]:
     """The first `num` rows. It computes as little as it can."""
-    rows: list[T] = []
     if num <= 0:
-        return rows
-    stage, scanned = self._plan(Take(int(num))), 0
-    while len(rows) < num and scanned < stage.partitions:
-        partitions = range(scanned, builtins.min(_TAKE_GROWTH * scanned or 1, stage.partitions))
-        rows += chain.from_iterable(self._run_stage(stage, partitions))
-        scanned = partitions.stop
-    return rows[: int(num)]
+        return []
+    limit = int(num)
+    stage = self._plan(Take(limit))
+    rows: list[T] = self._answer(stage, finish=lambda parts: list(chain(*parts))[:limit])
+    return rows
 
 
 def first(self: RDD[T]) -> T:
@@ -105,19 +102,19 @@ def lookup(self: RDD[tuple[K, V]], key: K) -> list[V]:
 
 def top(self: RDD[T], num: int, key: Callable[[T], Any] | None = None) -> list[T]:
     """The `num` largest rows, largest first."""
-    return heapq.nlargest(num, chain.from_iterable(self._summarise(Top(num, key, True))), key)
+    return _best(self, Top(num, key, largest=True))
 
 
 def takeOrdered(self: RDD[T], num: int, key: Callable[[T], Any] | None = None) -> list[T]:
     """The `num` smallest rows, smallest first."""
     if num < 0:
         raise ValueError(f"takeOrdered cannot take {num} rows")
-    return heapq.nsmallest(num, chain.from_iterable(self._summarise(Top(num, key, False))), key)
+    return _best(self, Top(num, key, largest=False))
 
 
 def foreach(self: RDD[T], f: Callable[[T], object]) -> None:
     """Call `f` on each row, in the executors."""
-    self.map(f).count()
+    _summary(self.map(f), Drain(), len)
 
 
 def foreachPartition(self: RDD[T], f: Callable[[Iterator[T]], object]) -> None:
@@ -129,20 +126,24 @@ def foreachPartition(self: RDD[T], f: Callable[[Iterator[T]], object]) -> None:
         if isinstance(result, Iterable):  # A generator does nothing until it is read.
             deque(result, maxlen=0)
 
-    self._run(Apply(call))
+    self._run(Perform(call))
 
 
 def reduce(self: RDD[T], f: Callable[[T, T], T]) -> T:
     """All rows merged by the associative `f`, in their order."""
-    totals = _totals(self, Combiner(f, f))
-    if not totals:
-        raise ValueError("Can not reduce() empty RDD")
-    total: T = functools.reduce(f, totals)
-    return total
+
+    def finish(totals: list[T]) -> T:
+        if not totals:
+            raise ValueError("Can not reduce() empty RDD")
+        return functools.reduce(f, totals)
+
+    return _fold(self, Combiner(f, f), f, finish)
 
 
 def reduceByKeyLocally(self: RDD[tuple[K, V]], func: Callable[[V, V], V]) -> dict[K, V]:
     """`reduceByKey` into a dict in the driver, with no shuffle."""
+    if self.ctx._reuser:  # One reducer merges in the same order, and its work can be kept.
+        return dict(self.reduceByKey(func, 1).collect())
     partial = Aggregate(pack(Combiner(func, func)), partial=True)
     totals: dict[K, V] = {}
     for key, value in self._derive(nodes.Node(partial, [nodes.seal(self._node)])).collect():
@@ -160,7 +161,8 @@ def aggregate(
 ) -> U:
     """Fold each partition into a copy of `zeroValue`, and merge those with `combOp`."""
     zero = pack(zeroValue, "zeroValue")
-    return functools.reduce(combOp, _totals(self, Combiner(seqOp, seqOp, zero=zero)), zero.load())
+    combiner = Combiner(seqOp, seqOp, zero=zero)
+    return _fold(self, combiner, combOp, lambda parts: functools.reduce(combOp, parts, zero.load()))
 
 
 def treeReduce(self: RDD[T], f: Callable[[T, T], T], depth: int = 2) -> T:
@@ -179,14 +181,17 @@ def treeAggregate(
     """Like `aggregate`, except that `zeroValue` takes no part in the final merge."""
     _check_depth(depth)
     zero = pack(zeroValue, "zeroValue")
-    totals = _totals(self, Combiner(seqOp, seqOp, zero=zero)) or [zero.load()]
-    total: U = functools.reduce(combOp, totals)
-    return total
+    combiner = Combiner(seqOp, seqOp, zero=zero)
+
+    def finish(totals: list[U]) -> U:
+        return functools.reduce(combOp, totals) if totals else zero.load()
+
+    return _fold(self, combiner, combOp, finish)
 
 
 def sum(self: RDD[T]) -> T:
-    totals: list[Any] = [0, *self._summarise(Sum())]
-    total: T = functools.reduce(operator.add, totals)
+    zero: Any = 0
+    total: T = _summary(self, Sum(), lambda totals: functools.reduce(operator.add, totals, zero))
     return total
 
 
@@ -204,9 +209,23 @@ def _extreme(rdd: RDD[T], choose: Callable[..., T], key: Callable[[T], Any] | No
     return rdd.reduce(choose if key is None else lambda a, b: choose(a, b, key=key))
 
 
-def _totals(rdd: RDD[Any], combiner: Combiner) -> list[Any]:
+def _summary(rdd: RDD[Any], action: Action, finish: Callable[[list[Any]], U]) -> U:
+    summary: U = rdd._answer(rdd._plan(action, any_layout=True), finish=finish)
+    return summary
+
+
+def _best(rdd: RDD[T], top: Top) -> list[T]:
+    select = heapq.nlargest if top.largest else heapq.nsmallest
+    return _summary(rdd, top, lambda parts: select(top.limit, chain(*parts), top.key))
+
+
+def _fold(
+    rdd: RDD[Any], combiner: Combiner, merge: Callable[..., Any], finish: Callable[[list[Any]], U]
+) -> U:
     checks.function(combiner.add, "what combines two values")
-    return list(chain.from_iterable(rdd._run(Fold(combiner))))
+    stage = rdd._plan(Fold(combiner))
+    total: U = rdd._answer(stage, finish=lambda parts: finish(list(chain(*parts))), merge=merge)
+    return total
 
 
 def _rows(results: list[list[bytes]]) -> Iterator[Any]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
 from .. import scope
 from ..driver.leases import Lease, distinct
+from ..driver.runner import Request
 from ..errors import MinisparkError
 from ..plan import nodes
 from ..plan.actions import Action
@@ -15,7 +16,7 @@ from ..plan.nodes import Node
 from ..plan.partitioning import Partitioner
 from ..plan.stages import Stage
 from ..plan.steps import Kind
-from . import actions, pairs, persistence, sampling, saving, statistics, tables, transforms
+from . import actions, pairs, persistence, reusing, sampling, saving, statistics, tables, transforms
 
 if TYPE_CHECKING:
     from ..context import Context
@@ -186,6 +187,10 @@ class RDD(Generic[T_co]):
     getCheckpointFile = persistence.getCheckpointFile
     cleanShuffleDependencies = persistence.cleanShuffleDependencies
 
+    dependsOn = reusing.dependsOn
+    noReuse = reusing.noReuse
+    incrementally = reusing.incrementally
+
     saveAsTextFile = saving.saveAsTextFile
     saveAsPickleFile = saving.saveAsPickleFile
     saveAsCsvFile = tables.saveAsCsvFile
@@ -228,31 +233,40 @@ class RDD(Generic[T_co]):
         return self._derive(nodes.transform(self._node, kind, function, keeps_keys))
 
     def _plan(self, action: Action, node: Node | None = None, any_layout: bool = False) -> Stage:
+        """`any_layout` says that any division of the rows into partitions will do."""
         node = node or nodes.seal(self._node)
-        return self.ctx._planner.plan(node, action, self.ctx._runner.run, any_layout)
+        return self.ctx._planner.plan(node, action, self._answer, any_layout)
 
     def _run(self, action: Action, partitions: Sequence[int] | None = None) -> list[Any]:
-        return self._run_stage(self._plan(action), partitions)
-
-    def _summarise(self, action: Action) -> list[Any]:
-        """Run an action whose results are merged, so that any division into partitions will do."""
-        return self._run_stage(self._plan(action, any_layout=True))
-
-    def _run_stage(self, stage: Stage, partitions: Sequence[int] | None = None) -> list[Any]:
-        if partitions is None:
-            partitions = range(stage.partitions)
-        elif wrong := [p for p in partitions if p not in range(stage.partitions)]:
-            raise ValueError(f"there is no partition {wrong[0]}: this RDD has {stage.partitions}")
-        results = self.ctx._runner.run(stage, partitions, self.ctx._profiles.packed_for(self._id))
-        self.ctx._checkpoints.write_due(stage)
+        """The result of each partition."""
+        results: list[Any] = self._answer(self._plan(action), partitions)
         return results
+
+    def _answer(
+        self,
+        stage: Stage,
+        partitions: Sequence[int] | None = None,
+        finish: Callable[[list[Any]], Any] | None = None,
+        merge: Callable[[Any, Any], Any] | None = None,
+    ) -> Any:
+        if wrong := [p for p in partitions or () if p not in range(stage.partitions)]:
+            raise ValueError(f"there is no partition {wrong[0]}: this RDD has {stage.partitions}")
+        context = self.ctx
+        profiler = context._profiles.packed_for(self._id)
+        request = Request(stage, partitions, finish, merge, self._id, profiler)
+        answer = (context._reuser or context._runner).answer(request)
+        context._checkpoints.write_due(stage)
+        return answer
 
     def _explanation(self) -> str:
         from ..explain import explain
 
         # A planner of its own, since this one must not run a job, nor settle any choice.
         stage = self.ctx._planner.draft().plan(nodes.seal(self._node), Action())
-        return explain(stage, self.ctx._settings.compile_from_bytes)
+        reuser, threshold = self.ctx._reuser, self.ctx._settings.compile_from_bytes
+        if reuser is None:
+            return explain(stage, threshold)
+        return "\n".join([explain(stage, threshold, reuser.outlook), *reuser.report.of(self._id)])
 
 
 class EmptyRDD(RDD[Any]):

@@ -5,18 +5,16 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..batch import Chunk
 from ..errors import MinisparkError
 from ..plan import nodes
 from ..plan.nodes import Node
 from ..plan.operators import Cache, Scan, Stored
 from ..plan.stages import Stage
-from ..ports import ReadReport, Split
+from ..ports import Split
 from ..scheduler.model import Release
 from ..storagelevel import StorageLevel
 
@@ -168,19 +166,7 @@ class _Checkpoint:
         from ..files.pickles import PickleSource
 
         parts = (f"{self.path}/part-{index:05d}" for index in range(self.partitions))
-        return [_Part(PickleSource(p, min_partitions=1, parallelism=1).splits()) for p in parts]
+        return [PickleSource(part, min_partitions=1, parallelism=1).splits()[0] for part in parts]
 
     def __str__(self) -> str:
         return f"checkpoint {self.path}"
-
-
-@dataclass(frozen=True)
-class _Part:
-    pieces: Sequence[Split]
-
-    @property
-    def size(self) -> int:
-        return sum(piece.size for piece in self.pieces)
-
-    def read(self, report: ReadReport) -> Iterator[Chunk]:
-        return chain.from_iterable(piece.read(report) for piece in self.pieces)

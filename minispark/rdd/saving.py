@@ -41,7 +41,7 @@ def save(
 
     folder = OutputFolder(path, suffix=suffix, codec=codec)
     with staged(rdd, folder):
-        folder.commit(rdd._summarise(Save(folder, write)))
+        folder.commit(rdd._answer(rdd._plan(Save(folder, write), any_layout=True)))
 
 
 @contextmanager

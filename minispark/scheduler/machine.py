@@ -82,6 +82,9 @@ class Scheduler:
                     self._failed(attempt, "raised", limit, event.error)
             case m.InputLost():
                 self._input_lost(event)
+            case m.Revised():
+                if attempt := self._close(event.attempt):
+                    self._start_again(attempt.stage)
             case m.Hold():
                 self.ledger.hold(event.stage)
             case m.Release():
@@ -350,6 +353,12 @@ class Scheduler:
             self._count_failure("lost", lost, ATTEMPTS_AFTER_LOSS, message)
         if attempt:
             self._retry(attempt)
+
+    def _start_again(self, stage: m.Stage) -> None:
+        for task in [task for task in self._running if task[0] is stage]:
+            self._abandon(task)
+        self._discard(stage)
+        self._replan()
 
     def _discard_unheld(self) -> None:
         if unheld := self.ledger.unheld():

@@ -111,6 +111,13 @@ class InputLost:
 
 
 @dataclass(frozen=True)
+class Revised:
+    """After this attempt's report, its stage has other tasks than before, for the same rows."""
+
+    attempt: int
+
+
+@dataclass(frozen=True)
 class Hold:
     """Keep this stage's outputs between jobs."""
 
@@ -129,7 +136,7 @@ class Tick:
 
 Event = (
     Submit | Cancel | ExecutorUp | ExecutorDown | Succeeded | Raised | InputLost
-    | Hold | Release | Tick
+    | Revised | Hold | Release | Tick
 )  # fmt: skip
 
 # Commands

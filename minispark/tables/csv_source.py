@@ -16,7 +16,7 @@ from ..files.listing import InputPaths
 from ..files.opening import changed, open_file
 from ..files.paths import Paths
 from ..files.stores import InputFile
-from ..files.text import is_seekable_text
+from ..files.text import byte_order_mark, is_seekable_text
 from ..ports import ReadReport, Source, Split
 from ..row import row_maker
 from .block import TableBlock, python_values
@@ -107,6 +107,16 @@ class CsvSplit(PieceSplit):
         self.stretches = stretches
         self.options = options
         self.inference = inference
+
+    def recipe(self) -> object:
+        return self.options, self.inference
+
+    def reads(self) -> list[tuple[Piece, object]]:
+        reads: list[tuple[Piece, object]] = []
+        for stretch in self.stretches:
+            file, (start, end) = stretch.file, stretch.span or (0, stretch.file.size)
+            reads += [(Piece(file, start, end), stretch.layout), (byte_order_mark(file), None)]
+        return reads
 
     def read(self, report: ReadReport) -> Iterator[Chunk]:
         for stretch in self.stretches:

@@ -9,7 +9,6 @@ import tempfile
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -19,7 +18,7 @@ import pyarrow.parquet as pq
 
 from ..batch import Chunk
 from ..errors import InputError, SettingError
-from ..files.grid import Piece, divide
+from ..files.grid import Piece, PieceSplit, divide
 from ..files.listing import InputPaths
 from ..files.opening import OpenFile, Unreported, open_file
 from ..files.paths import Paths
@@ -96,7 +95,7 @@ class ParquetSource:
                 _Part(p.file, g, constants[p.file]) for p in pieces if (g := row_groups(p))
             ]:
                 size = sum(footers[p.file].sizes[at] for p in parts for at in p.row_groups)
-                splits.append(ParquetSplit(parts, names, size))
+                splits.append(ParquetSplit(pieces, parts, names, size))
         return splits
 
     def _names(self, by_file: Mapping[str, list[str]]) -> list[str]:
@@ -110,11 +109,21 @@ class ParquetSource:
         return list(self._columns)
 
 
-@dataclass(frozen=True)
-class ParquetSplit:
-    parts: Sequence[_Part]
-    names: Sequence[str]
-    size: int
+class ParquetSplit(PieceSplit):
+    def __init__(
+        self, pieces: Sequence[Piece], parts: Sequence[_Part], names: Sequence[str], size: int
+    ) -> None:
+        super().__init__(pieces)
+        self.parts = parts
+        self.names = names
+        self._size = size
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def recipe(self) -> object:
+        return self.names, [part.constants for part in self.parts]
 
     def read(self, report: ReadReport) -> Iterator[Chunk]:
         for part in self.parts:

@@ -74,6 +74,8 @@ def _captured_texts(graph: Graph, attributes: set[str]) -> Iterator[str | bytes]
     for value in values:
         if isinstance(value, str | bytes):
             yield value
+        elif isinstance(value, Reference) and value.path == "builtins:getattr":
+            yield value.name  # Pickles also call it to name a method, which hides nothing.
         elif len(values) > most or id(value) in seen or isinstance(value, Definition):
             continue
         elif isinstance(value, Node):
@@ -84,7 +86,7 @@ def _captured_texts(graph: Graph, attributes: set[str]) -> Iterator[str | bytes]
             elif value.callee not in ("code", "payload", "broadcast"):
                 if path in _GETTERS:
                     attributes.update(*(text.split(".") for text in texts))
-                values += value.callee, value.args, value.items, value.pairs
+                values += None if path else value.callee, value.args, value.items, value.pairs
                 fields = isinstance(value.state, dict) and len(value.state) <= _BIG_CONTAINER
                 values += value.state.values() if fields else [value.state]
         elif isinstance(value, _CONTAINERS) and len(value) <= _BIG_CONTAINER:

@@ -140,7 +140,7 @@ class _Unpickler(pickle.Unpickler):
         if module.partition(".")[0] == "cloudpickle":
             return _reference("cloudpickle", name)
         reference = _reference(module, name)
-        if reference.path not in _PLUMBING:
+        if reference.path not in _SPECIAL:
             _loading.graph.references.append(reference)
         return reference
 
@@ -255,4 +255,3 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "minispark.closures:_fill_class": _fill_class,
 }
 # These only carry values here: the program does not mention them.
-_PLUMBING = _SPECIAL.keys() - {"builtins:getattr"}

@@ -176,3 +176,11 @@ def test_a_step_that_is_quicker_in_python_goes_back_to_it(compiled):
     before = compiled.metrics()["rows_interpreted"]
     assert compiled.range(100_000, numSlices=1).filter(is_small).count() == 100_000
     assert compiled.metrics()["rows_interpreted"] - before > 50_000
+
+
+def test_a_captured_object_of_a_cython_class(compiled):
+    import numpy
+
+    generator = numpy.random.default_rng(0)
+    drawn = compiled.range(100, numSlices=1).map(lambda _: generator.random()).collect()
+    assert drawn == generator.random(100).tolist()

@@ -9,8 +9,10 @@ import pytest
 from minispark.errors import InputError
 from minispark.files import grid, opening
 from minispark.files import lines as cutting
+from minispark.files.stores import InputFile
 
 BOM = b"\xef\xbb\xbf"
+
 MIB = 1 << 20
 
 
@@ -78,12 +80,24 @@ def test_blocks_hold_about_a_mebibyte(text_splits, write, report):
     assert all(abs(size - MIB) < 100 for size in sizes)
 
 
-def test_small_files_share_a_block_that_knows_their_names(text_splits, write, report):
+def test_small_files_share_a_block_that_knows_their_names(text_splits, write, report, monkeypatch):
+    monkeypatch.setattr(grid, "MOST_FILES_APART", 2)
     paths = [write("a", b"1\r\n2"), write("b", b""), write("c", b"3\n")]
     (split,) = text_splits(paths, 1)
     (block,) = split.read(report)
     assert block.data == b"1\n2\n3\n"
     assert [block.origin(row) for row in range(3)] == [str(paths[i]) for i in (0, 0, 2)]
+
+
+def test_one_small_file_fewer_leaves_most_partitions_as_they_were():
+    files = [InputFile(f"logs/{hour}.log", 500_000 + hour) for hour in range(2000)]
+    before, after = (
+        set(map(tuple, grid.divide(listed, min_partitions=None, parallelism=2)))
+        for listed in (files, files[1:])
+    )
+    assert 30 < len(before) < 70
+    assert len(after - before) <= 3
+    assert len(grid.divide(files[:100], min_partitions=None, parallelism=2)) == 100
 
 
 @pytest.mark.parametrize(

@@ -36,3 +36,10 @@ def test_start_up_beside_pyspark(benchmark):
 def test_every_job_gives_the_answer_that_pyspark_gives(benchmark, tmp_path):
     benchmark("run.py --scale 0.03 --json ratios.json")
     assert len(json.loads((tmp_path / "ratios.json").read_text())) == 10
+
+
+@pytest.mark.full
+def test_reuse(benchmark):
+    lines = benchmark("reuse.py --megabytes 2 --appends 3 --repeat 1")
+    assert [line.split()[-5] for line in lines if "unchanged" in line] == ["0", "0"]
+    assert lines[-1].startswith("mer, append 3")

@@ -94,3 +94,21 @@ def test_logistic_regression(example, file):
     (_, weight), accuracy = example("logistic_regression", file("1 2", "1 2", "1 2", "-1 2"))
     assert 2 * float(weight) == pytest.approx(np.log(3), abs=1e-3)
     assert accuracy == ["accuracy", "75.0%"]
+
+
+def test_word_histogram(script, file):
+    assert script("examples/word_histogram.py") == [
+        "be:2000 to:2000 not:1000 or:1000  (19000 bytes parsed)",
+        "be:2000 to:2000 not:1000 or:1000 is:10  (210 bytes parsed)",
+        "to:2005 be:2000 not:1000 or:1000 is:10  (45 bytes parsed)",
+    ]
+    assert script("examples/word_histogram.py", file("b a b")) == ["b:2 a:1  (6 bytes parsed)"]
+
+
+def test_record_count(script, file):
+    assert script("examples/record_count.py") == [
+        "10000 records  (100000 bytes parsed)",
+        "10100 records  (1000 bytes parsed)",
+        "10100 records  (0 bytes parsed)",
+    ]
+    assert script("examples/record_count.py", file("a", "", "b")) == ["2 records  (5 bytes parsed)"]

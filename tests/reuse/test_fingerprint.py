@@ -1,4 +1,5 @@
 import datetime
+import functools
 import operator
 import os.path
 import pickle
@@ -116,3 +117,8 @@ def test_what_cannot_be_fingerprinted_gives_a_doubt():
 def test_the_import_is_light():
     check = "import minispark.tracking.fingerprint, sys; assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_getattr_is_mentioned_only_where_the_user_holds_it():
+    assert "getattr" not in fingerprint(pack(str.split)).names
+    assert "getattr" in fingerprint(pack((str.split, functools.partial(getattr, str)))).names

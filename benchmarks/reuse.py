@@ -1,0 +1,138 @@
+"""A word histogram over one growing file: with no reuse, with IDE and with MER.
+
+    make bench-reuse ARGS="[--megabytes 1000] [--appends 100] [--repeat 3]"
+
+Each run is a new process. The time is the job's, from `textFile` to the answer, with the end of
+the context; `whole` adds the start of Python and of the context. Each append is 1% of the first
+size, so at the default it takes about 2 GB of the temporary folder.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from operator import add
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Run(NamedTuple):
+    seconds: float
+    tasks: int
+    parsed: int
+    answer: list
+    whole: float
+
+
+def histogram(path, settings):
+    import minispark
+
+    with minispark.Context("local[2]", **settings) as sc:
+        began = time.perf_counter()
+        words = sc.textFile(path).flatMap(lambda line: line.split())
+        counts = words.map(lambda word: (word, 1)).reduceByKey(add)
+        answer = counts.sortBy(lambda pair: (-pair[1], pair[0])).take(1000)
+        metrics = sc.metrics()
+    return time.perf_counter() - began, metrics["tasks_run"], metrics["input_bytes"], answer
+
+
+def run(path, **settings):
+    began = time.perf_counter()
+    command = [sys.executable, __file__, "--child", json.dumps([str(path), settings])]
+    output = subprocess.run(command, capture_output=True, check=True).stdout
+    return Run(*json.loads(output), time.perf_counter() - began)
+
+
+def median(runs):
+    runs = list(runs)
+    times = {
+        name: statistics.median(getattr(r, name) for r in runs) for name in ("seconds", "whole")
+    }
+    return runs[-1]._replace(**times)
+
+
+def show(name, measured, cold):
+    if measured.answer != cold.answer:
+        raise SystemExit(f"{name}: the answer differs from that of the run without reuse")
+    print(
+        f"{name:<22}{measured.seconds:7.2f} s  whole {measured.whole:6.2f} s  "
+        f"{cold.seconds / measured.seconds:7.2f}x  {measured.tasks:4} tasks  "
+        f"{measured.parsed / 1e6:7.1f} MB parsed",
+        flush=True,
+    )
+
+
+def append(path, lines, megabytes):
+    size = 0
+    with path.open("ab") as out:
+        while size < megabytes * 1e6:
+            size += out.write("".join(f"{line}\n" for line in itertools.islice(lines, 50)).encode())
+        out.flush()
+        os.fsync(out.fileno())  # Writing back would disturb the next run.
+
+
+def measure(folder, args):
+    import data
+    import numpy as np
+
+    path, lines = folder / "text.txt", iter(data.text(np.random.default_rng(0), 1e6))
+    modes = {mode: {"reuse": str(folder / mode), "reuse_mode": mode} for mode in ("ide", "mer")}
+
+    def from_empty(mode):
+        shutil.rmtree(folder / mode, ignore_errors=True)
+        return run(path, **modes[mode])
+
+    def from_saved(mode):
+        shutil.rmtree(folder / mode)
+        shutil.copytree(folder / f"saved-{mode}", folder / mode)
+        return run(path, **modes[mode])
+
+    def side_by_side(name, with_reuse, chosen=tuple(modes)):
+        rounds = [(run(path), *map(with_reuse, chosen)) for _ in range(args.repeat)]
+        cold, *warm = map(median, zip(*rounds, strict=True))
+        show("no reuse", cold, cold)
+        for mode, measured in zip(chosen, warm, strict=True):
+            show(f"{mode}, {name}", measured, cold)
+        return cold
+
+    def grow():
+        for mode in modes:
+            shutil.rmtree(folder / f"saved-{mode}", ignore_errors=True)
+            shutil.copytree(folder / mode, folder / f"saved-{mode}")
+        append(path, lines, args.megabytes / 100)
+
+    append(path, lines, args.megabytes)
+    cold = side_by_side("first run", from_empty)
+    for mode, settings in modes.items():
+        show(f"{mode}, unchanged", median(run(path, **settings) for _ in range(args.repeat)), cold)
+    grow()
+    side_by_side("append 1", from_saved)
+    for _ in range(args.appends - 2):
+        append(path, lines, args.megabytes / 100)
+        run(path, **modes["mer"])
+    grow()
+    side_by_side(f"append {args.appends}", from_saved, ["mer"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=float, default=1000)
+    parser.add_argument("--appends", type=int, default=100)
+    parser.add_argument("--repeat", type=int, default=3, help="medians of this many runs")
+    parser.add_argument("--child", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.child:
+        print(json.dumps(histogram(*json.loads(args.child))))
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            measure(Path(folder), args)
+
+
+if __name__ == "__main__":
+    main()

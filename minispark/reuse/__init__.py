@@ -1,0 +1,1 @@
+"""Reuses the work of earlier runs: whole results and stages (IDE), and appended input (MER)."""

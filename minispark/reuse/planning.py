@@ -1,0 +1,158 @@
+"""Gives each stage its identity, and rewrites its tasks before it first runs."""
+
+from __future__ import annotations
+
+import locale
+import sys
+import time
+import weakref
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from typing import Any
+
+from ..plan.operators import Scan
+from ..plan.program import Work
+from ..plan.stages import Stage
+from ..settings import Settings
+from ..tracking.content import Contents
+from ..tracking.world import World
+from . import rewriting
+from .cuts import Cuts
+from .identity import Identity
+from .inputs import Input, first_doubt
+from .keys import key_of
+from .shelf import Shelf
+from .store import Store
+from .tracked import TrackedStage
+
+# One task merges the stored totals, in memory, and they take several times their size there.
+_MERGED_SHARE_OF_MEMORY = 1 / 8
+_DISTRUSTED = "reuse_mode=verify once found a stored result of this code wrong"
+
+
+class Planning:
+    def __init__(
+        self, store: Store, settings: Settings, env: Mapping[str, str], added_files: str
+    ) -> None:
+        assert settings.reuse is not None
+        self._store = store
+        self._reuse = settings.reuse
+        self._most_merged_bytes = int(_MERGED_SHARE_OF_MEMORY * settings.executor_memory)
+        self._contents = Contents(store, settings.reuse.always_hash)
+        self.shelf = Shelf(store, World(env, added_files, self._contents.digest_file))
+        self._environment = _environment(settings, env)
+        self._inputs = weakref.WeakKeyDictionary[Scan, Input]()
+        self._identities = weakref.WeakKeyDictionary[Stage, Identity]()
+        self._tracked = weakref.WeakKeyDictionary[Stage, TrackedStage]()
+
+    def refresh(self) -> None:
+        """Forget what was last seen of the world outside."""
+        self.shelf.world.refresh()
+        for source in self._inputs.values():
+            source.is_checked = False
+
+    def identity(self, last: Stage, veto: str | None = None) -> Identity:
+        for stage in _missing(last, self._identities):
+            upstream = {at: self._identities[parent] for at, parent in stage.upstream.items()}
+            identity = Identity(
+                stage, upstream, self._environment, self.input, veto if stage is last else None
+            )
+            if not identity.doubt:
+                paths = [path for said in identity.declarations for path in said.files]
+                identity.declared = self.shelf.world.declared(paths)
+                if self._store.notes([_distrust_key(identity)]):
+                    identity.doubt = _DISTRUSTED
+            self._identities[stage] = identity
+        return self._identities[last]
+
+    def track(self, last: Stage) -> TrackedStage:
+        """The stage to run in its place. Those that store rows are rewritten, once."""
+        for stage in _missing(last, self._tracked):
+            upstream = {at: self._tracked[parent] for at, parent in stage.upstream.items()}
+            self._tracked[stage] = self._new(stage, upstream)
+        return self._tracked[last]
+
+    def preview(self, stage: Stage) -> TrackedStage:
+        """How it was rewritten, or would be."""
+        return self._tracked.get(stage) or self._new(stage, {})
+
+    def rewrite(self, stage: TrackedStage, may_recut: Callable[[], bool] = lambda: True) -> None:
+        identity = stage.identity
+        if identity.doubt or identity.is_unsteady or first_doubt(identity.all_inputs):
+            return
+        if stage.action and not identity.reads_input:
+            return  # Its tasks could only all be reused or none, and the job's result is kept.
+        merges = self._reuse.mode == "mer"
+        cuttable = merges and identity.is_row_wise and not stage.is_cache
+        try:
+            if cuttable and identity.totals_regroup and may_recut():
+                stage.cuts = Cuts(identity, stage.partitions, self._store)
+                if self._assign(stage, stage.cuts.follow_earlier_run()):
+                    return
+            stage.cuts = None
+            self._assign(stage, [assignment.work for assignment in stage.assignments])
+        except OSError:  # The task that reads the file will say what is wrong with it.
+            stage.cuts = None
+
+    def distrust(self, last: Identity) -> None:
+        identities = {last: None}
+        for identity in (pending := [last]):
+            identity.doubt = _DISTRUSTED
+            pending += (parent for parent in identity.upstream.values() if parent not in identities)
+            identities.update(dict.fromkeys(identity.upstream.values()))
+        self._store.set_notes(dict.fromkeys(map(_distrust_key, identities), True))
+
+    def _new(self, stage: Stage, upstream: Mapping[int, TrackedStage]) -> TrackedStage:
+        tracked = TrackedStage(stage, upstream, self.identity(stage), self._store, self._reuse.size)
+        if stage.action is None:
+            self.rewrite(tracked)
+        return tracked
+
+    def _assign(self, stage: TrackedStage, works: list[Work]) -> bool:
+        """False, and nothing is assigned, if these works' cuts would show in the totals."""
+        identity, mode = stage.identity, self._reuse.mode
+        keys = [identity.key_of_task(work.partition, work.split) for work in works]
+        has_state = mode == "mer" and identity.may_merge and identity.reads_input
+        states = rewriting.state_keys(keys) if has_state and not stage.action else []
+        found = {} if mode == "verify" else self.shelf.find([*keys, *states], stage.refusals)
+        if stage.cuts and stage.cuts.differ and not all(p.is_exact for p in found.values()):
+            return False
+        assignments = rewriting.assign(works, keys, found)
+        if states:
+            assignments = rewriting.resume(assignments, states, found, self._most_merged_bytes)
+        stage.assign(assignments)
+        return True
+
+    def input(self, scan: Scan) -> Input:
+        if scan not in self._inputs:
+            self._inputs[scan] = Input(scan, self._contents)
+        return self._inputs[scan]
+
+
+def _missing(last: Stage, known: MutableMapping[Stage, Any]) -> Iterator[Stage]:
+    """Each stage after its parents. The caller enters it in `known`."""
+    pending = [last]
+    while pending:
+        if pending[-1] in known:
+            pending.pop()
+        elif waiting := [parent for parent in pending[-1].parents if parent not in known]:
+            pending += waiting
+        else:
+            yield pending.pop()
+
+
+def _distrust_key(identity: Identity) -> bytes:
+    return key_of("distrusted", identity.code_key)
+
+
+def _environment(settings: Settings, env: Mapping[str, str]) -> bytes:
+    """What every function may depend on without asking for it."""
+    implicit = ("PYTHONHASHSEED", "PYTHONUTF8", "PYTHONINTMAXSTRDIGITS", "TZ")
+    return key_of(
+        sys.implementation.name,
+        tuple(sys.version_info),
+        sys.flags.optimize,
+        settings.compile_from_bytes is not None,
+        [env.get(name) for name in implicit],
+        locale.getencoding(),
+        (time.tzname, time.timezone, time.altzone),
+    )

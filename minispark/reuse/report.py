@@ -1,0 +1,118 @@
+"""Tells the user what was reused, what that saved, and why the rest was not."""
+
+from __future__ import annotations
+
+import weakref
+from collections import deque
+
+from ..closures import call_site
+from ..plan.stages import Stage
+from .inputs import first_doubt
+from .misses import Comparison
+from .store import Store
+from .tracked import TrackedStage
+
+_REMEMBERED_JOBS = 100
+_MOST_REASONS = 8
+
+
+class Outcome:
+    """Of one job."""
+
+    def __init__(self, stage: Stage, rdd: int | None) -> None:
+        self.name = f"{type(stage.action).__name__.lower()} at {call_site()}"
+        self.rdd = rdd
+        self.tasks = 0
+        self.seconds = 0.0
+        """Those reused, and the time that they once took."""
+        self.tasks_run = 0
+        self.doubt: str | None = None
+        self.refusals: list[str] = []
+
+    def __str__(self) -> str:
+        return f"{self.name}: {_savings(self.tasks, self.tasks_run, self.seconds)}"
+
+
+class Report:
+    def __init__(self, store: Store, application: str) -> None:
+        self._store = store
+        self._application = application
+        self._jobs = deque[Outcome](maxlen=_REMEMBERED_JOBS)
+        self._tasks = self._tasks_run = 0
+        self._seconds = 0.0
+        self._verdicts: list[bool] = []
+        self._reasons = weakref.WeakKeyDictionary[TrackedStage, str]()
+        self._lines: dict[str, str] = {}
+        """The first stages that had to compute, by reason."""
+
+    def add(self, outcome: Outcome) -> None:
+        self._jobs.append(outcome)
+        self._tasks += outcome.tasks
+        self._tasks_run += outcome.tasks_run
+        self._seconds += outcome.seconds
+
+    def verified(self, is_right: bool) -> None:
+        self._verdicts.append(is_right)
+
+    def stage_ran(self, stage: TrackedStage, outcome: Outcome) -> None:
+        if stage in self._reasons and not stage.provenance.doubt:
+            return
+        if stage.action:
+            stage.refusals += outcome.refusals
+        reason = (stage.action and outcome.doubt) or self._reason(stage, remember=True)
+        self._reasons[stage] = reason
+        if _computed(stage) and len(self._lines) < _MOST_REASONS:
+            self._lines.setdefault(reason, f"the stage at {stage.site}: {_account(stage, reason)}")
+
+    def outlook(self, stage: TrackedStage) -> str:
+        if stage.action:
+            doubt = stage.identity.doubt
+            return f"not reused, as {doubt}" if doubt else "an action's result is kept"
+        return _account(stage, self._reasons.get(stage) or self._reason(stage, remember=False))
+
+    def of(self, rdd: int) -> list[str]:
+        """A line for each recent job on an RDD."""
+        return [str(job) for job in list(self._jobs) if job.rdd == rdd]
+
+    def summary(self) -> list[str]:
+        if not self._jobs:
+            return []
+        lines = [f"minispark: {_savings(self._tasks, self._tasks_run, self._seconds)}"]
+        if self._verdicts:
+            right, every = sum(self._verdicts), len(self._verdicts)
+            lines.append(f"  {right} of {every} stored results were found right")
+        else:
+            lines += (f"  {line}" for line in self._lines.values())
+        if self._store.trouble:
+            lines.append(f"  the reuse store had trouble: {self._store.trouble}")
+        return lines
+
+    def _reason(self, stage: TrackedStage, remember: bool) -> str:
+        identity = stage.identity
+        if doubt := identity.doubt or stage.provenance.doubt or first_doubt(identity.all_inputs):
+            return doubt
+        comparison = Comparison(identity, self._store, self._application)
+        if remember:
+            comparison.remember()
+        if identity.is_unsteady and not stage.action:
+            return "what follows a sort is kept only from the next shuffle on"
+        return stage.refusals[0] if stage.refusals else comparison.reason()
+
+
+def _computed(stage: TrackedStage) -> int:
+    return sum(not assignment.sources for assignment in stage.assignments)
+
+
+def _account(stage: TrackedStage, reason: str) -> str:
+    recalled = [assignment for assignment in stage.assignments if assignment.sources]
+    seconds = sum(source.seconds for assignment in recalled for source in assignment.sources)
+    tasks = sum(assignment.stands_for for assignment in recalled)
+    if not tasks:
+        return f"not reused, as {reason}"
+    savings = _savings(tasks, _computed(stage), seconds)
+    return f"{savings}; the rest not, as {reason}" if _computed(stage) else savings
+
+
+def _savings(reused: int, computed: int, seconds: float) -> str:
+    saved = f", which saved {seconds:.2f} s of task time" if reused else ""
+    return f"reused {reused} of {reused + computed} tasks{saved}"

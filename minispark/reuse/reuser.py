@@ -1,0 +1,260 @@
+"""Stands between the RDDs and the runner: answers a job from the store, or runs what it lacks."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from .. import accumulators
+from ..closures import name_classes_stably, warn
+from ..driver.runner import Request, Runner
+from ..plan.actions import Fold, Take, Weigh
+from ..plan.operators import Scan
+from ..plan.stages import Stage
+from ..settings import Settings
+from . import settling
+from .batches import Batch, batches
+from .identity import SORTED, Identity
+from .inputs import first_doubt
+from .keys import key_of
+from .planning import Planning
+from .products import Product, Provenance
+from .regrouping import regroups
+from .report import Outcome, Report
+from .rewriting import Assignment
+from .store import Store
+from .tracked import TrackedStage, unfinished
+from .verifying import are_alike
+
+_SMALL_RESULT_BYTES = 16 << 20
+_QUICK_TO_HASH_BYTES = 256 << 20
+
+
+class Reuser:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        runner: Runner,
+        metrics: Counter[str],
+        env: Mapping[str, str],
+        application: str,
+    ) -> None:
+        assert settings.reuse is not None
+        name_classes_stably()
+        self.store = store
+        self.mode = settings.reuse.mode
+        self.report = Report(store, application)
+        self._runner = runner
+        self._metrics = metrics
+        self.planning = Planning(store, settings, env, runner.files)
+        self._shelf = self.planning.shelf
+        self._counted = weakref.WeakSet[Identity]()
+        """Stages whose tasks were counted as they ran."""
+        self._spared = weakref.WeakSet[Identity]()
+        """Stages that lie behind something reused, as do all before them."""
+        self.lock = threading.RLock()
+
+    def answer(self, request: Request) -> Any:
+        outcome = Outcome(request.stage, request.rdd)
+        with self._turn():
+            identity = self.planning.identity(request.stage, _veto(request))
+            outcome.doubt = _doubt(request, identity)
+            stored = None if outcome.doubt else self._stored_answer(request, identity, outcome)
+            hit = None if self.mode == "verify" else stored
+            if hit:
+                self._take_up(request, identity, hit, outcome)
+        product = hit or self._run(request, identity, outcome)
+        accumulators.merge_updates()
+        self._runner.warn_once(product.provenance.warnings)
+        answer = request.answer(product.results or ())
+        if stored and not hit and not product.provenance.doubt:
+            self._verify(request, identity, stored, answer)
+        return answer
+
+    def outlook(self, stage: Stage) -> str:
+        """A line for `explain`. It runs nothing and settles nothing."""
+        with self._turn():
+            return f"reuse: {self.report.outlook(self.planning.preview(stage))}"
+
+    def batches(self, scan: Scan, job: str) -> list[Batch]:
+        with self._turn():
+            return batches(self.planning.input(scan), self.store, job)
+
+    def close(self) -> None:
+        with self.lock:
+            for line in self.report.summary():
+                print(line, file=sys.stderr)
+            self.store.close()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self.lock:
+            self.planning.refresh()
+            yield
+
+    def _stored_answer(
+        self, request: Request, identity: Identity, outcome: Outcome
+    ) -> Product | None:
+        def fits(product: Product) -> bool:
+            return product.layout == identity.layout or (
+                not product.provenance.needs_layout and _regroups(request)
+            )
+
+        key = _key(request, identity)
+        return self._shelf.find([key], outcome.refusals, fits).get(key)
+
+    def _take_up(
+        self, request: Request, identity: Identity, stored: Product, outcome: Outcome
+    ) -> None:
+        outcome.seconds += stored.seconds
+        outcome.tasks += len(stored.results or ())
+        if identity.account:
+            identity.account.add(stored.tallies)
+        self.store.touch([stored.entry] if stored.entry else [])
+        self._conclude(request, identity, stored.provenance, outcome)
+
+    def _run(self, request: Request, identity: Identity, outcome: Outcome) -> Product:
+        with self._turn():
+            last = self.planning.track(request.stage)
+            if not outcome.doubt and not _is_partial(request):
+                self.planning.rewrite(last, may_recut=lambda: _regroups(request))
+        try:
+            results = self._attempt(request, last, outcome)
+            if last.is_recut and not all(product.is_exact for product in last.products.values()):
+                last.compute_everything()
+                results = self._attempt(request, last, outcome)
+        finally:
+            with self.lock:
+                settling.credit(last)
+                accumulators.merge_updates()
+        with self.lock:
+            made = _whole_result(request, last, results)
+            is_sound = not (outcome.doubt or made.provenance.doubt)
+            if is_sound and settling.pays(made, _SMALL_RESULT_BYTES):
+                self._shelf.add(_key(request, identity), made, "result", outcome.name)
+                self._shelf.save()
+            self._conclude(request, identity, made.provenance, outcome)
+        return made
+
+    def _attempt(self, request: Request, last: TrackedStage, outcome: Outcome) -> list[bytes]:
+        """What the tasks have made is stored even if the job then fails."""
+        try:
+            return self._runner.results(replace(request, stage=last))
+        finally:
+            with self._turn():
+                # Later stages first, so that with every report come those of the tasks it read.
+                arrived = [(stage, stage.new_reports()) for stage in reversed(unfinished(last))]
+                for stage, reports in reversed(arrived):
+                    self._note(stage, settling.settle(stage, reports, self._shelf), outcome)
+                self._shelf.save()
+
+    def _note(
+        self, stage: TrackedStage, new: Mapping[Assignment, Product], outcome: Outcome
+    ) -> None:
+        if not new:
+            return
+        if not stage.action:
+            settling.credit(stage)
+        self._counted.add(stage.identity)
+        recalled = [assignment for assignment in new if assignment.sources]
+        outcome.tasks += sum(assignment.stands_for for assignment in recalled)
+        outcome.seconds += sum(new[assignment].seconds for assignment in recalled)
+        outcome.tasks_run += len(new) - len(recalled)
+        self.store.touch(s.entry for assignment in recalled for s in assignment.sources if s.entry)
+        self.report.stage_ran(stage, outcome)
+
+    def _conclude(
+        self, request: Request, identity: Identity, provenance: Provenance, outcome: Outcome
+    ) -> None:
+        """Count the stages that never had to run, and their accumulators."""
+        for account in identity.earlier_accounts:
+            if (tallies := provenance.tallies.get(account.key)) is not None:
+                account.credit(dict(enumerate(tallies)), is_complete=True)
+        seen = set[Stage]()
+        for stage in (pending := [request.stage] if outcome.tasks else []):
+            for parent in set(stage.parents) - seen:
+                seen.add(parent)
+                earlier = self.planning.identity(parent)
+                if earlier not in self._spared:
+                    self._spared.add(earlier)
+                    outcome.tasks += parent.partitions * (earlier not in self._counted)
+                    pending.append(parent)
+        self._metrics["tasks_reused"] += outcome.tasks
+        self.report.add(outcome)
+
+    def _verify(self, request: Request, identity: Identity, stored: Product, answer: Any) -> None:
+        is_right = are_alike(request.answer(stored.results or ()), answer)
+        self.report.verified(is_right)
+        if not is_right:
+            with self.lock:
+                self.planning.distrust(identity)
+            warn(
+                f"the stored result of the job at {request.stage.site} differs from the one just "
+                "computed, so its functions depend on something that reuse cannot see. They will "
+                "not be reused again until they change; name what they read with dependsOn()"
+            )
+
+
+def _key(request: Request, identity: Identity) -> bytes:
+    partitions = None if request.partitions is None else list(request.partitions)
+    return key_of("result", identity.content, partitions, request.finish is None)
+
+
+def _regroups(request: Request) -> bool:
+    """Whether the action's answer is the same for any partitions, rounding aside."""
+    action = request.stage.action
+    if request.finish is None:
+        return isinstance(action, Weigh)
+    return not isinstance(action, Fold) or regroups(action.combiner, request.merge)
+
+
+def _is_partial(request: Request) -> bool:
+    return request.partitions is not None or isinstance(request.stage.action, Take)
+
+
+def _veto(request: Request) -> str | None:
+    """Why the last stage's input is not even looked at."""
+    stage = request.stage
+    if stage.action and stage.action.has_effects:
+        return "saves and foreach always run"
+    splits = (split for scan in stage.scans.values() for split in scan.splits)
+    if _is_partial(request) and sum(split.size for split in splits) > _QUICK_TO_HASH_BYTES:
+        return "it may read just a little of an input that takes long to hash"
+    return None
+
+
+def _doubt(request: Request, identity: Identity) -> str | None:
+    if doubt := identity.doubt or first_doubt(identity.all_inputs):
+        return doubt
+    if identity.is_unsteady and request.finish is None and request.stage.partitions > 1:
+        return SORTED
+    if _is_partial(request) and any(account.by_task for account in identity.earlier_accounts):
+        return "it reads part of a cache that counts into accumulators"
+    return None
+
+
+def _whole_result(request: Request, last: TrackedStage, computed: list[bytes]) -> Product:
+    if request.partitions is None:
+        parts = [assignment for assignment in last.assignments if assignment in last.products]
+    else:
+        parts = [last.assignments[partition] for partition in request.partitions]
+    ran = iter(computed)
+    seconds, last.unclaimed_seconds = last.unclaimed_seconds, 0.0
+    return Product(
+        Provenance.of([last.provenance, Provenance(needs_layout=not _regroups(request))]),
+        seconds,
+        [tally for part in dict.fromkeys(parts) for tally in last.products[part].tallies],
+        results=[
+            result
+            for part in parts
+            for result in (part.sources[0].results or () if part.sources else [next(ran)])
+        ],
+        layout=last.identity.layout,
+    )

@@ -1,0 +1,106 @@
+"""A stage as it runs with reuse on: its tasks follow assignments, and their reports are kept."""
+
+from __future__ import annotations
+
+import os
+import queue
+from collections.abc import Mapping, Sequence
+
+from ..messages import Message
+from ..plan.program import Work
+from ..plan.stages import Stage
+from .cuts import Cuts
+from .identity import Identity
+from .products import Product, Provenance
+from .rewriting import Assignment
+from .store import Store, new_blob_name
+
+
+class TrackedStage(Stage):
+    """The scheduler's thread calls the methods of `Stage`. All else belongs to the `Reuser`."""
+
+    upstream: Mapping[int, TrackedStage]
+
+    def __init__(
+        self,
+        stage: Stage,
+        upstream: Mapping[int, TrackedStage],
+        identity: Identity,
+        store: Store,
+        most_bytes: int,
+    ) -> None:
+        super().__init__(**vars(stage))
+        self.upstream = upstream
+        self.identity = identity
+        self._store = store
+        self._most_bytes = most_bytes
+        self._usual = [Assignment(Work(partition)) for partition in range(stage.partitions)]
+        self.assignments = self.tasks = self._usual
+        """`tasks` lacks those whose result is at hand."""
+        self.cuts: Cuts | None = None
+        self.products: dict[Assignment, Product] = {}
+        self.provenance = Provenance()
+        """Of all the products, for the stages that read them."""
+        self.refusals: list[str] = []
+        self.unclaimed_seconds = 0.0
+        """What its rows cost, until a later stage counts that into its own."""
+        self._reports = queue.SimpleQueue[tuple[Assignment, Message]]()
+
+    @property
+    def is_complete(self) -> bool:
+        return all(assignment in self.products for assignment in self.assignments)
+
+    @property
+    def is_recut(self) -> bool:
+        return self.cuts is not None and self.cuts.differ and self.assignments is not self._usual
+
+    def assign(self, assignments: list[Assignment]) -> None:
+        self.assignments = assignments
+        self.tasks = [a for a in assignments if self.action is None or not a.sources]
+        self.partitions = len(self.tasks)
+
+    def compute_everything(self) -> None:
+        self.assign(self._usual)
+
+    def new_reports(self) -> list[tuple[Assignment, Message]]:
+        return [self._reports.get() for _ in range(self._reports.qsize())]
+
+    def work(self, task: int) -> Work:
+        # The scheduler may yet ask about a task that was abandoned for the usual ones.
+        return self.tasks[task].work if task < self.partitions else Work(0)
+
+    def keeping(self, task: int) -> Message | None:
+        assignment = self.tasks[task]
+        if self.action or (self.identity.doubt and not assignment.sources):
+            return None
+        is_wanted = assignment.key is not None and assignment not in self.products
+        return {
+            "path": os.path.join(self._store.blob_folder, new_blob_name()) if is_wanted else None,
+            "limit": self._most_bytes,
+            "always": self.identity.partial is not None and self.identity.reads_input,
+        }
+
+    def stands_after(self, task: int, report: Message) -> bool:
+        assignment = self.tasks[task]
+        if report["kind"] not in ("done", "forgotten"):
+            return True
+        self._reports.put((assignment, dict(report)))
+        # Rounded totals depend on where the input was cut, so the usual cuts are needed after all.
+        is_rounded = not assignment.sources and not report.get("is_exact", True)
+        if report["kind"] == "forgotten" or (is_rounded and self.is_recut):
+            self.compute_everything()
+            return False
+        if self.identity.account:
+            report["updates"] = None
+        return True
+
+
+def unfinished(last: TrackedStage) -> Sequence[TrackedStage]:
+    """The stages that a job may have run tasks of, earliest first."""
+    stages = {last: None}
+    for stage in (pending := [last]):
+        for parent in stage.upstream.values():
+            if parent not in stages and not (parent.is_complete and parent._reports.empty()):
+                stages[parent] = None
+                pending.append(parent)
+    return sorted(stages, key=lambda stage: stage.id)
