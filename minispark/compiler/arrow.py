@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,28 @@ from .columns import Array
 @functools.cache
 def library() -> Any:
     import pyarrow
-    import pyarrow.compute
 
     return pyarrow
 
 
-def compute() -> Any:
-    return library().compute
+@functools.cache
+def kernels() -> Any:
+    """What `pyarrow.compute` is built on, without the tenth of a second that it takes to import."""
+    try:
+        module = importlib.import_module("pyarrow._compute")
+    except ImportError:
+        module = None
+    if not hasattr(module, "call_function"):
+        module = importlib.import_module("pyarrow.compute")
+    return module
+
+
+def call(name: str, *arrays: Any, options: Any = None) -> Any:
+    return kernels().call_function(name, list(arrays), options)
+
+
+def cast(array: Any, kind: Any) -> Any:
+    return call("cast", array, options=kernels().CastOptions.safe(kind))
 
 
 def from_numpy(values: Array) -> Any:
@@ -36,4 +52,4 @@ def to_numpy(array: Any, dtype: Any) -> Array:
 
 
 def to_mask(array: Any) -> Array:
-    return to_numpy(array.cast(library().uint8()), np.bool_)
+    return to_numpy(cast(array, library().uint8()), np.bool_)

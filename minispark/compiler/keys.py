@@ -98,5 +98,5 @@ def _number_labels(values: Array) -> tuple[Index, int, bool]:
 
 
 def _encoded(array: object) -> tuple[Index, int, bool]:
-    encoded = arrow.compute().dictionary_encode(array)
+    encoded = arrow.call("dictionary_encode", array)
     return arrow.to_numpy(encoded.indices, np.int32).astype(np.intp), len(encoded.dictionary), True

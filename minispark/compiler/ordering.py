@@ -45,7 +45,8 @@ def _of_strings(strings: Strings) -> Array:
     places, order, tied = _places(strings.word(0).byteswap())
     if len(tied):
         rows = order[tied]
-        among = arrow.compute().rank(strings.take(rows).to_arrow(), tiebreaker="min")
+        options = arrow.kernels().RankOptions(tiebreaker="min")
+        among = arrow.call("rank", strings.take(rows).to_arrow(), options=options)
         places[rows] = tied[arrow.to_numpy(among, np.int64) - 1]
     return places
 

@@ -179,13 +179,15 @@ class Strings(Column):
         if self._offsets is not None:
             return array
         rows = arrow.from_numpy(np.arange(1, 2 * len(self), 2))
-        return arrow.compute().take(array, rows, boundscheck=False)
+        return arrow.call(
+            "take", array, rows, options=arrow.kernels().TakeOptions(boundscheck=False)
+        )
 
     def rows(self) -> list[str]:
         if len(self) < 16:
             data, stretches = self.text.bytes, map(slice, self.starts, self.ends)
             return [data[stretch].tobytes().decode() for stretch in stretches]
-        values: list[str] = self.to_arrow().to_numpy(zero_copy_only=False).tolist()
+        values: list[str] = self.to_arrow().to_pylist()  # `to_numpy` would import pandas.
         return values
 
     def take(self, rows: Index | slice) -> Strings:
@@ -198,6 +200,9 @@ class Strings(Column):
         offsets = self._offsets
         if offsets is not None and offsets[0] == 0 and offsets[-1] == len(self.text.bytes):
             return self
+        if offsets is not None:
+            text = Text(self.text.bytes[offsets[0] : offsets[-1]])
+            return Strings.at(text, offsets - offsets[0])
         return Strings.from_arrow(self.to_arrow())
 
     def dense(self) -> Strings:

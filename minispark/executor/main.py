@@ -13,6 +13,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from .. import accumulators
+from ..batch import Stream
 from ..broadcast import Broadcast
 from ..closures import Payload
 from ..errors import MinisparkError
@@ -167,19 +168,17 @@ class Executor:
         program: Program = self._stage_cache["program"]
         with fastjson.in_use() if program.compiled else contextlib.nullcontext():
             stream = streams.open_stage(task, program)
-            if isinstance(program.sink, Payload):
-                return {"result": actions.run(task, program.sink.load(), stream)}
-            if task.compiled:
+            if task.compiled and not isinstance(program.sink, Payload):
                 stream = in_columns_where_possible(stream)
             if order["keeping"] is None:
-                return {"summary": writers.store(task, program.sink, stream, order["name"])}
+                return _drain(task, program, stream, order["name"])
             copy = keeping.Copy(program, **order["keeping"])
             if order["recalled"]:
                 stream = keeping.recall(task, program, order["recalled"], copy)
             else:
                 stream = copy.of(stream)
-            summary = writers.store(task, program.sink, stream, order["name"])
-            return {"summary": summary, "kept": copy.summary, "is_exact": copy.is_exact}
+            reply = _drain(task, program, stream, order["name"])
+            return reply | {"kept": copy.summary, "is_exact": copy.is_exact}
 
     def _context(self, order: Message) -> TaskContext:
         identity = self._stage["id"], order["partition"], order["number"], order["attempt"]
@@ -199,3 +198,9 @@ class Executor:
                 "every task must call barrier() or allGather() equally often"
             )
         return messages
+
+
+def _drain(task: Task, program: Program, stream: Stream, name: str) -> Message:
+    if isinstance(program.sink, Payload):
+        return {"result": actions.run(task, program.sink.load(), stream)}
+    return {"summary": writers.store(task, program.sink, stream, name)}

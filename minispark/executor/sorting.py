@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 _BLOCKS_FOR_EACH_PARTITION = 4
 _MAX_BLOCK_BYTES = 2 << 20
+# A block of columns costs as much to write and read as this much of its content.
+_MIN_COLUMN_BLOCK_BYTES = 256 << 10
+_FEWEST_BLOCKS = 8
+_GOLDEN_RATIO = 0.6180339887
 # Larger runs only miss the processor's caches more often.
 _MAX_RUN_BYTES = 160 << 20
 _BATCH_ROWS = 1 << 14
@@ -69,7 +73,7 @@ class _Run:
 def write_runs(task: Task, stream: Stream, sort: Sort, writer: BlockWriter) -> bytes:
     """Gives the notes that readers need. A block's partition field holds its run's number."""
     runs = _sorted_runs(task, stream, sort.ascending)
-    return dumps_rows(_write(runs, writer, sort.partitions))
+    return dumps_rows(_write(task, runs, writer, sort.partitions))
 
 
 def read_sorted(task: Task, stage: int, sort: Sort, partition: int) -> Stream:
@@ -87,7 +91,7 @@ def sort_within(task: Task, stream: Stream, ascending: bool) -> Stream:
         yield from _in_batches(rows)
         return
     spill = task.spill_file()
-    samples = _write(chain([(rows, size, is_last)], runs), spill, 1)
+    samples = _write(task, chain([(rows, size, is_last)], runs), spill, 1)
     del rows
     yield from _Order([(spill.load, spill.blocks, samples)], ascending, 1).read(task, 0)
 
@@ -137,8 +141,19 @@ def _part(rows: Rows, start: int, end: int) -> Rows:
     return rows[start:end] if isinstance(rows, list) else rows.take(slice(start, end))
 
 
-def _keys(rows: Rows) -> list[Any]:
-    return list(map(_key, rows)) if isinstance(rows, list) else rows.fields[0].rows()
+class _Keys:
+    """Made into objects one at a time, since a search looks at few."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, at: int) -> Any:
+        if isinstance(self._rows, list):
+            return self._rows[at][0]
+        return self._rows.fields[0].take(slice(at, at + 1)).rows()[0]
 
 
 def _in_batches(rows: Rows) -> Stream:
@@ -146,15 +161,21 @@ def _in_batches(rows: Rows) -> Stream:
 
 
 def _write(
-    runs: Iterator[tuple[Rows, int, bool]], writer: BlockWriter, partitions: int
+    task: Task, runs: Iterator[tuple[Rows, int, bool]], writer: BlockWriter, partitions: int
 ) -> list[_Sample]:
     samples, number = [], 0
     wanted = min(max(8, partitions) * _BLOCKS_FOR_EACH_PARTITION, _MAX_SAMPLES_IN_A_RUN)
     for rows, size, _ in runs:
-        length = max(1, -(-len(rows) // max(wanted, size // _MAX_BLOCK_BYTES)))
-        for start in range(0, len(rows), length):
-            block = writer.write(number, _part(rows, start, start + length))
-            [key] = _keys(_part(rows, start, start + 1))
+        count = max(wanted, size // _MAX_BLOCK_BYTES)
+        if not isinstance(rows, list):
+            count = min(count, max(_FEWEST_BLOCKS, size // _MIN_COLUMN_BLOCK_BYTES))
+        length = max(1, -(-len(rows) // count))
+        # Were all runs cut at the same ranks, their samples would crowd at the same few keys.
+        shift = int((task.partition + number) * _GOLDEN_RATIO % 1 * length)
+        cuts = sorted({0, *range(shift, len(rows), length), len(rows)})
+        for start, end in pairwise(cuts):
+            block = writer.write(number, _part(rows, start, end))
+            key = _Keys(rows)[start]
             samples.append(_Sample(key, size * block.rows // len(rows)))
         number += 1  # noqa: SIM113 (enumerate would keep the last run alive)
         del rows
@@ -239,7 +260,7 @@ class _Order:
         return [*bounds, high]
 
     def _between(self, run: _Run, start: _Bound | None, end: _Bound | None) -> Iterator[Rows]:
-        def count_before(bound: _Bound, keys: Sequence[Any], places: Sequence[int]) -> int:
+        def count_before(bound: _Bound, keys: list[Any] | _Keys, places: Sequence[int]) -> int:
             def is_past(index: int) -> bool:
                 return not self._precedes(_Bound(keys[index], run.number, places[index]), bound)
 
@@ -251,7 +272,7 @@ class _Order:
         for index in range(max(first, 0), min(last + 1, len(run.blocks))):
             rows: Any = run.load(run.blocks[index])
             if index in (first, last):
-                keys, places = _keys(rows), range(run.starts[index], run.starts[index + 1])
+                keys, places = _Keys(rows), range(run.starts[index], run.starts[index + 1])
                 low = count_before(start, keys, places) if start and index == first else 0
                 high = count_before(end, keys, places) if end and index == last else len(keys)
                 rows = _part(rows, low, high)

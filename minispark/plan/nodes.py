@@ -15,6 +15,8 @@ from .partitioning import Partitioner
 from .steps import Combiner, Kind, Step, WithoutIndex
 
 _BYTES_FOR_EACH_REDUCER = 32 << 20
+# A guess on the safe side. Where it is wrong, the reducers spill.
+_SHRINKING_BY_COMBINING = 4
 # Operators that cannot be fused nest as generators, so a stage is cut before the stack runs out.
 # That also ends the doubling of work in a loop that uses each round twice with no shuffle between.
 MAX_DEPTH = 48
@@ -64,6 +66,10 @@ class Node:
         # before it has to be, and a long chain is never walked.
         self._origin = parents[0].origin if partitions is None and parents else None
         self._weight = Weight.of(parents) if partitions is not None else None
+        self.is_combined: bool = isinstance(operator, op.Aggregate) or (
+            bool(parents) and all(parent.is_combined for parent in parents)
+        )
+        """All its input has been combined by key."""
         self.depth: int = 0
         if not isinstance(operator, op.Stored):
             # A task opens one parent of a union, and all those of any other operator.
@@ -144,9 +150,11 @@ def _is_union(node: Node) -> bool:
     return isinstance(node.operator, op.Union)
 
 
-def default_partitions(nodes: Sequence[Node], parallelism: int) -> int:
+def default_partitions(nodes: Sequence[Node], parallelism: int, combines: bool = False) -> int:
     """Enough to use every core and keep each task's share small; never the sum of the parents'."""
-    needed = -(-Weight.of(nodes).bytes // _BYTES_FOR_EACH_REDUCER)
+    combined = combines or all(node.is_combined for node in nodes)
+    share = _BYTES_FOR_EACH_REDUCER * (_SHRINKING_BY_COMBINING if combined else 1)
+    needed = -(-Weight.of(nodes).bytes // share)
     waves = max(1, -(-needed // parallelism))
     return min(waves * parallelism, BUCKETS)
 
@@ -156,6 +164,7 @@ def choose_partitioner(
     parallelism: int,
     partitions: int | None = None,
     function: Callable[[Any], int] = portable_hash,
+    combines: bool = False,
 ) -> Partitioner:
     # A user's own function may not depend on the key alone, so only the key hash is inherited.
     known = [n.partitioner for n in nodes if n.partitioner and n.partitioner.by_key_hash]
@@ -166,7 +175,8 @@ def choose_partitioner(
         return Partitioner(partitions, function)
     if known:
         return max(known, key=lambda partitioner: partitioner.numPartitions)
-    return Partitioner(default_partitions(nodes, parallelism), function, function is portable_hash)
+    count = default_partitions(nodes, parallelism, combines)
+    return Partitioner(count, function, function is portable_hash)
 
 
 def shuffle(node: Node, partitioner: Partitioner) -> Node:

@@ -236,12 +236,15 @@ def _sort(pairs: RDD[Any], ascending: bool, partitions: int | None) -> RDD[Any]:
 
 
 def _partitioner(
-    rdds: list[RDD[Any]], partitions: int | None, function: KeyHash = portable_hash
+    rdds: list[RDD[Any]],
+    partitions: int | None,
+    function: KeyHash = portable_hash,
+    combines: bool = False,
 ) -> Partitioner:
     checks.function(function, "partitionFunc")
     parents, parallelism = [rdd._node for rdd in rdds], rdds[0].ctx.defaultParallelism
     return nodes.choose_partitioner(
-        parents, parallelism, checks.partition_count(partitions), function
+        parents, parallelism, checks.partition_count(partitions), function, combines
     )
 
 
@@ -250,7 +253,7 @@ def _aggregate(
 ) -> RDD[Any]:
     for merger in (combiner.add, combiner.merge):
         checks.function(merger, "what combines two values")
-    partitioner = _partitioner([rdd], partitions, function)
+    partitioner = _partitioner([rdd], partitions, function, combines=True)
     return rdd._derive(nodes.aggregate(rdd._node, combiner, partitioner))
 
 

@@ -7,8 +7,12 @@ import sys
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from dataclasses import replace
 from typing import Any
 
+from ..closures import pack
+from ..plan.actions import Count
+from ..plan.nodes import node_ids
 from ..plan.operators import Scan
 from ..plan.program import Work
 from ..plan.stages import Stage
@@ -26,6 +30,9 @@ from .tracked import TrackedStage
 
 # One task merges the stored totals, in memory, and they take several times their size there.
 _MERGED_SHARE_OF_MEMORY = 1 / 8
+_MERGED_BYTES_IN_A_SECOND = 80e6
+_MOST_TIME_ADDED = 0.1
+_NOTICEABLE = 0.2
 _DISTRUSTED = "reuse_mode=verify once found a stored result of this code wrong"
 
 
@@ -36,6 +43,7 @@ class Planning:
         assert settings.reuse is not None
         self._store = store
         self._reuse = settings.reuse
+        self._cores = settings.master.cores
         self._most_merged_bytes = int(_MERGED_SHARE_OF_MEMORY * settings.executor_memory)
         self._contents = Contents(store, settings.reuse.always_hash)
         self.shelf = Shelf(store, World(env, added_files, self._contents.digest_file))
@@ -92,6 +100,27 @@ class Planning:
             self._assign(stage, [assignment.work for assignment in stage.assignments])
         except OSError:  # The task that reads the file will say what is wrong with it.
             stage.cuts = None
+
+    def merging(self, ran: TrackedStage) -> TrackedStage | None:
+        """One task that makes the rolling state of a stage that has just stored many totals.
+
+        None if that would add much to this run; the next then does it, beside its new input.
+        """
+        fresh = [p for a, p in ran.products.items() if p.rows and not a.sources]
+        worth = _MOST_TIME_ADDED * sum(product.seconds for product in fresh) / self._cores
+        needed = rewriting.size_of(fresh) / _MERGED_BYTES_IN_A_SECOND
+        if not ran.identity.may_merge or ran.provenance.doubt or not _NOTICEABLE < needed < worth:
+            return None
+        program = replace(ran.program, sink=pack(Count()))
+        usual = Stage(
+            next(node_ids), ran.site, ran.usual_partitions, program, pack(program), ran.scans, {}
+        )
+        stage = TrackedStage(usual, ran.upstream, ran.identity, self._store, self._reuse.size)
+        self.rewrite(stage)
+        head = stage.assignments[0]
+        stage.cuts = None
+        stage.assign([head])
+        return stage if head.sources and head.key else None
 
     def distrust(self, last: Identity) -> None:
         identities = {last: None}

@@ -7,13 +7,14 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 from .. import accumulators
 from ..closures import name_classes_stably, warn
 from ..driver.runner import Request, Runner
+from ..errors import JobFailed
 from ..plan.actions import Fold, Take, Weigh
 from ..plan.operators import Scan
 from ..plan.stages import Stage
@@ -59,6 +60,7 @@ class Reuser:
         """Stages whose tasks were counted as they ran."""
         self._spared = weakref.WeakSet[Identity]()
         """Stages that lie behind something reused, as do all before them."""
+        self._merges: list[TrackedStage] = []
         self.lock = threading.RLock()
 
     def answer(self, request: Request) -> Any:
@@ -141,7 +143,17 @@ class Reuser:
                 self._shelf.add(_key(request, identity), made, "result", outcome.name)
                 self._shelf.save()
             self._conclude(request, identity, made.provenance, outcome)
+            merges, self._merges = self._merges, []
+        for stage in merges:
+            self._merge(stage)
         return made
+
+    def _merge(self, stage: TrackedStage) -> None:
+        with suppress(JobFailed):  # The answer is there already, and the next run can do without.
+            self._runner.results(Request(stage, [0]))
+        with self._turn():
+            settling.settle(stage, stage.new_reports(), self._shelf)
+            self._shelf.save()
 
     def _attempt(self, request: Request, last: TrackedStage, outcome: Outcome) -> list[bytes]:
         """What the tasks have made is stored even if the job then fails."""
@@ -160,8 +172,11 @@ class Reuser:
     ) -> None:
         if not new:
             return
+        self._shelf.save()
         if not stage.action:
             settling.credit(stage)
+            if stage.is_complete and (merging := self.planning.merging(stage)):
+                self._merges.append(merging)
         self._counted.add(stage.identity)
         recalled = [assignment for assignment in new if assignment.sources]
         outcome.tasks += sum(assignment.stands_for for assignment in recalled)

@@ -51,9 +51,9 @@ def resume(
     """Put one task in place of the longest stored state and the stored tasks that follow it."""
     covered = max((count for count, key in enumerate(states, 2) if key in found), default=0)
     sources = [found[states[covered - 2]]] if covered else []
-    size = _size(sources)
+    size = size_of(sources)
     for assignment in assignments[covered:-1]:
-        size += _size(assignment.sources)
+        size += size_of(assignment.sources)
         if not assignment.sources or size > most_bytes:
             break
         sources += assignment.sources
@@ -70,5 +70,5 @@ def _recalling(work: Work, sources: Sequence[Product]) -> Assignment:
     return Assignment(Work(work.partition, recalled=files), sources=sources)
 
 
-def _size(products: Sequence[Product]) -> int:
+def size_of(products: Sequence[Product]) -> int:
     return sum(blob_of(product.rows).size for product in products if product.rows)

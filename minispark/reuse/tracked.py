@@ -34,6 +34,7 @@ class TrackedStage(Stage):
         self.identity = identity
         self._store = store
         self._most_bytes = most_bytes
+        self.usual_partitions = stage.partitions
         self._usual = [Assignment(Work(partition)) for partition in range(stage.partitions)]
         self.assignments = self.tasks = self._usual
         """`tasks` lacks those whose result is at hand."""

@@ -63,9 +63,10 @@ def _float(strings: Strings, /) -> Column:
         strings = _unpadded(strings).packed()
     array = strings.to_arrow()
     try:
-        values = arrow.to_numpy(array.cast(pa.float64()), np.float64)
+        values = arrow.to_numpy(arrow.cast(array, pa.float64()), np.float64)
     except pa.ArrowInvalid:
-        doubt(~arrow.to_mask(arrow.compute().match_substring_regex(array, _PLAIN_FLOAT)))
+        plain = arrow.kernels().MatchSubstringOptions(_PLAIN_FLOAT)
+        doubt(~arrow.to_mask(arrow.call("match_substring_regex", array, options=plain)))
         raise Doubt from None
     # The two spell NaN and a leading plus differently.
     doubt(np.isnan(values) | (strings.text.padded[strings.starts] == ord("+")))
@@ -83,7 +84,9 @@ def _number_as_text(numbers: Numbers, /) -> Column | None:
         return choose(numbers.data, Constant("True", len(numbers)), Constant("False", len(numbers)))
     if numbers.data.dtype.kind == "f":
         return None
-    return Strings.from_arrow(arrow.from_numpy(numbers.data).cast(arrow.library().large_string()))
+    return Strings.from_arrow(
+        arrow.cast(arrow.from_numpy(numbers.data), arrow.library().large_string())
+    )
 
 
 @form(str, format, first=Strings)

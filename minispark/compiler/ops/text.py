@@ -163,7 +163,7 @@ def _compare(function: Any, left: Column, right: Column) -> Column | None:
         return None
     # The order of UTF-8 bytes is the order of code points.
     names = ("less", "less_equal", "equal", "not_equal", "greater", "greater_equal")
-    result = getattr(arrow.compute(), names[COMPARISONS.index(function)])(*sides)
+    result = arrow.call(names[COMPARISONS.index(function)], *sides)
     return Numbers(arrow.to_mask(result))
 
 
@@ -322,9 +322,8 @@ def _replace(strings: Strings, old: Column, new: Column, /) -> Column:
             return without(strings, found)
         changed = strings.text.bytes ^ (found.view(np.uint8) * np.uint8(wanted[0] ^ replacement[0]))
         return Strings(Text(changed), strings.starts, strings.ends)
-    return Strings.from_arrow(
-        arrow.compute().replace_substring(strings.to_arrow(), wanted, replacement)
-    )
+    options = arrow.kernels().ReplaceSubstringOptions(wanted, replacement)
+    return Strings.from_arrow(arrow.call("replace_substring", strings.to_arrow(), options=options))
 
 
 @form("translate", first=Strings)
@@ -351,7 +350,7 @@ def concatenate(*parts: Column) -> Column | None:
     if any(array is None for array in arrays):
         return None
     limit_bytes(sum(len(p.value) * len(p) if isinstance(p, Constant) else p.nbytes for p in parts))
-    return Strings.from_arrow(arrow.compute().binary_join_element_wise(*arrays))
+    return Strings.from_arrow(arrow.call("binary_join_element_wise", *arrays))
 
 
 @form(operator.add)
@@ -367,4 +366,4 @@ def _join(separator: Constant, lists: Column, /) -> Column | None:
         return None
     offsets = arrow.from_numpy(offsets_of(lists.lengths()))
     nested = arrow.library().LargeListArray.from_arrays(offsets, items.to_arrow())
-    return Strings.from_arrow(arrow.compute().binary_join(nested, between))
+    return Strings.from_arrow(arrow.call("binary_join", nested, between))
