@@ -25,6 +25,13 @@ class Text:
         self.padded = np.concatenate([*arrays, np.zeros(_PADDING, np.uint8)])
         self.bytes = self.padded[:-_PADDING]
 
+    @classmethod
+    def in_place(cls, padded: Array) -> Text:
+        """Of another's `padded`, without a copy."""
+        text = cls.__new__(cls)
+        text.padded, text.bytes = padded, padded[:-_PADDING]
+        return text
+
     @cached_property
     def words(self) -> Array:
         """The eight bytes that start at each position, as one little-endian number."""
@@ -227,10 +234,10 @@ class Strings(Column):
         packed = self.packed()
         sizes = packed.sizes()
         return _unpickle, (
-            packed.text.bytes,
+            packed.text.padded,
             sizes.astype(np.min_scalar_type(sizes.max(initial=0))),
         )
 
 
-def _unpickle(data: Array, sizes: Array) -> Strings:
-    return Strings.at(Text(data), offsets_of(sizes.astype(np.intp)))
+def _unpickle(padded: Array, sizes: Array) -> Strings:
+    return Strings.at(Text.in_place(padded), offsets_of(sizes.astype(np.intp)))
