@@ -44,7 +44,11 @@ class TransportError(OSError):
 
 
 class BlockClient(Protocol):
-    """The fetching end of a transport."""
+    """The fetching end of a transport.
+
+    It may also have `begin`, which takes the arguments of `fetch` and gives a function that waits
+    for the bytes. Several fetches are then begun, and waited for in the same order.
+    """
 
     def fetch(self, name: str, offset: int, length: int) -> bytes | bytearray | memoryview:
         """Those bytes of the peer's file; fewer if it is shorter or gone.
@@ -66,7 +70,10 @@ class BlockListener(Protocol):
 
 
 class Transport(Protocol):
-    """Moves shuffle and cache blocks between hosts. Both ends must prove they know `secret`."""
+    """Moves shuffle and cache blocks between hosts. Both ends must prove they know `secret`.
+
+    The driver makes one too, and uses it for nothing: if it cannot work, it raises SettingError.
+    """
 
     def listen(self, interface: str, secret: bytes) -> BlockListener: ...
 
@@ -125,7 +132,11 @@ class Backend(Protocol):
         """End every process and delete every block file."""
 
 
-_BUILT_IN_TRANSPORTS = {"tcp": "minispark.transport.tcp:TcpTransport"}
+_BUILT_IN_TRANSPORTS = {
+    "tcp": "minispark.transport.tcp:TcpTransport",
+    "udp": "minispark.transport.udp:UdpTransport",
+    "rdma": "minispark.transport.rdma:RdmaTransport",
+}
 
 
 def transport_location(name: str) -> str:

@@ -31,3 +31,9 @@ def interpreted():
 def cluster():
     with minispark.Context("local-cluster[2,1,1024]", conf=eager_conf()) as context:
         yield context
+
+
+@pytest.fixture(scope="session")
+def udp_cluster():
+    with minispark.Context("local-cluster[2,1,1024]", transport="udp") as context:
+        yield context

@@ -11,7 +11,7 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from minispark.ports import TransportError
 
@@ -95,13 +95,26 @@ class TcpClient:
             raise ConnectionError("the peer does not know this application's secret")
 
     def fetch(self, name: str, offset: int, length: int) -> bytearray:
+        return self.begin(name, offset, length)()
+
+    def begin(self, name: str, offset: int, length: int) -> Callable[[], bytearray]:
         encoded = name.encode()
-        try:
+        with self._failing():
             self._socket.sendall(_REQUEST.pack(offset, length, len(encoded)) + encoded)
-            (size,) = _REPLY.unpack(_receive(self._socket, _REPLY.size))
-            if size > length:
-                raise ConnectionError("the reply is longer than the request")
-            return _receive(self._socket, size)
+
+        def finish() -> bytearray:
+            with self._failing():
+                (size,) = _REPLY.unpack(_receive(self._socket, _REPLY.size))
+                if size > length:
+                    raise ConnectionError("the reply is longer than the request")
+                return _receive(self._socket, size)
+
+        return finish
+
+    @contextlib.contextmanager
+    def _failing(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise TransportError(f"cannot fetch from {self._address}: {error}") from None
 

@@ -33,7 +33,7 @@ class Wire(Protocol):
         """The longest packet to exchange with that peer. Raises OSError for a bad address."""
 
     def make_room(self, packets: int) -> int:
-        """Get ready for that many unread packets if possible, and say how many there is room for."""
+        """Get ready for that many unread packets if possible. Gives how many there is room for."""
 
     def send(self, peer: str, packet: bytes) -> None:
         """A packet that cannot be sent is lost, like any other."""

@@ -20,7 +20,7 @@ from ..errors import MinisparkError
 from ..plan import nodes
 from ..plan.operators import Scan
 from ..plan.stages import Planner
-from ..ports import Source
+from ..ports import Source, load, transport_location
 from ..profiler import Profiler, Profiles
 from ..rdd import RDD, tables
 from ..rdd.persistence import Checkpoints
@@ -80,6 +80,8 @@ class Context:
         self._conf.setMaster(self.master).setAppName(self.appName)
         self._conf.set("spark.app.id", self.applicationId)
         self._settings = chosen = settings.resolve(self.master, self._conf, keywords)
+        if chosen.transport != transport_location("tcp"):
+            load(chosen.transport)()
         self.sparkHome = sparkHome
         self.environment = dict(chosen.executor_env)
         self._planner = Planner(chosen.compile_from_bytes)

@@ -93,7 +93,8 @@ def _read_stored(task: Task, read: ReadStored, partition: int) -> Stream:
             return sorting.read_sorted(task, read.stage, sort, partition)
         case op.Deal(partitions):
             return _even_share(task.shuffled(read.stage), partition, partitions)
-    return chain.from_iterable(file.chunks(partition) for file in task.shuffled(read.stage))
+    files = task.shuffled(read.stage)
+    return files[0].fetcher.chunks(files, partition) if files else iter(())
 
 
 def _even_share(files: list[StoredFile], partition: int, partitions: int) -> Iterator[Chunk]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from ..batch import Batch
-from ..ports import BlockClient, TransportError
+from ..ports import BlockClient
 from .blocks import (
     Block,
     Buffer,
@@ -26,6 +28,8 @@ Connect = Callable[[str], BlockClient]
 # A block server that has died is replaced within this time. Reporting sooner would use up a
 # block's attempts on the old address.
 _RESTART_SECONDS = 0.5
+_MOST_READS_TOGETHER = 64
+_MOST_BYTES_TOGETHER = 8 << 20
 
 
 class FetchFailed(BaseException):
@@ -47,17 +51,57 @@ class Fetcher:
         self.addresses: Mapping[int, str] = {}
         self.transport_bytes = 0
 
-    def read(self, host: int, name: str, offset: int, length: int) -> Buffer:
-        if host == self._host or self._connect is None:
-            return read_range(os.path.join(self._folder, name), offset, length)
+    def is_remote(self, file: StoredFile) -> bool:
+        return file.host != self._host and self._connect is not None
+
+    def read(self, file: StoredFile, offset: int, length: int) -> Buffer:
+        if self.is_remote(file):
+            return self.read_together([(file, offset, length)])[0]
+        return read_range(os.path.join(self._folder, file.summary.name), offset, length)
+
+    def read_together(self, reads: Sequence[tuple[StoredFile, int, int]]) -> list[Buffer]:
+        """Of other hosts' files. All are on their way at once, where the transport can do that."""
+        assert self._connect is not None
+        waits, received = [], []
         try:
-            data = self._client(host, self._connect).fetch(name, offset, length)
-        except TransportError:
-            self._hang_up(host)
+            for file, offset, length in reads:
+                client, request = self._client(file.host, self._connect), (offset, length)
+                if begin := getattr(client, "begin", None):
+                    waits.append((file, begin(file.summary.name, *request)))
+                else:
+                    waits.append((file, partial(client.fetch, file.summary.name, *request)))
+            for file, wait in waits:  # noqa: B007 (it names the one that fails)
+                received.append(wait())
+        except BaseException as error:
+            for other, _, _ in reads:  # Their answers must not be taken for those of later reads.
+                self._hang_up(other.host)
+            if not isinstance(error, OSError):
+                raise
             time.sleep(_RESTART_SECONDS)
-            raise
-        self.transport_bytes += len(data)
-        return data
+            raise FetchFailed(file, str(error)) from None
+        self.transport_bytes += sum(map(len, received))
+        return received
+
+    def chunks(self, files: Sequence[StoredFile], partition: int) -> Iterator[Batch | list[Any]]:
+        """One partition's blocks of all these files, in order."""
+        unindexed = [file for file in files if self.is_remote(file) and not file.has_index]
+        for start in range(0, len(unindexed), _MOST_READS_TOGETHER):
+            some = unindexed[start : start + _MOST_READS_TOGETHER]
+            reads = [(file, file.summary.index_offset, file.summary.index_length) for file in some]
+            for file, data in zip(some, self.read_together(reads), strict=True):
+                file.take_index(data)
+        blocks = [
+            (f, block) for f in files for block in f.index.blocks if block.partition == partition
+        ]
+        remote = deque((file, block) for file, block in blocks if self.is_remote(file))
+        fetched = deque[Buffer]()
+        for file, block in blocks:
+            if not self.is_remote(file):
+                yield file.load(block)
+                continue
+            if not fetched:
+                fetched += self.read_together(_next_reads(remote))
+            yield file.load(block, fetched.popleft())
 
     def _client(self, host: int, connect: Connect) -> BlockClient:
         address = self.addresses[host]
@@ -71,13 +115,26 @@ class Fetcher:
             self._clients.pop(host)[1].close()
 
 
+def _next_reads(blocks: deque[tuple[StoredFile, Block]]) -> list[tuple[StoredFile, int, int]]:
+    reads: list[tuple[StoredFile, int, int]] = []
+    size = 0
+    while blocks and len(reads) < _MOST_READS_TOGETHER:
+        file, block = blocks[0]
+        size += block.length
+        if reads and size > _MOST_BYTES_TOGETHER:
+            break
+        reads.append((file, block.offset, block.length))
+        blocks.popleft()
+    return reads
+
+
 class StoredFile:
-    """The output of one task of an earlier stage. Blocks are fetched one at a time, and checked."""
+    """The output of one task of an earlier stage. Each block is checked as it is read."""
 
     def __init__(
         self, fetcher: Fetcher, stage: int, partition: int, host: int, summary: FileSummary
     ) -> None:
-        self._fetcher = fetcher
+        self.fetcher = fetcher
         self.stage = stage
         self.partition = partition
         self.host = host
@@ -91,18 +148,28 @@ class StoredFile:
                 self._index = read_index(self._read, self.summary)
         return self._index
 
+    @property
+    def has_index(self) -> bool:
+        return self._index is not None
+
+    def take_index(self, fetched: Buffer) -> None:
+        with self._reporting_loss():
+            self._index = read_index(lambda *_: fetched, self.summary)
+
     def raw(self, block: Block) -> Buffer:
         with self._reporting_loss():
             return read_bytes(self._read, block)
 
-    def load(self, block: Block) -> Batch | list[Any]:
-        return decode(self.raw(block), self)
+    def load(self, block: Block, fetched: Buffer | None = None) -> Batch | list[Any]:
+        with self._reporting_loss():
+            data = read_bytes(self._read if fetched is None else lambda *_: fetched, block)
+        return decode(data, self)
 
     def chunks(self, partition: int) -> Iterator[Batch | list[Any]]:
-        return (self.load(block) for block in self.index.blocks if block.partition == partition)
+        return self.fetcher.chunks([self], partition)
 
     def _read(self, offset: int, length: int) -> Buffer:
-        return self._fetcher.read(self.host, self.summary.name, offset, length)
+        return self.fetcher.read(self, offset, length)
 
     @contextmanager
     def _reporting_loss(self) -> Iterator[None]:

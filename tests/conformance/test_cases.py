@@ -17,6 +17,6 @@ def test_every_case_has_an_answer():
 
 @pytest.mark.filterwarnings("ignore::minispark.DataWarning")
 @pytest.mark.parametrize("name", ANSWERS)
-@pytest.mark.parametrize("engine", ["sc", "compiled", "interpreted", "cluster"])
+@pytest.mark.parametrize("engine", ["sc", "compiled", "interpreted", "cluster", "udp_cluster"])
 def test_case(engine, name, request, tmp_path):
     assert repr(CASES[name](request.getfixturevalue(engine), tmp_path)) == ANSWERS[name]

@@ -43,3 +43,10 @@ def test_reuse(benchmark):
     lines = benchmark("reuse.py --megabytes 2 --appends 3 --repeat 1")
     assert [line.split()[-5] for line in lines if "unchanged" in line] == ["0", "0"]
     assert lines[-1].startswith("mer, append 3")
+
+
+@pytest.mark.full
+def test_transports(benchmark):
+    lines = benchmark("transport_speed.py --megabytes 20 --repeat 1")
+    lines += benchmark("transport_jobs.py udp --scale 0.01 --repeat 1")
+    assert [line.split()[0] for line in lines] == "bare tcp udp wordcount sort pagerank".split()  # noqa: SIM905

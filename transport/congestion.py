@@ -1,0 +1,60 @@
+"""How much to ask of one peer at a time, and how long to wait for it."""
+
+from __future__ import annotations
+
+_FIRST_WINDOW = 64
+_LEAST_WINDOW = 8
+_FIRST_TIMEOUT = 0.2
+# A server that shares its cores with executors may wait this long for one.
+_LEAST_TIMEOUT = 0.02
+_MOST_TIMEOUT = 1.0
+_LEAST_REORDERING = 0.001
+
+
+class Path:
+    """The window, in fragments, doubles until the first loss, halves at each, and grows slowly."""
+
+    def __init__(self) -> None:
+        self.window = float(_FIRST_WINDOW)
+        self._threshold = float("inf")
+        self._round_trip: float | None = None
+        self._variation = 0.0
+        self._backoff = 1
+        self._last_cut = float("-inf")
+
+    @property
+    def timeout(self) -> float:
+        """As in RFC 6298."""
+        usual = _FIRST_TIMEOUT
+        if self._round_trip is not None:
+            usual = max(_LEAST_TIMEOUT, self._round_trip + 4 * self._variation)
+        return min(usual * self._backoff, max(usual, _MOST_TIMEOUT))
+
+    @property
+    def reordering(self) -> float:
+        """How long a fragment may trail later ones before it counts as lost."""
+        return max(_LEAST_REORDERING, (self._round_trip or 0) / 2)
+
+    def measured(self, seconds: float) -> None:
+        if self._round_trip is None:
+            self._round_trip, self._variation = seconds, seconds / 2
+        else:
+            self._variation += (abs(seconds - self._round_trip) - self._variation) / 4
+            self._round_trip += (seconds - self._round_trip) / 8
+        self._backoff = 1
+
+    def delivered(self, fragments: int, most: int) -> None:
+        """`most` is all that the receiver has room for; a larger window would hide a cut."""
+        gain = (
+            fragments if self.window < self._threshold else _LEAST_WINDOW * fragments / self.window
+        )
+        self.window = max(_LEAST_WINDOW, min(self.window + gain, most))
+
+    def lost(self, asked_at: float, now: float) -> None:
+        """What was asked before the last cut belongs to the same congestion."""
+        if asked_at >= self._last_cut:
+            self._last_cut = now
+            self.window = self._threshold = max(_LEAST_WINDOW, self.window / 2)
+
+    def timed_out(self) -> None:
+        self._backoff = min(2 * self._backoff, 64)
