@@ -27,7 +27,8 @@ class Path:
         """As in RFC 6298."""
         usual = _FIRST_TIMEOUT
         if self._round_trip is not None:
-            usual = max(_LEAST_TIMEOUT, self._round_trip + 4 * self._variation)
+            margin = max(_LEAST_TIMEOUT, 4 * self._variation, self._round_trip / 2)
+            usual = self._round_trip + margin
         return min(usual * self._backoff, max(usual, _MOST_TIMEOUT))
 
     @property

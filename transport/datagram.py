@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 
 _QUESTIONS_IN_WAITING = 256
 _IDLE_SECONDS = 1.0
+# To be woken by each packet costs both ends more than the packet. So while many are on their way,
+# the receiver naps and then takes a batch.
+_MANY_PACKETS = 128
+_NAP_SECONDS = 0.0002
+_MOST_NAPS = 4
 
 
 class DatagramTransport:
@@ -83,21 +88,31 @@ class Endpoint:
         self.wire = wire
         self.requester = Requester(wire.address, os.urandom, patience)
         self.lock = threading.Lock()
+        self._last_batch = 0
 
     def run_until(self, is_done: Callable[[], object]) -> None:
         with self.lock:
             # Packets that came while nobody was waiting go first, lest they count as lost.
             self._receive(0)
             self._transmit()
+            naps = 0
             while not is_done():
-                deadline = self.requester.deadline()
-                wait = _IDLE_SECONDS if deadline is None else deadline - time.monotonic()
-                self._receive(min(max(wait, 0), _IDLE_SECONDS))
+                if naps < _MOST_NAPS and self.requester.awaited >= _MANY_PACKETS:
+                    if self._last_batch < _MANY_PACKETS:
+                        time.sleep(_NAP_SECONDS)
+                    naps = 0 if self._receive(0) else naps + 1
+                else:
+                    deadline = self.requester.deadline()
+                    wait = _IDLE_SECONDS if deadline is None else deadline - time.monotonic()
+                    naps = 0 if self._receive(min(max(wait, 0), _IDLE_SECONDS)) else naps
                 self._transmit()
 
-    def _receive(self, timeout: float) -> None:
-        if arrivals := self.wire.receive(timeout):
+    def _receive(self, timeout: float) -> int:
+        arrivals = self.wire.receive(timeout)
+        self._last_batch = len(arrivals.offsets) if arrivals else 0
+        if arrivals:
             self.requester.receive(arrivals, time.monotonic())
+        return self._last_batch
 
     def _transmit(self) -> None:
         room = self.wire.make_room(self.requester.demand)

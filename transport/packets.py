@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import hashlib
 import hmac
+import operator
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +21,7 @@ from .wire import Arrivals, Bytes
 VERSION = 1
 DATA, HELLO, WELCOME, ASK, SUMMARY, DONE = range(1, 7)
 
-HEADER = struct.Struct("<BBxxIQ")
+HEADER = struct.Struct("<BBHIQ")
 """Kind, version, a fragment's index, the ask's serial number, and the session or the token."""
 HEADER_BYTES = HEADER.size
 SEAL_BYTES = 16
@@ -38,6 +40,8 @@ MAX_RANGES = (MIN_MTU - HEADER_BYTES - QUESTION.size - MAX_NAME_BYTES - SEAL_BYT
 
 _FIELDS = np.dtype([("kind", "<u2"), ("index", "<u2"), ("serial", "<u4"), ("token", "<u8")])
 _DATA_OF_THIS_VERSION = DATA | VERSION << 8
+_ONE_INDEX = 1 << 16
+_FEW_PACKETS = 8
 
 
 class Sealed(NamedTuple):
@@ -66,7 +70,7 @@ def key_of(*parts: bytes) -> bytes:
 
 
 def sealed(key: bytes, kind: int, number: int, subject: int, body: bytes) -> bytes:
-    content = HEADER.pack(kind, VERSION, number, subject) + body
+    content = HEADER.pack(kind, VERSION, 0, number, subject) + body
     return content + _seal(key, content)
 
 
@@ -83,48 +87,37 @@ def data_headers(token: int, serial: int, first: int, count: int) -> Bytes:
 
 def read(arrivals: Arrivals) -> tuple[Sequence[Sealed], Sequence[Run]]:
     """What is of another version, or no packet at all, is dropped. Runs point into `arrivals`."""
+    memory = arrivals.memory
+    others, runs = [], []
+    for count, offset, length, stride in _stretches(arrivals):
+        if length <= HEADER_BYTES:
+            continue
+        kind, version, index, serial, subject = HEADER.unpack_from(memory.data, offset)
+        if version != VERSION:
+            continue
+        if kind == DATA:
+            shape = count, length - HEADER_BYTES
+            payloads: Bytes = np.ndarray(
+                shape, np.uint8, memory, offset + HEADER_BYTES, (stride, 1)
+            )
+            runs.append(Run(subject, serial, index, payloads))
+        elif length >= HEADER_BYTES + SEAL_BYTES:
+            others.append(Sealed(kind, serial, subject, memory[offset : offset + length].tobytes()))
+    return others, runs
+
+
+def _stretches(arrivals: Arrivals) -> Iterator[tuple[int, int, int, int]]:
+    """Of fragments that follow each other evenly: how many, the first's place, length and step."""
     memory, offsets, lengths = arrivals
-    is_long_enough = lengths > HEADER_BYTES
-    if not is_long_enough.all():
-        offsets, lengths = offsets[is_long_enough], lengths[is_long_enough]
-    if not len(offsets):
-        return (), ()
+    if len(offsets) < _FEW_PACKETS:
+        return zip(repeat(1), offsets.tolist(), lengths.tolist(), repeat(0))
     everywhere = np.ndarray(len(memory) - HEADER_BYTES + 1, f"V{HEADER_BYTES}", memory, 0, (1,))
-    headers = everywhere[offsets].view(_FIELDS)
-    is_data = headers["kind"] == _DATA_OF_THIS_VERSION
-    others = []
-    if not is_data.all():
-        for start, length in zip(
-            offsets[~is_data].tolist(), lengths[~is_data].tolist(), strict=True
-        ):
-            packet = memory[start : start + length].tobytes()
-            kind, version, number, subject = HEADER.unpack_from(packet)
-            if version == VERSION and length >= HEADER_BYTES + SEAL_BYTES:
-                others.append(Sealed(kind, number, subject, packet))
-        headers, offsets, lengths = headers[is_data], offsets[is_data], lengths[is_data]
-    return others, _runs(Arrivals(memory, offsets, lengths), headers) if len(headers) else ()
-
-
-def _runs(arrivals: Arrivals, headers: np.typing.NDArray[np.void]) -> list[Run]:
-    memory, offsets, lengths = arrivals
-    # The first word of a header grows by one index from each fragment of an answer to the next.
-    words = headers.view("<u8").reshape(-1, 2)
-    strides = offsets[1:] - offsets[:-1]
-    follows = (words[1:, 0] - words[:-1, 0] == 1 << 16) & (words[1:, 1] == words[:-1, 1])
-    follows &= lengths[1:] == lengths[:-1]
-    usual = int(strides[follows][:3].min(initial=1 << 62, where=strides[follows][:3] > 0))
-    starts = np.flatnonzero(np.concatenate([[True], ~follows | (strides != usual)]))
-    ends = [*starts[1:].tolist(), len(offsets)]
-    runs = []
-    for start, end, (_, first, serial, token), offset, length in zip(
-        starts.tolist(),
-        ends,
-        headers[starts].tolist(),
-        offsets[starts].tolist(),
-        lengths[starts].tolist(),
-        strict=True,
-    ):
-        shape, steps = (end - start, length - HEADER_BYTES), (usual if end > start + 1 else 0, 1)
-        payloads: Bytes = np.ndarray(shape, np.uint8, memory, offset + HEADER_BYTES, steps)
-        runs.append(Run(token, serial, first, payloads))
-    return runs
+    words = everywhere[np.minimum(offsets, len(everywhere) - 1)].view("<u8")
+    # From one fragment of an answer to the next, only the index in the first word changes.
+    changes, steps = words[2:] - words[:-2], offsets[1:] - offsets[:-1]
+    follows = (changes[::2] == _ONE_INDEX) & (changes[1::2] == 0) & (lengths[1:] == lengths[:-1])
+    step = int(steps[follows.argmax()])
+    follows &= steps == step
+    starts = [0, *(np.flatnonzero(~follows) + 1).tolist()]
+    counts = map(operator.sub, [*starts[1:], len(offsets)], starts)
+    return zip(counts, offsets[starts].tolist(), lengths[starts].tolist(), repeat(step))

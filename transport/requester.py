@@ -22,7 +22,7 @@ from .wire import Arrivals
 
 _MOST_MISMATCHES = 8
 # Several asks are in flight, so that the server never waits for the next.
-_ASKS_IN_A_WINDOW = 4
+_ASKS_IN_A_WINDOW = 3
 _LEAST_ASK = 8
 # A longer gap between calls means that this process was busy or stopped.
 _LONGEST_WAIT = 1.5
@@ -110,8 +110,8 @@ class Requester:
 
     @property
     def demand(self) -> int:
-        """How many packets it could put to use."""
-        return sum(int(peer.path.window) + _ASKS_IN_A_WINDOW for peer in self._busy)
+        """How many packets it could put to use, once its windows have grown."""
+        return sum(2 * int(peer.path.window) for peer in self._busy)
 
     @property
     def awaited(self) -> int:

@@ -16,11 +16,11 @@ class UdpTransport(DatagramTransport):
         patience: float = 10.0,
         mtu: int = 4096,
         socket_bytes: int | None = 4 << 20,
-        offload: bool = True,
+        batched: bool = True,
     ) -> None:
         """The path may lower `mtu`, and the system `socket_bytes`; None takes its default."""
         super().__init__(patience)
-        self._options = mtu, socket_bytes, offload
+        self._options = mtu, socket_bytes, batched
 
     def open_wire(self, near: str, serves: bool) -> Wire:
         from .udp_wire import UdpWire, interface_towards

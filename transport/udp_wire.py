@@ -1,39 +1,34 @@
-"""A wire of one UDP socket. With Linux's segmentation offload, a call moves up to 64 KiB."""
+"""A wire of one UDP socket: in batches on Linux, and a call for each packet elsewhere."""
 
 from __future__ import annotations
 
 import contextlib
-import errno
 import functools
 import select
 import socket
-import struct
 import sys
 import time
 
 import numpy as np
 
+from . import udp_batches as batches
 from .pool import Pool
 from .wire import Arrivals, Bytes
 
 # Linux's numbers, which the socket module lacks.
-_UDP_SEGMENT, _UDP_GRO, _IP_MTU, _IP_MTU_DISCOVER = 103, 104, 14, 10
+_IP_MTU, _IP_MTU_DISCOVER = 14, 10
 _IS_LINUX = sys.platform == "linux"
 
 _IP_AND_UDP_HEADERS = 28
 _USUAL_PATH_MTU = 1500
-_MOST_SEGMENTS = 64
-_MOST_BYTES_IN_A_SEND = 65_000
-_BUFFER_BYTES = 1 << 16
-_BUFFERS_IN_A_BATCH = 8
-_POOL_BYTES = 1 << 20
+_BUFFERS = 32
 # The kernel charges a packet for its buffer, rounded up to a power of two, and its bookkeeping.
 _BOOKKEEPING_BYTES = 640
-_CONTROL_BYTES = socket.CMSG_SPACE(4)
+_IDLE_SECONDS = 0.5
 
 
 class UdpWire:
-    def __init__(self, interface: str, mtu: int, socket_bytes: int | None, offload: bool) -> None:
+    def __init__(self, interface: str, mtu: int, socket_bytes: int | None, batched: bool) -> None:
         self._socket = link = socket.socket(type=socket.SOCK_DGRAM)
         link.setblocking(True)
         link.bind((interface, 0))
@@ -41,13 +36,16 @@ class UdpWire:
         for option in (socket.SO_RCVBUF, socket.SO_SNDBUF) if socket_bytes else ():
             with contextlib.suppress(OSError):
                 link.setsockopt(socket.SOL_SOCKET, option, socket_bytes or 0)
-        self._offloads = offload and _IS_LINUX
+        self._offloads = batched and batches.ARE_AVAILABLE
+        self._sender = batches.Sender(link.fileno()) if self._offloads else None
+        self._receiver: batches.Receiver | None = None
         self._plain_peers: set[str] = set()
         if _IS_LINUX:
             link.setsockopt(socket.IPPROTO_IP, _IP_MTU_DISCOVER, 0)  # A router may fragment.
+        if self._offloads:
             try:
-                link.setsockopt(socket.IPPROTO_UDP, _UDP_SEGMENT, 0)
-                link.setsockopt(socket.IPPROTO_UDP, _UDP_GRO, self._offloads)
+                link.setsockopt(socket.IPPROTO_UDP, batches.UDP_SEGMENT, 0)
+                link.setsockopt(socket.IPPROTO_UDP, batches.UDP_GRO, 1)
             except OSError:
                 self._offloads = False
         self._most_mtu = mtu
@@ -55,7 +53,7 @@ class UdpWire:
         self._socket_bytes = link.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
         self._poller = select.poll()
         self._poller.register(link, select.POLLIN)
-        self.pool = Pool(_BUFFER_BYTES, _POOL_BYTES)
+        self.pool = Pool(batches.BUFFER_BYTES, _BUFFERS * batches.BUFFER_BYTES)
         self._lent = self.pool.take(0)
 
     def mtu(self, peer: str) -> int:
@@ -75,62 +73,42 @@ class UdpWire:
             self._socket.sendto(packet, _parsed(peer))
 
     def send_many(self, peer: str, headers: Bytes, payloads: Bytes) -> None:
-        count, before = headers.shape
-        size = before + payloads.shape[1]
-        each = min(_MOST_SEGMENTS, _MOST_BYTES_IN_A_SEND // size)
-        taken = self.pool.take(1)
-        flat = self.pool.rows[taken[0], : each * size]
-        packets, view = flat.reshape(each, size), flat.data
-        segment = [(socket.IPPROTO_UDP, _UDP_SEGMENT, struct.pack("H", size))]
-        for first in range(0, count, each):
-            rows = min(each, count - first)
-            packets[:rows, :before] = headers[first : first + rows]
-            packets[:rows, before:] = payloads[first : first + rows]
-            if not self._send_together(peer, view[: rows * size], segment):
-                for start in range(0, rows * size, size):
-                    self.send(peer, view[start : start + size])
-        self.pool.give_back(taken)
+        if self._sender is None:
+            for packet in np.hstack([headers, payloads]):
+                self.send(peer, packet.data)
+            return
+        offload = self._offloads and peer not in self._plain_peers
+        if not self._sender.send(_parsed(peer), headers, payloads, offload):
+            self._plain_peers.add(peer)
+            self.send_many(peer, headers, payloads)
 
     def receive(self, timeout: float) -> Arrivals | None:
         if not self._poller.poll(timeout * 1000):
-            if timeout:
+            if timeout >= _IDLE_SECONDS:
                 self._return_buffers()
                 self.pool.shrink(time.monotonic())
             return None
         if not len(self._lent):
-            self._lent = self.pool.take(_BUFFERS_IN_A_BATCH)
-        memory, receive = self.pool.memory.data, self._socket.recvmsg_into
-        offsets: list[int] = []
-        lengths: list[int] = []
-        for start in (self._lent * _BUFFER_BYTES).tolist():
-            try:
-                buffer = memory[start : start + _BUFFER_BYTES]
-                size, control, _, _ = receive([buffer], _CONTROL_BYTES, socket.MSG_DONTWAIT)
-            except OSError:  # Nothing more is there.
-                break
-            segment = int.from_bytes(control[0][2], sys.byteorder) if control else size or 1
-            whole, rest = divmod(size, segment)
-            offsets += range(start, start + size, segment)
-            lengths += [segment] * whole + [rest] * bool(rest)
-        return Arrivals(self.pool.memory, np.array(offsets, np.int64), np.array(lengths, np.int64))
+            self._lent = self.pool.take(_BUFFERS)
+            if self._sender:
+                usual = self._longest or self._most_mtu
+                self._receiver = batches.Receiver(self._socket.fileno(), self.pool.memory, usual)
+        return self._receiver.receive() if self._receiver else self._receive_singly()
 
     def close(self) -> None:
         self._socket.close()
         self._return_buffers()
         self.pool.close()
 
-    def _send_together(
-        self, peer: str, packets: memoryview, segment: list[tuple[int, int, bytes]]
-    ) -> bool:
-        if not self._offloads or peer in self._plain_peers:
-            return False
-        try:
-            self._socket.sendmsg([packets], segment, 0, _parsed(peer))
-        except OSError as error:
-            if error.errno in (errno.EINVAL, errno.EMSGSIZE, errno.EIO):
-                self._plain_peers.add(peer)  # Its path has narrowed, or its card cannot do it.
-                return False
-        return True
+    def _receive_singly(self) -> Arrivals:
+        lengths = []
+        with contextlib.suppress(OSError):  # Nothing more is there.
+            for buffer in self._lent.tolist():
+                lengths.append(
+                    self._socket.recv_into(self.pool.rows[buffer], 0, socket.MSG_DONTWAIT)
+                )
+        offsets = self._lent[: len(lengths)] * batches.BUFFER_BYTES
+        return Arrivals(self.pool.memory, offsets, np.array(lengths, np.int64))
 
     def _return_buffers(self) -> None:
         self.pool.give_back(self._lent)

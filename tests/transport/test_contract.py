@@ -16,7 +16,8 @@ from minispark.transport import rdma, tcp
 WIRES = {
     "tcp": ("tcp", {}),
     "udp": ("udp", {}),
-    "udp-small": ("udp", {"mtu": 1472, "socket_bytes": None, "offload": False}),
+    "udp-ethernet": ("udp", {"mtu": 1472, "socket_bytes": None}),
+    "udp-portable": ("udp", {"batched": False}),
     **({"rdma": ("rdma", {})} if rdma.is_available() else {}),
 }
 FILE = "3000000/a"
@@ -121,7 +122,7 @@ def test_a_silent_peer_is_a_failure_and_the_others_go_on(kind, connect, address,
     assert healthy.fetch(FILE, 0, 5) == content(FILE)[:5]
 
 
-@pytest.mark.parametrize("name", [name for name in WIRES if name != "udp-small"])
+@pytest.mark.parametrize("name", [name for name in WIRES if "-" not in name])
 def test_a_job_on_two_hosts(name):
     with minispark.Context("local-cluster[2,1,512]", transport=name) as sc:
         pairs = sc.range(20_000, numSlices=6).map(lambda n: (n % 5000, n))

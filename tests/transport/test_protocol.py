@@ -91,7 +91,7 @@ def test_random_bytes_get_no_answer():
     world.run([world.fetch(peer, "10/a", 0, 10)])
     before = server.sent_bytes
     for _ in range(3000):
-        header = packets.HEADER.pack(rng.randrange(8), packets.VERSION, 1, peer.session)
+        header = packets.HEADER.pack(rng.randrange(8), packets.VERSION, 0, 1, peer.session)
         junk = rng.choice([b"", header]) + rng.randbytes(rng.choice([0, 1, 16, 17, 60, 1000]))
         for address in (server.address, world.wire.address):
             world.network.carry(address, junk)
