@@ -16,7 +16,7 @@ import weakref
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import cloudpickle
 
@@ -25,6 +25,8 @@ from .errors import ClosureError, DataWarning, MinisparkError
 T = TypeVar("T")
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_DECORATED = (types.FunctionType, type(functools.cache(len)))
+_DISPATCHER = cast(types.FunctionType, functools.singledispatch(len)).__code__
 _packing = threading.local()
 attachment_ids = itertools.count()
 # For each class that travels by value, whether this process is the one that defined it.
@@ -66,6 +68,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: object) -> Any:
         if type(value) is types.CodeType:
             return marshal.loads, (marshal.dumps(value),)
+        if type(value) in _DECORATED and (rebuilt := _redecorated(value)):
+            return rebuilt
         if isinstance(value, type) and _stable_names.is_set():
             _name_stably(value)
         reduced = super().reducer_override(value)
@@ -74,6 +78,30 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             make, arguments, state, _, _, set_state = reduced
             return make, arguments, (set_state, state), None, None, _fill_class
         return reduced
+
+
+def _redecorated(wrapper: Any) -> tuple[Any, ...] | None:
+    """For a script's `lru_cache` or `singledispatch` function, which cloudpickle cannot send."""
+    is_cached = not isinstance(wrapper, types.FunctionType)
+    if not is_cached and wrapper.__code__ is not _DISPATCHER:
+        return None
+    name = getattr(wrapper, "__qualname__", "")
+    if name and cloudpickle.cloudpickle._lookup_module_and_qualname(wrapper, name):
+        return None
+    if is_cached:
+        return _cached, (wrapper.__wrapped__, *wrapper.cache_parameters().values())
+    # The overloads come afterwards, as they may call the dispatcher.
+    overloads = dict(wrapper.registry)
+    return functools.singledispatch, (wrapper.__wrapped__,), overloads, None, None, _register
+
+
+def _cached(function: Callable[..., T], maxsize: int | None, typed: bool) -> Callable[..., T]:
+    return functools.lru_cache(maxsize, typed)(function)
+
+
+def _register(dispatcher: Any, overloads: dict[type, Callable[..., Any]]) -> None:
+    for kind, function in overloads.items():
+        dispatcher.register(kind, function)
 
 
 def _fill_class(cls: type, how: tuple[Callable[[type, Any], object], Any]) -> None:
@@ -212,7 +240,7 @@ def _explain(value: object, what: str, error: Exception) -> str:
 
 def _pickles(value: object) -> bool:
     try:
-        cloudpickle.dumps(value)
+        _dumps(value)
     except Exception:
         return False
     return True

@@ -265,3 +265,29 @@ def test_accumulators_and_saves_on_a_hit(project):
     warm, _ = project.rerun()
     assert warm.answer[:3] == ([12, 200, 12], 200, 24)
     assert (warm.tasks, warm.parsed) == (2, 0)
+
+
+def test_a_cached_or_dispatching_function_of_the_script_is_edited(project):
+    project.script("""
+        import functools
+
+        @functools.lru_cache(maxsize=8)
+        def weight(n):
+            return 10 if n < 1 else weight(n - 1) + 1
+
+        @functools.singledispatch
+        def size(value):
+            return weight(value)
+
+        @size.register
+        def _(value: str):
+            return size(len(value)) + 100
+
+        def job(sc):
+            return sc.textFile("in").map(size).sum()
+    """)
+    assert project.prime().answer == 200 * 118
+    project.edit("job.py", "return 10 ", "return 20 ")
+    assert project.rerun()[0].answer == 200 * 128
+    project.edit("job.py", "+ 100", "+ 200")
+    assert project.rerun()[0].answer == 200 * 228
