@@ -156,3 +156,35 @@ def test_a_straggler_is_copied_once_it_is_late_and_the_first_result_wins():
     cluster.complete(executor_of(cluster, stage, 1))
     assert isinstance(cluster.verdicts[job], m.Finish)
     assert [work.attempt.abandoned for work in cluster.running.values()] == [True]
+
+
+def revise(cluster, stage, partition, partitions):
+    """That task reports, and the stage gives all its tasks new work."""
+    attempt = cluster.running.pop(executor_of(cluster, stage, partition)).attempt
+    stage.partitions = partitions
+    cluster.send(m.Revised(attempt.id))
+
+
+@pytest.mark.parametrize("partitions", [1, 3, 5])
+def test_a_revised_stage_starts_again_and_keeps_nothing_of_its_old_tasks(cluster, partitions):
+    shuffle = held(cluster, 0, 3)
+    job = cluster.submit(Stage(1, 2, shuffled=(shuffle,)))
+    cluster.complete(executor_of(cluster, shuffle, 0))
+    before = len(cluster.launched)
+    revise(cluster, shuffle, 1, partitions)
+    cluster.drain()
+    assert isinstance(cluster.verdicts[job], m.Finish)
+    again = [partition for stage, partition in cluster.launched[before:] if stage is shuffle]
+    assert sorted(again) == list(range(partitions))
+
+
+def test_the_revision_of_an_abandoned_attempt_changes_nothing(cluster):
+    shuffle = held(cluster, 0, 2)
+    job = cluster.submit(Stage(1, 1, shuffled=(shuffle,)))
+    late = executor_of(cluster, shuffle, 1)
+    revise(cluster, shuffle, 0, 2)
+    cluster.complete(executor_of(cluster, shuffle, 0))
+    cluster.send(m.Revised(cluster.running.pop(late).attempt.id))
+    cluster.drain()
+    assert isinstance(cluster.verdicts[job], m.Finish)
+    assert cluster.launched.count((shuffle, 0)) == 2
