@@ -79,6 +79,17 @@ def create(value: T, evict: Callable[[int], None]) -> Broadcast[T]:
     return broadcast
 
 
+def outlasting_destroy(payload: Payload[T]) -> Payload[T]:
+    """The same payload, whose broadcasts can still be sent after the program has destroyed them."""
+    attachments = list(payload.attachments)
+    for at, shared in enumerate(attachments):
+        if isinstance(shared, Broadcast):
+            twin = attachments[at] = object.__new__(Broadcast)
+            # The executors drop their copies when the original goes, so it must not go first.
+            vars(twin).update(vars(shared), _original=shared)
+    return Payload(payload.data, tuple(attachments))
+
+
 def _find(id: int) -> Broadcast[Any]:
     try:
         return _known[id]

@@ -59,7 +59,14 @@ def incrementally(self: RDD[T], job: Callable[[RDD[T]], U], merge: Callable[[U, 
         for step in steps:
             node = Node(step, [node])
         parts.append(type(self)(self.ctx, node))
-    return functools.reduce(merge, map(job, parts or [self]))
+    answers = []
+    for part in parts:
+        try:
+            answers.append(job(part))
+        except Exception:  # A job such as `max` needs rows, which a filter may not leave a batch.
+            if not part.isEmpty():
+                raise
+    return functools.reduce(merge, answers) if answers else job(self)
 
 
 def _declare(rdd: RDD[T], **said: Any) -> RDD[T]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..accumulators import Accumulator
 from ..closures import Payload
 from ..tracking.fingerprint import Fingerprint, fingerprint
 from ..tracking.hazards import hazard
@@ -32,7 +33,7 @@ class Code:
         return fingerprint(payload).digest
 
     def counts_in(self, payload: Payload[Any]) -> bool:
-        return bool(fingerprint(payload).accumulators)
+        return any(isinstance(attached, Accumulator) for attached in payload.attachments)
 
     def add(self, payload: Payload[Any]) -> bytes:
         found = fingerprint(payload)

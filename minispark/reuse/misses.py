@@ -14,19 +14,28 @@ from .store import Store
 
 _REMEMBERED_RUNS = 8
 _REMEMBERED_FILES = 2000
+_STAGES_REMEMBERED_APART = 200
 _NAMED_CHANGES = 3
 
 _Sketch = dict[str, Any]
 
 
 class Comparison:
-    def __init__(self, identity: Identity, store: Store, application: str) -> None:
+    def __init__(
+        self, identity: Identity, store: Store, application: str, sites: dict[bytes, str]
+    ) -> None:
+        """`sites` has the place of the first stages of this run, by its code."""
+        self._sites = sites
         self._identity = identity
         self._store = store
         shape = [type(operator).__name__ for operator in identity.operators]
         self._key = key_of("sketches", application, shape, type(identity.program.sink).__name__)
-        self._earlier: list[_Sketch] = store.notes([self._key]).get(self._key, [])
         inputs = list(identity.inputs.values())
+        # A long program has more stages of one shape than are remembered together.
+        self._own_key = key_of("sketch", identity.code_key, [source.name for source in inputs])
+        notes = store.notes([self._key, self._own_key])
+        self._earlier: list[_Sketch] = notes.get(self._key, [])
+        self._own: list[_Sketch] = notes.get(self._own_key, [])
         files = [content for source in inputs for content in source.contents.values()]
         self._now: _Sketch = {
             "code": identity.code_key,
@@ -42,22 +51,32 @@ class Comparison:
             self._now["files"] = {c.file.location: [c.file.size, c.digest] for c in files}
 
     def remember(self) -> None:
+        notes = {}
+        if len(self._sites) < _STAGES_REMEMBERED_APART:
+            self._sites[self._identity.code_key] = self._identity.site
+            if self._own != [self._now]:
+                notes[self._own_key] = [self._now]
         if self._earlier[:1] != [self._now]:
             others = [s for s in self._earlier if s["content"] != self._now["content"]]
-            self._store.set_notes({self._key: [self._now, *others][:_REMEMBERED_RUNS]})
+            notes[self._key] = [self._now, *others][:_REMEMBERED_RUNS]
+        self._store.set_notes(notes)
 
     def reason(self) -> str:
         """It finishes "computed, as ..."."""
-        now = self._now
-        alike = [
+        now, site = self._now, self._identity.site
+        # Another job of this very run is no earlier version of this one.
+        earlier = self._own + [
             then
             for then in self._earlier
+            if then["code"] == now["code"] or self._sites.get(then["code"], site) == site
+        ]
+        alike = [
+            then
+            for then in earlier
             if then["content"] == now["content"] or then["names"] == now["names"]
         ]
         if not alike:
-            return (
-                "it has not run on this input before" if self._earlier else "it has not run before"
-            )
+            return "it has not run on this input before" if earlier else "it has not run before"
         then = max(alike, key=self._likeness)
         if now["content"] == then["content"]:
             if now["layout"] != then["layout"]:

@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from dataclasses import replace
 from typing import Any
 
-from ..closures import pack
+from ..broadcast import outlasting_destroy
+from ..closures import Payload, pack
 from ..plan.actions import Count
 from ..plan.nodes import node_ids
 from ..plan.operators import Scan
-from ..plan.program import Work
+from ..plan.program import Program, Work
 from ..plan.stages import Stage
 from ..settings import Settings
 from ..tracking.content import Contents
@@ -34,6 +35,7 @@ _MERGED_BYTES_IN_A_SECOND = 80e6
 _MOST_TIME_ADDED = 0.1
 _NOTICEABLE = 0.2
 _DISTRUSTED = "reuse_mode=verify once found a stored result of this code wrong"
+_OUTLIVES = "an earlier run still needed its rows after their input was deleted or rewritten"
 
 
 class Planning:
@@ -51,6 +53,7 @@ class Planning:
         self._inputs = weakref.WeakKeyDictionary[Scan, Input]()
         self._identities = weakref.WeakKeyDictionary[Stage, Identity]()
         self._tracked = weakref.WeakKeyDictionary[Stage, TrackedStage]()
+        self._packed = weakref.WeakKeyDictionary[Stage, Payload[Program]]()
 
     def refresh(self) -> None:
         """Forget what was last seen of the world outside."""
@@ -67,8 +70,8 @@ class Planning:
             if not identity.doubt:
                 paths = [path for said in identity.declarations for path in said.files]
                 identity.declared = self.shelf.world.declared(paths)
-                if self._store.notes([_distrust_key(identity)]):
-                    identity.doubt = _DISTRUSTED
+                doubts = {_distrust_key(identity): _DISTRUSTED, _outliving_key(identity): _OUTLIVES}
+                identity.doubt = next(map(doubts.get, self._store.notes(doubts)), None)
             self._identities[stage] = identity
         return self._identities[last]
 
@@ -78,6 +81,23 @@ class Planning:
             upstream = {at: self._tracked[parent] for at, parent in stage.upstream.items()}
             self._tracked[stage] = self._new(stage, upstream)
         return self._tracked[last]
+
+    def put_off(self, stage: Stage) -> None:
+        """Reuse has skipped a stage that the program takes for done. A later job may yet run it."""
+        tracked = self._tracked.get(stage)
+        if tracked and tracked.is_complete:
+            return
+        self._packed[stage] = outlasting_destroy(stage.packed)
+        if tracked:
+            tracked.packed = self._packed[stage]
+        elif stage.is_cache and not stage.parents:
+            self.track(stage)  # Its stored rows can be found only while its input lasts.
+
+    def note_outliving(self, last: Stage) -> None:
+        """A job needs stages whose input is gone. Later runs must not leave those for so late."""
+        identities = (self._identities[stage] for stage in _earlier(last))
+        gone = [each for each in identities if not each.doubt and first_doubt(each.inputs.values())]
+        self._store.set_notes(dict.fromkeys(map(_outliving_key, gone), True))
 
     def preview(self, stage: Stage) -> TrackedStage:
         """How it was rewritten, or would be."""
@@ -132,6 +152,7 @@ class Planning:
 
     def _new(self, stage: Stage, upstream: Mapping[int, TrackedStage]) -> TrackedStage:
         tracked = TrackedStage(stage, upstream, self.identity(stage), self._store, self._reuse.size)
+        tracked.packed = self._packed.get(stage, stage.packed)
         if stage.action is None:
             self.rewrite(tracked)
         return tracked
@@ -167,6 +188,20 @@ def _missing(last: Stage, known: MutableMapping[Stage, Any]) -> Iterator[Stage]:
             pending += waiting
         else:
             yield pending.pop()
+
+
+def _earlier(last: Stage) -> list[Stage]:
+    stages = {last: None}
+    for stage in (pending := [last]):
+        for parent in stage.parents:
+            if parent not in stages:
+                stages[parent] = None
+                pending.append(parent)
+    return pending[1:]
+
+
+def _outliving_key(identity: Identity) -> bytes:
+    return key_of("outlives", identity.content)
 
 
 def _distrust_key(identity: Identity) -> bytes:

@@ -18,17 +18,18 @@ _ASSOCIATIVE = (operator.add, operator.mul, operator.or_, operator.and_, operato
 def regroups(combiner: Combiner, merge: Callable[[Any, Any], Any] | None = None) -> bool:
     """Rounding aside: the tasks see whether the totals are of types that round."""
     merge = merge or combiner.merge
-    if combiner.create is not None:
-        return False
-    if combiner.zero is None and any(merge is known for known in _ASSOCIATIVE):
+    create, zero = combiner.create, combiner.zero
+    if create is None and zero is None and any(merge is known for known in _ASSOCIATIVE):
         return True
     from ..compiler import reducers
 
     try:
         rule = reducers.derive(merge).rule
-        return reducers.is_associative(rule) and (
-            combiner.zero is None
-            or reducers.continues(rule, reducers.derive(combiner.add).rule, combiner.zero.load())
-        )
+        if not reducers.is_associative(rule):
+            return False
+        adding = reducers.derive(combiner.add).rule
+        if create is not None:  # Adding a value must be merging in a total of it alone.
+            return adding == reducers.derive(lambda total, value: merge(total, create(value))).rule
+        return zero is None or reducers.continues(rule, adding, zero.load())
     except Exception:  # Usually NotCompiled. No proof is no fault.
         return False

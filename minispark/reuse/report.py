@@ -42,6 +42,7 @@ class Report:
         self._seconds = 0.0
         self._verdicts: list[bool] = []
         self._reasons = weakref.WeakKeyDictionary[TrackedStage, str]()
+        self._sites: dict[bytes, str] = {}
         self._lines: dict[str, str] = {}
         """The first stages that had to compute, by reason."""
 
@@ -67,7 +68,7 @@ class Report:
     def outlook(self, stage: TrackedStage) -> str:
         if stage.action:
             doubt = stage.identity.doubt
-            return f"not reused, as {doubt}" if doubt else "an action's result is kept"
+            return f"not reused, as {doubt}" if doubt else "the result is looked up by the action"
         return _account(stage, self._reasons.get(stage) or self._reason(stage, remember=False))
 
     def of(self, rdd: int) -> list[str]:
@@ -91,7 +92,7 @@ class Report:
         identity = stage.identity
         if doubt := identity.doubt or stage.provenance.doubt or first_doubt(identity.all_inputs):
             return doubt
-        comparison = Comparison(identity, self._store, self._application)
+        comparison = Comparison(identity, self._store, self._application, self._sites)
         if remember:
             comparison.remember()
         if identity.is_unsteady and not stage.action:

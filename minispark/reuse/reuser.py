@@ -68,6 +68,8 @@ class Reuser:
         with self._turn():
             identity = self.planning.identity(request.stage, _veto(request))
             outcome.doubt = _doubt(request, identity)
+            if first_doubt(identity.all_inputs):
+                self.planning.note_outliving(request.stage)
             stored = None if outcome.doubt else self._stored_answer(request, identity, outcome)
             hit = None if self.mode == "verify" else stored
             if hit:
@@ -199,6 +201,7 @@ class Reuser:
                 earlier = self.planning.identity(parent)
                 if earlier not in self._spared:
                     self._spared.add(earlier)
+                    self.planning.put_off(parent)
                     outcome.tasks += parent.partitions * (earlier not in self._counted)
                     pending.append(parent)
         self._metrics["tasks_reused"] += outcome.tasks

@@ -3,12 +3,15 @@
 A task in the middle of a file cannot know whether it is inside quotes. It guesses where a record
 starts, and reports where its last record ends. The first task of a file starts at a known place, so
 if each start equals the end before it, every guess was right. A task that guessed wrong runs again.
+
+At first a task sees its file only to a little past its piece, so reuse can keep what it found when
+the file grows or moves. It runs again on the whole file if that was not enough.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -22,6 +25,7 @@ from ..files.decoding import to_utf8
 from ..files.grid import Piece, PieceSplit
 from ..files.lines import next_line_start
 from ..files.opening import OpenFile, Unreported, open_file
+from ..files.stores import InputFile
 from ..ports import ReadReport
 from .csv_blocks import BadRow, Block, OpenQuote, Stretch, brief, read_blocks
 from .csv_inference import NUMERIC
@@ -32,6 +36,7 @@ from .csv_syntax import whole_lines
 from .numbers import characters, is_number, stripped
 
 _WINDOW_BYTES = 32 << 10
+_HORIZON_BYTES = 2 * _WINDOW_BYTES
 _MOST_GUESSES = 200
 _RECORDS_TO_CONVINCE = 4
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum(?:me)?:?|gesamt(?:summe)?:?|totaal|totale", re.I)
@@ -41,6 +46,8 @@ _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum(?:me)?:?|gesamt(?:summe)?:?|t
 class Finding:
     """What one piece holds. Its lines count from the start of the stretch."""
 
+    seen: InputFile
+    """The file, as far as the task could see it."""
     stretch: Stretch | None = None
     limit: int = 0
     """Where the next piece is guessed to start."""
@@ -53,6 +60,14 @@ class Finding:
 class _Request(NamedTuple):
     piece: Piece
     known_start: int | None = None
+    sees_all: bool = False
+
+    def view(self) -> InputFile:
+        listed, horizon = self.piece.file, self.piece.end + _HORIZON_BYTES
+        if self.sees_all or horizon >= listed.size:
+            return listed
+        with open_file(listed) as file:
+            return listed._replace(size=next_line_start(file, horizon, file.size) or file.size)
 
 
 class SurveySplit(PieceSplit):
@@ -62,6 +77,13 @@ class SurveySplit(PieceSplit):
         super().__init__([request.piece for request in requests])
         self.requests = requests
         self.options = options
+
+    def recipe(self) -> object:
+        asked = [r if r.sees_all else (r.piece.start, r.piece.end) for r in self.requests]
+        return self.options, asked
+
+    def reads(self) -> list[tuple[Piece, object]]:
+        return [(Piece(r.piece.file, 0, r.view().size), None) for r in self.requests]
 
     def read(self, report: ReadReport) -> Iterator[list[Finding]]:
         yield [_examine(request, self.options, report) for request in self.requests]
@@ -75,12 +97,19 @@ def survey(
     """A checked finding for each piece, whose stretch knows its first line."""
     pieces = [piece for group in groups for piece in group]
     findings = run([SurveySplit(list(map(_Request, group)), options) for group in groups])
-    while wrong := _wrong_guesses(pieces, findings):
+
+    def examine_again(starts: Mapping[int, int | None]) -> None:
         splits = [
-            SurveySplit([_Request(pieces[at], start)], options) for at, start in wrong.items()
+            SurveySplit([_Request(pieces[at], start, sees_all=True)], options)
+            for at, start in starts.items()
         ]
-        for at, finding in zip(wrong, run(splits), strict=True):
+        for at, finding in zip(starts, run(splits), strict=True):
             findings[at] = finding
+
+    if doubtful := _extend_to_whole_files(pieces, findings):
+        examine_again(dict.fromkeys(doubtful))
+    while wrong := _wrong_guesses(pieces, findings):
+        examine_again(wrong)
     line = 0
     for piece, finding in zip(pieces, findings, strict=True):
         if finding.stretch:
@@ -110,6 +139,25 @@ def declared_type(name: str, options: CsvOptions) -> type | None:
     return declared or (None if options.infer else str)
 
 
+def _extend_to_whole_files(pieces: Sequence[Piece], findings: list[Finding]) -> list[int]:
+    """Have each finding speak of its file as it is listed now. Gives those that cannot."""
+    lasts = {piece.file: finding.stretch for piece, finding in zip(pieces, findings, strict=True)}
+    doubtful = []
+    for at, (piece, finding) in enumerate(zip(pieces, findings, strict=True)):
+        if finding.seen == piece.file:
+            continue
+        stretch, last = finding.stretch, lasts[piece.file]
+        if (
+            finding.failure
+            or not (stretch and last and stretch.layout == last.layout)
+            or (stretch.span and stretch.span[1] == finding.seen.size < piece.file.size)
+        ):
+            doubtful.append(at)
+        else:
+            finding.stretch = replace(stretch, file=piece.file, fingerprint=last.fingerprint)
+    return doubtful
+
+
 def _wrong_guesses(pieces: Sequence[Piece], findings: list[Finding]) -> dict[int, int]:
     """The pieces to examine again, each with the end of the one before it."""
     wrong: dict[int, int] = {}
@@ -121,7 +169,7 @@ def _wrong_guesses(pieces: Sequence[Piece], findings: list[Finding]) -> dict[int
         elif piece.start == 0 or end in (None, stretch.span[0]):
             end = None if finding.failure else stretch.span[1]
         elif end is not None and end >= finding.limit:
-            findings[at] = Finding(replace(stretch, span=(end, end)), finding.limit)
+            findings[at] = Finding(piece.file, replace(stretch, span=(end, end)), finding.limit)
         elif end is not None:
             wrong[at], end = end, None
         if findings[at].failure and not wrong:
@@ -130,15 +178,16 @@ def _wrong_guesses(pieces: Sequence[Piece], findings: list[Finding]) -> dict[int
 
 
 def _examine(request: _Request, options: CsvOptions, report: ReadReport) -> Finding:
-    piece, finding = request.piece, Finding()
+    piece, finding = request.piece, Finding(request.piece.file)
     try:
-        with open_file(piece.file) as file:
+        seen = finding.seen = request.view()
+        with open_file(seen) as file:
             quiet = Unreported()
             text = to_utf8(file.location, file.chunks(quiet), options.encoding, quiet)
             layout = find_layout(file.location, text, options, report)
             if layout is None:
                 return finding
-            stretch = Stretch(piece.file, file.fingerprint, layout, None, 0)
+            stretch = Stretch(seen, file.fingerprint, layout, None, 0)
             if piece.is_whole:
                 finding.stretch = stretch
                 _profile(file, finding, options, report)
@@ -148,7 +197,7 @@ def _examine(request: _Request, options: CsvOptions, report: ReadReport) -> Find
             limit = guess(piece.end)
             end, reach = max(start, limit), 1
             while True:
-                finding = Finding(replace(stretch, span=(start, end)), limit)
+                finding = Finding(seen, replace(stretch, span=(start, end)), limit)
                 try:
                     _profile(file, finding, options, report)
                     return finding

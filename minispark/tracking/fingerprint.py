@@ -103,9 +103,6 @@ def _compute(data: bytes, broadcasts: Mapping[int, Broadcast[Any]]) -> Fingerpri
         found.modules |= inner.modules
         found.strings |= inner.strings
     digest, ids = canonical.digest(graph.root, len(data), graph.setters)
-    # A stored row brings its class along, and that names attachments by their ids in its own run.
-    if ids and graph.classes and (pinned := canonical.digest(graph.classes, len(data))[1]):
-        digest = xxh3_128_digest(digest + repr([(ids.index(id), id) for id in pinned]).encode())
     if places:
         digest = xxh3_128_digest(b"".join([digest, *places]))
     parts = list(islice(_parts(graph, len(data)), _MOST_PARTS))

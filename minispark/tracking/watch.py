@@ -10,6 +10,8 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
+from ..accumulators import Accumulator
+from ..broadcast import Broadcast
 from ..taskcontext import TaskContext
 from .blame import frame_owner
 from .environment import EnvironmentUse
@@ -76,6 +78,8 @@ class Watch:
             wrap(time, name, partial(self._convert_time, position))
         for name, what in _QUESTIONS.items():
             wrap_method(TaskContext, name, self._deed(what))
+        for attachment in (Accumulator, Broadcast):
+            wrap_method(attachment, "__reduce__", self._pickle_attachment)
         sys.addaudithook(self._hook())
 
     def begin_task(self) -> None:
@@ -104,6 +108,10 @@ class Watch:
     ) -> None:
         if len(arguments) <= position or arguments[position] is None:
             self._notes.deed(CLOCK, frame, may_be_incidental=True)
+
+    def _pickle_attachment(self, *call: object) -> None:
+        """Its id would name another, or none, in a later run."""
+        self._notes.finding("has a broadcast or an accumulator inside a row", "a task")
 
     def _load_native(self, frame: FrameType, arguments: tuple[Any, ...]) -> None:
         """A library's own native code is part of the library."""

@@ -100,7 +100,6 @@ CHANGES = {
     "broadcast cell": ("d = dict.fromkeys(range(9999))\nd[77] = @@\nf = share(d)", "1", "2"),
     "accumulator type": ("f = counter(@@)", "0", "0.0"),
     "which accumulator": ("a, b = counter(0), counter(0)\nf = [a, b, pack(@@)]", "a", "b"),
-    "id that a class holds": ("@@\nb = share(1)\nclass f:\n m = lambda s: b", "", "share(0)"),
     "path that is read": ("@@f = lambda: __file__", "", ""),
     "path through globals": ("@@f = lambda: globals()", "", ""),
     "lines in a traceback": ("import traceback\n@@f = lambda: traceback.format_exc()", "", "\n"),
@@ -128,6 +127,7 @@ HARMLESS = {
     "shared tuple": ("t = (1, 2)\nf = [t, @@]", "t", "tuple([1, 2])"),
     "accumulator": ("@@\nf = lambda: a.add(1)", "a = counter(0)", "counter(0)\na = counter(7)"),
     "broadcast id": ("@@\nb = share({'a', 'b'})\nf = pack(lambda: b.value)", "", "share(0)"),
+    "id that a class holds": ("@@\nb = share(1)\nclass f:\n m = lambda s: b", "", "share(0)"),
     "submodules": ("import xml@@\nf = lambda: xml.dom", "", ".dom"),
 }
 

@@ -4,12 +4,14 @@ import os
 import random
 import subprocess
 import time
+from contextlib import closing
 from datetime import datetime
 from operator import add
 
 import pytest
 
 import minispark
+from minispark.reuse import planning
 from minispark.reuse.store import Store
 
 LINES = "".join(f"k{n % 5} {n}\n" for n in range(300))
@@ -196,6 +198,18 @@ def test_the_users_own_merge(sc, interpreted, log):
         pairs(sc, log).distinct().incrementally(longest, add)
 
 
+def test_the_users_job_may_refuse_a_batch_with_no_rows(sc, log):
+    def largest(key):
+        rows = pairs(sc, log).filter(lambda pair: pair[0] == key)
+        return rows.incrementally(lambda some: some.values().max(), max)
+
+    assert largest("k1") == 296
+    append(log, "k2 999\n")
+    assert largest("k1") == 296
+    with pytest.raises(ValueError, match="empty RDD"):
+        largest("none")
+
+
 def test_verify_finds_a_dependency_that_cannot_be_seen(store, log):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
         pid = child.pid
@@ -300,3 +314,90 @@ def test_explain_says_what_is_reused_and_what_changed(sc, log, capsys):
 def test_bad_settings(setting):
     with pytest.raises(minispark.SettingError, match=next(iter(setting))):
         minispark.Context(**setting)
+
+
+def test_a_row_that_holds_a_broadcast_or_an_accumulator_is_not_kept(sc, log):
+    def job(shared, counter):
+        rows = pairs(sc, log).mapValues(lambda n: (shared, lambda: counter)).partitionBy(2)
+        rows.foreach(lambda row: row[1][1]().add(row[1][0].value))
+        return rows.first()[1][0] is shared, counter.value
+
+    for _ in range(2):
+        assert job(sc.broadcast(2), sc.accumulator(0)) == (True, 600)
+
+
+def test_many_totals_are_merged_at_once(interpreted, log, tmp_path, monkeypatch):
+    monkeypatch.setattr(planning, "_NOTICEABLE", 0)
+    monkeypatch.setattr(planning, "_MERGED_BYTES_IN_A_SECOND", 1e15)
+
+    def job(context):
+        seen = context.accumulator(0)
+        rows = pairs(context, log.parent).mapValues(lambda n: seen.add(1) or str(n))
+        return rows.reduceByKey(lambda a, b: f"({a} {b})").collect(), seen.value
+
+    for name in "bcd":
+        log.with_name(f"{name}.log").write_text(f"k1 {ord(name)}\nk2 2\n")
+    with minispark.Context("local[2]", reuse=tmp_path / "store") as sc:
+        assert cost(sc, lambda: job(sc))[:2] == (job(interpreted), 4 + 2)
+        with closing(Store(str(tmp_path / "store"), 1 << 30)) as opened:
+            assert sum(entry.kind == "state" for entry in opened.listing()) == 1
+        append(log.with_name("d.log"), "k1 7\n")
+        assert cost(sc, lambda: job(sc)) == (job(interpreted), 1 + 2, 17)
+
+
+@pytest.mark.parametrize(("first", "is_proved"), [(1, True), (2, False)])
+def test_combine_by_key_is_cut_anew_only_if_that_cannot_show(
+    sc, interpreted, log, first, is_proved
+):
+    def job(context=sc):
+        totals = pairs(context, log).combineByKey(
+            lambda n: (n, first),
+            lambda total, n: (total[0] + n, total[1] + 1),
+            lambda a, b: (a[0] + b[0], a[1] + b[1]),
+        )
+        return totals.collect()
+
+    job()
+    append(log, "k1 1\n")
+    answer, _, parsed = cost(sc, job)
+    assert (answer, parsed == 5) == (job(interpreted), is_proved)
+
+
+@pytest.mark.parametrize("long_cell", [0, 150_000])
+def test_a_csv_file_that_grows_or_moves_is_not_surveyed_again(sc, interpreted, tmp_path, long_cell):
+    def job(context=sc):
+        rows = context.csvFile(str(path), minPartitions=16)
+        return rows.map(lambda row: (row.n, len(row.text))).top(3)
+
+    rows = [f'{n},"two\nlines {"x" * 200}"\n' for n in range(5000)]
+    rows[1000] = '9000,"{}"\n'.format("a,b\n" * (long_cell // 4 + 1))
+    (path := tmp_path / "a.csv").write_text("n,text\n" + "".join(rows))
+    first, _, everything = cost(sc, job)
+    assert first == job(interpreted)
+    append(path, "9001,new\n")
+    answer, _, parsed = cost(sc, job)
+    assert answer == [(9001, 3), *first[:2]]
+    assert parsed < everything / (3 if long_cell else 8)
+    path = path.rename(tmp_path / "b.csv")
+    moved, tasks, _ = cost(sc, job)
+    assert moved == answer
+    assert long_cell or not tasks
+    append(path, "9002.5,a float\n")
+    assert repr(job()) == repr(job(interpreted))
+    append(path, "1,2,3\n")
+    with pytest.raises((minispark.InputError, minispark.JobFailed), match=r"b\.csv, line"):
+        job()
+
+
+def test_a_miss_is_not_blamed_on_another_job_of_the_program(log, tmp_path, capsys):
+    def run():
+        with minispark.Context("local[2]", reuse=tmp_path / "store") as sc:
+            for step in range(10):
+                sc.textFile(str(log)).map(lambda line, step=step: step).sum()
+            sc.textFile(str(log)).map(lambda line: len(line)).sum()
+        return capsys.readouterr().err
+
+    assert "the code of" not in run()
+    append(log, "k1 1\n")
+    [reason] = run().splitlines()[1:]
+    assert reason.endswith(f"as {log} has grown")
