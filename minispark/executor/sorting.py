@@ -28,7 +28,7 @@ from .task import Task
 if TYPE_CHECKING:
     from ..compiler.columns import Tuples
 
-_BLOCKS_FOR_EACH_PARTITION = 4
+_BLOCKS_FOR_EACH_PARTITION = 2
 _MAX_BLOCK_BYTES = 2 << 20
 # A block of columns costs as much to write and read as this much of its content.
 _MIN_COLUMN_BLOCK_BYTES = 256 << 10
@@ -164,7 +164,7 @@ def _write(
     task: Task, runs: Iterator[tuple[Rows, int, bool]], writer: BlockWriter, partitions: int
 ) -> list[_Sample]:
     samples, number = [], 0
-    wanted = min(max(8, partitions) * _BLOCKS_FOR_EACH_PARTITION, _MAX_SAMPLES_IN_A_RUN)
+    wanted = min(max(16, partitions) * _BLOCKS_FOR_EACH_PARTITION, _MAX_SAMPLES_IN_A_RUN)
     for rows, size, _ in runs:
         count = max(wanted, size // _MAX_BLOCK_BYTES)
         if not isinstance(rows, list):

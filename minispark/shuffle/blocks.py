@@ -4,8 +4,8 @@
 
 A block is a pickle of some rows, followed by the buffers of any columns in it, each aligned so
 that NumPy and Arrow can use it in place. The index is msgpack. It gives each block's partition,
-place and checksum, and the driver keeps the index's own place and checksum. These files never
-outlive their context, so they carry no version.
+place and checksum, and the driver keeps the index's own place and checksum. The reuse store keeps
+such files too, so a change here needs a new version of its format.
 """
 
 from __future__ import annotations

@@ -26,11 +26,12 @@ def start(local_dir):
     """Starts a context for this test alone, so that the test may wreck it."""
     with contextlib.ExitStack() as stack:
 
-        def start(master="local[2]", conf=(), *, compiled=False):
+        def start(master="local[2]", conf=(), *, compiled=False, **settings):
             conf = minispark.SparkConf().setAll(dict(conf).items())
             if compiled:
                 conf.set(COMPILE_FROM_KEY, 0)
-            return stack.enter_context(minispark.Context(master, conf=conf, local_dir=local_dir))
+            context = minispark.Context(master, conf=conf, local_dir=local_dir, **settings)
+            return stack.enter_context(context)
 
         yield start
 

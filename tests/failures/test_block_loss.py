@@ -118,9 +118,13 @@ def test_a_block_that_is_always_lost_ends_in_an_error(start, local_dir):
     assert sc.metrics()["tasks_run"] == 4
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-def test_a_block_server_is_replaced_and_its_blocks_are_still_there(blow, start, diary):
-    sc = start("local-cluster[2,1,512]")
+@pytest.mark.parametrize(
+    ("blow", "transport"),
+    [(signal.SIGKILL, "tcp"), (signal.SIGSTOP, "tcp"), (signal.SIGKILL, "udp")],
+    ids=["killed", "frozen", "silent over udp"],
+)
+def test_a_block_server_is_replaced_and_its_blocks_are_still_there(blow, transport, start, diary):
+    sc = start("local-cluster[2,1,512]", transport=transport)
     servers = processes_of(sc)[1] - set(on_every_executor(sc, os.getpid))
     assert len(servers) == 2
 

@@ -58,6 +58,22 @@ class Trap:
         return os.mkdir, (str(self.path),)
 
 
+def test_udp_listens_on_loopback_and_ignores_strangers(start):
+    sc = start("local-cluster[2,1,512]", transport="udp")
+    shuffled = sc.range(10_000, numSlices=8).repartition(4)
+    assert shuffled.count() == 10_000
+    assert {host for host, _ in ports_of(sc)} == {"127.0.0.1"}
+    with socket.socket(type=socket.SOCK_DGRAM) as stranger:
+        for port in ports_of(sc):
+            for size in (0, 1, 16, 40, 4096, 60_000):
+                for kind in range(7):
+                    stranger.sendto((bytes([kind, 1]) + os.urandom(size))[:size], port)
+        assert sorted(shuffled.collect()) == list(range(10_000))
+        with pytest.raises(BlockingIOError):
+            stranger.recv(1, socket.MSG_DONTWAIT)
+    assert sc.metrics()["tasks_failed"] == 0
+
+
 def test_local_opens_no_port_and_a_cluster_only_loopback_ones(start):
     before = listening([os.getpid()])
     assert ports_of(start("local[2]")) == []

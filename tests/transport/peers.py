@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from minispark import ports
+from minispark.shuffle.blocks import read_range
 from minispark.transport.lossy import LossyNetwork
 from minispark.transport.requester import Requester
 from minispark.transport.responder import Packet, Responder
@@ -22,6 +23,8 @@ def content(name):
 
 
 def read(name, offset, length):
+    if name.startswith("/"):
+        return read_range(name, offset, length)
     return content(name)[offset : offset + length] if name[:1].isdigit() else b""
 
 

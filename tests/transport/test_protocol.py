@@ -67,7 +67,7 @@ def test_the_window_and_the_timeout_follow_the_path():
     world.run([world.fetch(peer, "3000000/a", 0, 1_000_000)])
     assert world.requester.resent == resent
     world.network.faults = Faults(loss=0.05)
-    world.run([world.fetch(peer, "3000000/a", 0, 3_000_000)])
+    world.run([world.fetch(peer, "3000000/a", 0, 3_000_000) for _ in range(3)])
     assert peer.path.window < wide / 8
     assert peer.path.timeout < 0.1
 
