@@ -24,12 +24,12 @@ class Path:
 
     @property
     def timeout(self) -> float:
-        """As in RFC 6298."""
+        """As in RFC 6298, but bounded, so that a peer gets many tries before it has failed."""
         usual = _FIRST_TIMEOUT
         if self._round_trip is not None:
             margin = max(_LEAST_TIMEOUT, 4 * self._variation, self._round_trip / 2)
             usual = self._round_trip + margin
-        return min(usual * self._backoff, max(usual, _MOST_TIMEOUT))
+        return min(usual * self._backoff, _MOST_TIMEOUT)
 
     @property
     def reordering(self) -> float:
@@ -37,6 +37,7 @@ class Path:
         return max(_LEAST_REORDERING, (self._round_trip or 0) / 2)
 
     def measured(self, seconds: float) -> None:
+        seconds = min(seconds, _MOST_TIMEOUT)  # A longer one is a pause of either process.
         if self._round_trip is None:
             self._round_trip, self._variation = seconds, seconds / 2
         else:

@@ -75,7 +75,8 @@ class Simulation:
         for address, packet in requester.transmit(room, network.now):
             self.wire.send(address, packet)
         assert requester.awaited <= room
-        network.advance(requester.deadline() or network.now + 0.01)
+        # Like an endpoint, it wakes every second; a longer gap would not count as silence.
+        network.advance(min(requester.deadline() or network.now + 0.01, network.now + 1))
         for wire, responder in self.servers.items():
             if wire.has_arrivals:
                 for answer in responder.receive(wire.receive(0), network.now):

@@ -108,3 +108,46 @@ def test_data_that_is_always_corrupted_is_never_delivered():
     world.run([fetch])
     assert (fetch.data, "checksum" in fetch.error) == (None, True)
     assert world.leaks() == 0
+
+
+def test_a_loss_after_a_long_pause_is_no_failure():
+    world = Simulation(6, Faults(), [1024], patience=10.0)
+    [peer], [server] = world.peers, world.servers
+    world.run([world.fetch(peer, "10/a", 0, 10)])
+    before, fetch = server.sent_bytes, world.fetch(peer, "9000/a", 0, 9000)
+    while server.sent_bytes == before:
+        world.step()
+    world.network.now += 60  # The receiver is stopped while the answer is on its way.
+    world.network.advance(world.network.now)
+    world.requester.receive(world.wire.receive(0), world.network.now)
+    assert fetch.has_ended
+    world.network.faults = Faults(loss=1)
+    fetch = world.fetch(peer, "9000/a", 0, 9000)
+    world.step()
+    world.network.faults = Faults()
+    world.run([fetch])
+    assert (fetch.error, fetch.data) == (None, content("9000/a"))
+
+
+def test_blocks_of_many_messages_from_files_that_end_early(monkeypatch):
+    monkeypatch.setattr(packets, "MAX_MESSAGE_BYTES", 4096)
+    faults = Faults(loss=0.2, duplication=0.1, corruption=0.003, jitter=10)
+    for seed in range(40):
+        rng = random.Random(seed)
+        world = Simulation(seed, faults, [512, 1024], buffers=rng.choice([1, 16, 200]))
+        requests = [(f"{rng.choice([4032, 20_000])}/a", 0, rng.randrange(30_000)) for _ in range(3)]
+        fetches = [world.fetch(rng.choice(world.peers), *request) for request in requests]
+        world.run(fetches)
+        assert [fetch.data for fetch in fetches] == [read(*request) for request in requests], seed
+        assert world.leaks() == 0, seed
+
+
+def test_dead_peers_do_not_take_the_living_with_them():
+    world = Simulation(7, Faults(), [1024] * 6, buffers=8, patience=10.0)
+    world.run([world.fetch(peer, "10/a", 0, 10) for peer in world.peers])
+    for wire in list(world.servers)[:2]:
+        wire.close()
+    fetches = [world.fetch(peer, "200000/a", 0, 200_000) for peer in world.peers]
+    world.run(fetches)
+    assert [fetch.data for fetch in fetches] == [None] * 2 + [content("200000/a")] * 4
+    assert world.network.now < 25
