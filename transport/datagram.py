@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 import time
@@ -17,11 +18,6 @@ if TYPE_CHECKING:
 
 _QUESTIONS_IN_WAITING = 256
 _IDLE_SECONDS = 1.0
-# To be woken by each packet costs both ends more than the packet. So while many are on their way,
-# the receiver naps and then takes a batch.
-_MANY_PACKETS = 128
-_NAP_SECONDS = 0.0002
-_MOST_NAPS = 4
 
 
 class DatagramTransport:
@@ -54,7 +50,7 @@ class DatagramTransport:
         with self._opening:
             endpoint, self.endpoint = self.endpoint, None
         if endpoint:
-            endpoint.wire.close()
+            endpoint.close()
 
 
 class DatagramListener:
@@ -70,9 +66,14 @@ class DatagramListener:
         wire = self.wire
         responder = Responder(self._secret, os.urandom(16), read, wire.mtu)
         while True:
-            arrivals, now = wire.receive(_IDLE_SECONDS), time.monotonic()
+            if arrivals := wire.receive(0 if responder.has_asks else _IDLE_SECONDS):
+                for welcome in responder.receive(arrivals):
+                    wire.send(*welcome)
+            elif not responder.has_asks:
+                wire.rest()
+            now = time.monotonic()
             responder.expire(now)
-            for answer in responder.receive(arrivals, now) if arrivals else ():
+            for answer in responder.answer(now) if responder.has_asks else ():
                 if isinstance(answer, Packet):
                     wire.send(*answer)
                 else:
@@ -80,7 +81,7 @@ class DatagramListener:
 
 
 class Endpoint:
-    """It has no thread of its own: whoever waits for something moves everything on."""
+    """Whoever waits for something moves everything on. Its own thread only frees idle buffers."""
 
     def __init__(self, wire: Wire, patience: float) -> None:
         from .requester import Requester
@@ -88,31 +89,40 @@ class Endpoint:
         self.wire = wire
         self.requester = Requester(wire.address, os.urandom, patience)
         self.lock = threading.Lock()
-        self._last_batch = 0
+        self._closed = threading.Event()
+        self._is_used = False
+        threading.Thread(target=self._rest_when_idle, name="minispark-wire", daemon=True).start()
+
+    def close(self) -> None:
+        with self.lock:
+            self._closed.set()
+            self.wire.close()
 
     def run_until(self, is_done: Callable[[], object]) -> None:
         with self.lock:
+            if self._closed.is_set():
+                raise ConnectionError("the transport was closed")
+            self._is_used = True
             # Packets that came while nobody was waiting go first, lest they count as lost.
             self._receive(0)
             self._transmit()
-            naps = 0
             while not is_done():
-                if naps < _MOST_NAPS and self.requester.awaited >= _MANY_PACKETS:
-                    if self._last_batch < _MANY_PACKETS:
-                        time.sleep(_NAP_SECONDS)
-                    naps = 0 if self._receive(0) else naps + 1
-                else:
-                    deadline = self.requester.deadline()
-                    wait = _IDLE_SECONDS if deadline is None else deadline - time.monotonic()
-                    naps = 0 if self._receive(min(max(wait, 0), _IDLE_SECONDS)) else naps
+                deadline = self.requester.deadline()
+                wait = _IDLE_SECONDS if deadline is None else deadline - time.monotonic()
+                self._receive(min(max(wait, 0), _IDLE_SECONDS))
                 self._transmit()
 
-    def _receive(self, timeout: float) -> int:
-        arrivals = self.wire.receive(timeout)
-        self._last_batch = len(arrivals.offsets) if arrivals else 0
-        if arrivals:
+    def _rest_when_idle(self) -> None:
+        while not self._closed.wait(_IDLE_SECONDS):
+            with self.lock, contextlib.suppress(OSError):  # The next fetch will meet it.
+                if not (self._is_used or self._closed.is_set() or self.requester.awaited):
+                    self.wire.make_room(0)
+                    self.wire.rest()
+                self._is_used = False
+
+    def _receive(self, timeout: float) -> None:
+        if arrivals := self.wire.receive(timeout):
             self.requester.receive(arrivals, time.monotonic())
-        return self._last_batch
 
     def _transmit(self) -> None:
         room = self.wire.make_room(self.requester.demand)

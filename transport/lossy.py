@@ -119,6 +119,9 @@ class LossyWire:
         self._lent = buffers.tolist()
         return Arrivals(self.pool.memory, buffers * self._mtu, lengths)
 
+    def rest(self) -> None:
+        self.pool.shrink(self._network.now)
+
     def close(self) -> None:
         buffers = [*self._posted, *self._lent, *(buffer for buffer, _ in self._filled)]
         self.pool.give_back(np.array(buffers, np.int64))

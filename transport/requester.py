@@ -1,6 +1,6 @@
 """The fetching side of the datagram protocol. It has no IO or clock: packets and time go in.
 
-The receiver drives everything. It cuts a block into *messages* of at most 1 MiB and *asks* for
+The receiver drives everything. It cuts a block into *messages* of at most 2 MiB and *asks* for
 ranges of their fragments, never for more than it has buffers posted for, nor more of one peer than
 that path's window allows. An ask is thus a credit, and asking again is the only way of resending.
 A fragment is missing once later ones have overtaken it, or once its peer has been quiet too long.
@@ -21,9 +21,10 @@ from .reassembly import Ranges, Reassembly
 from .wire import Arrivals
 
 _MOST_MISMATCHES = 8
-# Several asks are in flight, so that the server never waits for the next.
-_ASKS_IN_A_WINDOW = 3
+# More than one ask is in flight, so that the server never waits for the next.
+_ASKS_IN_A_WINDOW = 2
 _LEAST_ASK = 8
+_LEAST_MESSAGE = 128
 # A longer gap between calls means that this process was busy or stopped.
 _LONGEST_WAIT = 1.5
 
@@ -308,7 +309,7 @@ class Requester:
         most = min(free, window - peer.awaited)
         if most <= 0 or (most < min(usual, self._room // 2) and (peer.asks or free < self._room)):
             return 0
-        message = self._next_message(peer)
+        message = self._next_message(peer, usual)
         if message is None:
             return 0
         has_summary = message.parts.size is None and not message.is_summary_asked
@@ -323,7 +324,7 @@ class Requester:
         self._send(peer, p.ASK, serial, body + b"".join(p.RANGE.pack(*r) for r in ranges))
         return awaited
 
-    def _next_message(self, peer: Peer) -> _Message | None:
+    def _next_message(self, peer: Peer, usual_ask: int) -> _Message | None:
         for message in peer.messages:
             if message.parts.wanted or (
                 message.parts.size is None and not message.is_summary_asked
@@ -332,8 +333,9 @@ class Requester:
         if not peer.unbegun:
             return None
         fetch = peer.unbegun[0]
-        # Whole fragments, so that only a block's very last one is short.
-        longest = p.MAX_MESSAGE_BYTES - p.MAX_MESSAGE_BYTES % (peer.mtu - p.HEADER_BYTES)
+        # Whole fragments, and if the path allows no more than one ask takes along with its summary.
+        size = peer.mtu - p.HEADER_BYTES
+        longest = size * min(max(usual_ask - 1, _LEAST_MESSAGE), p.MAX_MESSAGE_BYTES // size)
         start, fetch.begun = fetch.begun, min(fetch.begun + longest, fetch.size)
         if fetch.begun == fetch.size:
             peer.unbegun.popleft()

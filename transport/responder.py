@@ -19,6 +19,7 @@ from .wire import Arrivals, Bytes
 Read = Callable[[str, int, int], bytes]
 
 _MOST_SESSIONS = 4096
+_MOST_WAITING_ASKS = 256
 _MOST_HELD_BYTES = 128 << 20
 HOLD_SECONDS = 5.0
 
@@ -54,10 +55,15 @@ class Responder:
         self._read = read
         self._mtu = mtu
         self._sessions = OrderedDict[int, _Session]()
+        self._asks = OrderedDict[int, dict[bytes, p.Sealed]]()
         self._held = OrderedDict[tuple[int, int], _Held]()
 
-    def receive(self, arrivals: Arrivals, now: float) -> Iterator[Packet | Fragments]:
-        """What to send. It is made as it is taken, so a full wire holds the reading back."""
+    @property
+    def has_asks(self) -> bool:
+        return bool(self._asks)
+
+    def receive(self, arrivals: Arrivals) -> Iterator[Packet]:
+        """What to send at once. Asks wait for `answer`."""
         for packet in p.read(arrivals)[0]:
             session = self._sessions.get(packet.subject)
             if packet.kind == p.HELLO:
@@ -65,9 +71,21 @@ class Responder:
             elif session and (body := packet.opened(session.key)) is not None:
                 self._sessions.move_to_end(packet.subject)
                 if packet.kind == p.ASK and len(body) >= p.QUESTION.size:
-                    yield from self._answer(session, packet, body, now)
+                    waiting = self._asks.setdefault(packet.subject, {})
+                    if len(waiting) < _MOST_WAITING_ASKS:
+                        waiting[body] = packet  # One that is repeated keeps its place.
                 elif packet.kind == p.DONE and len(body) == p.TOKEN.size:
                     self._drop((packet.subject, p.TOKEN.unpack(body)[0]))
+
+    def answer(self, now: float) -> Iterator[Packet | Fragments]:
+        """One ask. Sessions take turns, so a slow disk makes none of them think the server dead."""
+        subject, waiting = self._asks.popitem(last=False)
+        body = next(iter(waiting))
+        ask = waiting.pop(body)
+        if waiting:
+            self._asks[subject] = waiting
+        session = self._sessions.get(subject)
+        return self._answer(session, ask, body, now) if session else iter(())
 
     def expire(self, now: float) -> None:
         while self._held:

@@ -128,8 +128,10 @@ class Receiver:
         if count <= 0:
             return None
         sizes, segments = messages[:count, _BYTES], controls[:count, 2] & 0xFFFF
-        segments = np.where(segments, segments, sizes + 1)
         starts = self._starts
+        if count == 1 and not segments[0] and not messages[0, _FLAGS] & socket.MSG_TRUNC:
+            return Arrivals(self._memory, starts[:1], sizes)
+        segments = np.where(segments, segments, sizes + 1)
         if (is_cut := messages[:count, _FLAGS] & socket.MSG_TRUNC).any():
             sizes = np.where(is_cut, sizes - sizes % segments, sizes)
             self._lay_out(BUFFER_BYTES)

@@ -21,10 +21,9 @@ _IS_LINUX = sys.platform == "linux"
 
 _IP_AND_UDP_HEADERS = 28
 _USUAL_PATH_MTU = 1500
-_BUFFERS = 32
+_BUFFERS = 64
 # The kernel charges a packet for its buffer, rounded up to a power of two, and its bookkeeping.
 _BOOKKEEPING_BYTES = 640
-_IDLE_SECONDS = 0.5
 
 
 class UdpWire:
@@ -84,9 +83,6 @@ class UdpWire:
 
     def receive(self, timeout: float) -> Arrivals | None:
         if not self._poller.poll(timeout * 1000):
-            if timeout >= _IDLE_SECONDS:
-                self._return_buffers()
-                self.pool.shrink(time.monotonic())
             return None
         if not len(self._lent):
             self._lent = self.pool.take(_BUFFERS)
@@ -94,6 +90,10 @@ class UdpWire:
                 usual = self._longest or self._most_mtu
                 self._receiver = batches.Receiver(self._socket.fileno(), self.pool.memory, usual)
         return self._receiver.receive() if self._receiver else self._receive_singly()
+
+    def rest(self) -> None:
+        self._return_buffers()
+        self.pool.shrink(time.monotonic())
 
     def close(self) -> None:
         self._socket.close()

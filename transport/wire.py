@@ -44,4 +44,7 @@ class Wire(Protocol):
     def receive(self, timeout: float) -> Arrivals | None:
         """What has arrived, sleeping up to `timeout` seconds for the first packet."""
 
+    def rest(self) -> None:
+        """Called every second or so while nothing happens, to let go of buffers."""
+
     def close(self) -> None: ...

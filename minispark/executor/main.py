@@ -152,6 +152,7 @@ class Executor:
                 for partition, (host, summary) in enumerate(self._stage["shuffled"][stage])
             ]
         files: list[StoredFile] = self._stage_cache["files", stage]
+        self._fetcher.fetch_indexes(files)
         return files
 
     def _run_profiled(self, task: Task, order: Message) -> Message:

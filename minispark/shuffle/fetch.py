@@ -82,14 +82,16 @@ class Fetcher:
         self.transport_bytes += sum(map(len, received))
         return received
 
-    def chunks(self, files: Sequence[StoredFile], partition: int) -> Iterator[Batch | list[Any]]:
-        """One partition's blocks of all these files, in order."""
+    def fetch_indexes(self, files: Sequence[StoredFile]) -> None:
         unindexed = [file for file in files if self.is_remote(file) and not file.has_index]
         for start in range(0, len(unindexed), _MOST_READS_TOGETHER):
             some = unindexed[start : start + _MOST_READS_TOGETHER]
             reads = [(file, file.summary.index_offset, file.summary.index_length) for file in some]
             for file, data in zip(some, self.read_together(reads), strict=True):
                 file.take_index(data)
+
+    def chunks(self, files: Sequence[StoredFile], partition: int) -> Iterator[Batch | list[Any]]:
+        """One partition's blocks of all these files, in order."""
         blocks = [
             (f, block) for f in files for block in f.index.blocks if block.partition == partition
         ]

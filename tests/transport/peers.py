@@ -79,9 +79,12 @@ class Simulation:
         network.advance(min(requester.deadline() or network.now + 0.01, network.now + 1))
         for wire, responder in self.servers.items():
             if wire.has_arrivals:
-                for answer in responder.receive(wire.receive(0), network.now):
-                    (wire.send if isinstance(answer, Packet) else wire.send_many)(*answer)
+                for welcome in responder.receive(wire.receive(0)):
+                    wire.send(*welcome)
                 wire.make_room(0)
+            while responder.has_asks:
+                for answer in responder.answer(network.now):
+                    (wire.send if isinstance(answer, Packet) else wire.send_many)(*answer)
         if arrivals := self.wire.receive(0):
             requester.receive(arrivals, network.now)
 

@@ -151,3 +151,19 @@ def test_dead_peers_do_not_take_the_living_with_them():
     world.run(fetches)
     assert [fetch.data for fetch in fetches] == [None] * 2 + [content("200000/a")] * 4
     assert world.network.now < 25
+
+
+def test_sessions_take_turns_at_a_slow_server():
+    world = Simulation(6, Faults(), [1024], buffers=200)
+    [(wire, responder)] = world.servers.items()
+    greedy, modest = world.peers[0], world.connect(wire.address)
+    world.run([world.fetch(peer, "10/a", 0, 10) for peer in (greedy, modest)])
+    for peer, count in [(greedy, 20), (modest, 1)]:
+        for _ in range(count):
+            world.fetch(peer, f"{count}/a", 0, count)
+        for packet in world.requester.transmit(200, world.network.now):
+            world.wire.send(*packet)
+    world.network.advance(world.network.now + 1)
+    assert not list(responder.receive(wire.receive(0)))
+    first_two = [list(responder.answer(world.network.now))[-1].data for _ in range(2)]
+    assert [data[packets.HEADER_BYTES :] for data in first_two] == [content("20/a"), content("1/a")]

@@ -1,7 +1,9 @@
+import contextlib
 import shutil
 import subprocess
 import sys
 import textwrap
+import time
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from peers import SECRET, content, server, transport
 import minispark
 from minispark.compiler.convert import to_column
 from minispark.shuffle import blocks
+from minispark.transport import datagram, pool
 
 
 def test_fetched_columns_are_used_where_they_landed(tmp_path):
@@ -30,9 +33,30 @@ def test_peers_with_other_packet_sizes_share_one_socket():
     with server("udp") as (_, wide), server("udp", mtu=1472) as (_, narrow):
         waits = [udp.connect(at, SECRET).begin("3000000/a", 0, 3_000_000) for at in (wide, narrow)]
         assert [wait() for wait in waits] == [content("3000000/a")] * 2
-    pool = udp.endpoint.wire.pool
+    buffers = udp.endpoint.wire.pool
     udp.close()
-    assert (pool.taken, pool.held_bytes) == (0, 0)
+    assert (buffers.taken, buffers.held_bytes) == (0, 0)
+
+
+def test_an_idle_client_frees_its_buffers(monkeypatch):
+    monkeypatch.setattr(pool, "IDLE_SECONDS", 0.1)
+    monkeypatch.setattr(datagram, "_IDLE_SECONDS", 0.1)
+    with server("udp") as (_, address), contextlib.closing(transport("udp")) as udp:
+        client = udp.connect(address, SECRET)
+        for _ in range(2):
+            assert client.fetch("90000/a", 0, 90_000) == content("90000/a")
+            deadline = time.monotonic() + 60
+            while udp.endpoint.wire.pool.held_bytes:
+                assert time.monotonic() < deadline
+                time.sleep(0.02)
+
+
+def test_reuse_does_not_take_the_wire_for_a_socket_of_the_task(tmp_path):
+    with minispark.Context("local-cluster[2,1,512]", transport="udp", reuse=tmp_path) as sc:
+        for _ in range(2):
+            before = sc.metrics()["tasks_run"]
+            assert sc.range(1000, numSlices=4).map(lambda n: n % 7).distinct().count() == 7
+        assert sc.metrics()["tasks_run"] == before
 
 
 @pytest.mark.full
