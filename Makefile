@@ -2,10 +2,12 @@
 #
 #   make run         count the words of Python's standard library
 #   make test        the tests that need only Python; ARGS go to pytest
-#   make test-full   those that need Spark, an S3 server, Jupyter or other versions of Python
+#   make test-full   those that need Spark, an S3 server, Jupyter, RDMA or other versions of Python
+#   make test-rxe    the RDMA tests, on a device or in a Soft-RoCE guest; it installs Debian packages
 #   make lint        ruff, mypy and the import contracts
 #   make bench       time the jobs beside PySpark; try ARGS="wordcount --scale 0.1"
-#   make bench-others, bench-startup, bench-scaling, bench-memory, bench-reuse
+#   make bench-others, bench-startup, bench-scaling, bench-memory, bench-reuse,
+#        bench-transport, bench-rdma
 
 PYTHON ?= $(shell .ci/find-python)
 OTHER_PYTHONS := 3.12 3.13 3.14
@@ -16,7 +18,8 @@ export AWS_EC2_METADATA_DISABLED := true
 export DO_NOT_TRACK := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: run test test-full lint bench bench-others bench-startup bench-scaling bench-memory bench-reuse constraints clean
+.PHONY: run test test-full test-rxe lint constraints clean
+.PHONY: bench bench-others bench-startup bench-scaling bench-memory bench-reuse bench-transport bench-rdma
 
 run: .venv/has-test
 	@.venv/bin/python examples/wordcount.py $(ARGS)
@@ -29,6 +32,12 @@ test-full: .venv-full/has-full $(OTHER_PYTHONS:%=.venv-%/has-test)
 	set -e; for version in $(OTHER_PYTHONS); do \
 		$(call pytest,.venv-$$version) tests/api tests/compiler tests/conformance tests/tables; \
 	done
+	$(MAKE) test-rxe ARGS=
+
+test-rxe: .venv/has-test
+	$(rdma_venv) && PYTHONPATH="$(CURDIR)/.ci" .ci/with-rdma $$venv/bin/python -m pytest \
+		-p no_skips -p no:cacheprovider -m "" \
+		tests/transport/test_verbs.py tests/transport/test_contract.py $(ARGS)
 
 lint: .venv/has-dev
 	.venv/bin/ruff check .
@@ -48,6 +57,16 @@ bench-startup: .venv-full/has-bench
 bench-scaling bench-memory bench-reuse: bench-%: .venv/has-test
 	.venv/bin/python benchmarks/$*.py $(ARGS)
 
+bench-transport: .venv/has-test
+	.venv/bin/python benchmarks/transport_speed.py $(ARGS)
+
+# Only the guest sets RXE_GUEST_LINKS. It is emulated, and far too slow for the full size.
+bench-rdma: .venv/has-test
+	$(rdma_venv) && RXE_SECONDS=$${RXE_SECONDS:-3600} .ci/with-rdma sh -c \
+		'"$$0" benchmarks/verbs.py && \
+		"$$0" benchmarks/transport_jobs.py rdma $${RXE_GUEST_LINKS:+--scale 0.01 --repeat 1} "$$@"' \
+		$$venv/bin/python $(ARGS)
+
 # Run it after changing a dependency. It keeps the pins that still fit.
 constraints: .venv/has-test
 	.venv/bin/python -m pip install --quiet uv
@@ -58,6 +77,10 @@ clean:
 	rm -rf .venv .venv-* build dist *.egg-info .*_cache .hypothesis
 
 pytest = PYTHONPATH="$(CURDIR)/.ci" $(1)/bin/python -m pytest -p no_skips -n 2 --dist loadfile
+
+# Sets the shell's $venv to one that can use pyverbs. The guest cannot save bytecode for itself.
+rdma_venv = venv=$$(.ci/rxe-venv) && $(MAKE) --silent $$venv/has-test \
+	&& $$venv/bin/python -m compileall -q minispark transport
 
 # A file named VENV/has-EXTRA records that the extra is installed there.
 define install
@@ -74,3 +97,6 @@ endef
 
 .venv-%/has-test: pyproject.toml constraints.txt
 	$(call install,$$(.ci/find-python $*))
+
+.venv-debian/has-test: pyproject.toml constraints.txt
+	$(call install,/usr/bin/python3)

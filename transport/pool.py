@@ -42,13 +42,18 @@ class Pool:
         while self._each * buffer_bytes % mmap.PAGESIZE:  # Slabs must not share a page.
             self._each += 1
         self._slab_bytes = self._each * buffer_bytes
-        slabs = max(1, (min(limit, _lockable()) if register else limit) // self._slab_bytes)
+        slabs = max(1, (min(limit, lockable_bytes()) if register else limit) // self._slab_bytes)
         self._register = register
         self._map = mmap.mmap(-1, slabs * self._slab_bytes, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        if (
+            register
+        ):  # Or a task's fork could leave the card writing to pages that we no longer see.
+            self._map.madvise(mmap.MADV_DONTFORK)
         self.memory: Bytes = np.frombuffer(self._map, np.uint8)
         self.rows: Bytes = self.memory.reshape(-1, buffer_bytes)
         """Indexed by buffer."""
         self.address: int = self.memory.ctypes.data
+        self.addresses: Numbers = self.address + np.arange(len(self.rows)) * buffer_bytes
         self._is_free = np.zeros(len(self.rows), bool)
         self._is_taken = np.zeros(len(self.rows), bool)
         self._keys = np.zeros(slabs, np.uint32)
@@ -64,6 +69,9 @@ class Pool:
     @property
     def taken(self) -> int:
         return int(np.count_nonzero(self._is_taken))
+
+    def all_taken(self) -> Numbers:
+        return np.flatnonzero(self._is_taken)
 
     def take(self, count: int) -> Numbers:
         """The lowest free buffers: fewer than asked for, or none, when it cannot grow further."""
@@ -120,6 +128,6 @@ class Pool:
         self._map.madvise(mmap.MADV_DONTNEED, slab * self._slab_bytes, self._slab_bytes)
 
 
-def _lockable() -> int:
+def lockable_bytes() -> int:
     limit, _ = resource.getrlimit(resource.RLIMIT_MEMLOCK)
     return 1 << 62 if limit == resource.RLIM_INFINITY else int(limit * _SHARE_OF_MEMLOCK)
