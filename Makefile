@@ -34,9 +34,10 @@ test-full: .venv-full/has-full $(OTHER_PYTHONS:%=.venv-%/has-test)
 	done
 	$(MAKE) test-rxe ARGS=
 
+# The contract's other transports are left to `make test`: in the guest they would take minutes.
 test-rxe: .venv/has-test
 	$(rdma_venv) && PYTHONPATH="$(CURDIR)/.ci" .ci/with-rdma $$venv/bin/python -m pytest \
-		-p no_skips -p no:cacheprovider -m "" \
+		-p no_skips -p no:cacheprovider -m "" -k "not tcp and not udp" \
 		tests/transport/test_verbs.py tests/transport/test_contract.py $(ARGS)
 
 lint: .venv/has-dev

@@ -45,9 +45,8 @@ class Pool:
         slabs = max(1, (min(limit, lockable_bytes()) if register else limit) // self._slab_bytes)
         self._register = register
         self._map = mmap.mmap(-1, slabs * self._slab_bytes, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-        if (
-            register
-        ):  # Or a task's fork could leave the card writing to pages that we no longer see.
+        if register:
+            # Or a task's fork could leave the card writing to pages that we no longer see.
             self._map.madvise(mmap.MADV_DONTFORK)
         self.memory: Bytes = np.frombuffer(self._map, np.uint8)
         self.rows: Bytes = self.memory.reshape(-1, buffer_bytes)
