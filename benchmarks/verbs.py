@@ -156,7 +156,8 @@ def footprints(peer_counts):
                 clients = [transport.connect(address, SECRET) for address in addresses[:count]]
                 waits = [clients[n % count].begin("block", 0, len(BLOCK)) for n in range(BLOCKS)]
                 assert all(len(wait()) == len(BLOCK) for wait in waits)
-                yield queue_pairs() - pairs, pinned_bytes() - pinned
+                pinned = pinned_bytes() - pinned  # At once: an idle client lets go of it.
+                yield queue_pairs() - pairs, pinned
 
 
 def main():

@@ -128,6 +128,18 @@ class VerbsWire:
         self._return_lent()
         self._shrink(time.monotonic())
 
+    def rest(self) -> None:
+        self._check_open()
+        self._take_back_lent()
+        try:
+            self._reclaim()
+        except OSError:
+            self._restart()
+        if self._posted and not self._wanted:
+            self._restart()  # Nothing else takes a posted buffer back.
+        for pool in (self.send_pool, self.receive_pool):
+            pool.shrink(time.monotonic())
+
     def close(self) -> None:
         self._is_closed = True
         self.queues.pair.close()  # First, so that the card lets go of the buffers.
@@ -201,7 +213,7 @@ class VerbsWire:
         self.receive_pool.shrink(now)
 
     def _restart(self) -> None:
-        """One failed request stops a queue pair. To the protocol, this is only lost packets."""
+        """Needed after any failed request. To the protocol, it is only lost packets."""
         self.queues.restart()
         while self._sending:
             self.send_pool.give_back(self._sending.popleft())

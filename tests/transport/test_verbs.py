@@ -159,12 +159,13 @@ def test_buffers_are_pinned_on_demand_and_none_leak(wire, monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0)
     for _ in range(2):  # The second time, the slabs are registered anew.
         receiver.make_room(300)
-        receiver.make_room(0)
         exchange(sender, receiver, 300)
+        receiver.make_room(0)
         assert pinned_bytes() - before[0] >= 300 * 4096
         deadline = time.monotonic() + PATIENCE
         while sender.send_pool.held_bytes or receiver.receive_pool.held_bytes:
-            assert sender.receive(0.05) is receiver.receive(0.05) is None
+            sender.rest()
+            receiver.rest()
             assert time.monotonic() < deadline
             assert receiver.receive_pool.taken == 0
     sender.close()
