@@ -128,18 +128,6 @@ class VerbsWire:
         self._return_lent()
         self._shrink(time.monotonic())
 
-    def rest(self) -> None:
-        self._check_open()
-        self._take_back_lent()
-        try:
-            self._reclaim()
-        except OSError:
-            self._restart()
-        if self._posted and not self._wanted:
-            self._restart()  # Nothing else takes a posted buffer back.
-        for pool in (self.send_pool, self.receive_pool):
-            pool.shrink(time.monotonic())
-
     def close(self) -> None:
         self._is_closed = True
         self.queues.pair.close()  # First, so that the card lets go of the buffers.
