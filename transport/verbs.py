@@ -196,7 +196,10 @@ class VerbsWire:
             self.queues.sent.wait(left)
 
     def _shrink(self, now: float) -> None:
-        self._reclaim()
+        try:
+            self._reclaim()
+        except OSError:
+            self._restart()
         self.send_pool.shrink(now)
         self.receive_pool.shrink(now)
 
