@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import xxhash
 
 from .packets import MAX_RANGES
@@ -76,7 +77,8 @@ class Reassembly:
             return 0
         new: int = count - self._states.count(_HERE, first, end)
         if new == count:
-            self._rows[first:end] = payloads
+            row = np.dtype((np.void, length))  # NumPy copies these a quarter faster than bytes.
+            self._rows[first:end].view(row)[:] = payloads.view(row)
         else:
             for index in range(first, end):
                 if self._states[index] != _HERE:
