@@ -30,7 +30,8 @@ test: .venv/has-test
 test-full: .venv-full/has-full $(OTHER_PYTHONS:%=.venv-%/has-test)
 	.ci/with-java env $(call pytest,.venv-full) -m full $(ARGS)
 	set -e; for version in $(OTHER_PYTHONS); do \
-		$(call pytest,.venv-$$version) tests/api tests/compiler tests/conformance tests/tables; \
+		$(call pytest,.venv-$$version) tests/api tests/compiler tests/conformance tests/tables \
+			tests/reuse/test_fingerprint*.py tests/reuse/test_watch*.py; \
 	done
 	$(MAKE) test-rxe ARGS=
 

@@ -214,7 +214,7 @@ class _Order:
             return
         low, high = self._bounds[partition : partition + 2]
         for start, end in pairwise(
-            self._piece_bounds(low, high, min(task.budget().share // 2, _MAX_RUN_BYTES))
+            self._piece_bounds(low, high, min(task.budget().share, _MAX_RUN_BYTES))
         ):
             parts = [part for run in self._runs for part in self._between(run, start, end)]
             yield from _in_batches(_sort(task, parts, self._ascending))

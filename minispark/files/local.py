@@ -11,6 +11,7 @@ from .stores import InputFile, is_hidden
 
 MAX_SNAPSHOT_BYTES = 64 << 20
 _LARGEST_PAGE = 64 << 10
+_LONG_READ_BYTES = 512 << 10
 
 
 class LocalStore:
@@ -45,6 +46,9 @@ class LocalHandle:
         return os.fstat(self._descriptor).st_size
 
     def read_at(self, offset: int, count: int) -> bytes:
+        if count >= _LONG_READ_BYTES and hasattr(os, "posix_fadvise"):
+            # So that the disk works on the next bytes while these are parsed.
+            os.posix_fadvise(self._descriptor, offset + count, 4 * count, os.POSIX_FADV_WILLNEED)
         return os.pread(self._descriptor, count, offset)
 
     def close(self) -> None:
