@@ -223,7 +223,6 @@ def test_unreadable_files(path, of, tmp_path):
             digest_file(str(tmp_path / name))
 
 
-@pytest.mark.skipif(not os.path.exists("/proc/uptime"), reason="needs /proc")
 def test_files_that_the_kernel_makes_up_are_always_read(notes):
     contents = Contents(notes, False)
     before = contents.digest_file("/proc/uptime")

@@ -1,3 +1,4 @@
+import ctypes
 import os
 import random
 import shutil
@@ -352,8 +353,18 @@ assert store.trouble and list(store.find([b"a", b"b"])) == [b"a"]
     assert len(os.listdir(store.blob_folder)) == 1
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root can write anywhere")
-def test_a_read_only_store_still_gives_hits(store, opened, inner):
+@pytest.fixture
+def without_privileges():
+    """Root could write anywhere, so this thread sets its effective capabilities aside."""
+    libc = ctypes.CDLL(None)
+    header, held = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+    assert libc.capget(header, held) == 0
+    assert libc.capset(header, (ctypes.c_uint32 * 6)(0, *held[1:])) == 0
+    yield
+    assert libc.capset(header, held) == 0
+
+
+def test_a_read_only_store_still_gives_hits(store, opened, inner, without_privileges):
     entry = add(store, b"a")
     paths = [inner / "index.sqlite", inner / "blobs", inner]
     for path in paths:
