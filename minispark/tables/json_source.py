@@ -76,6 +76,8 @@ def _parse_together(text: str, count: int) -> list[Any] | None:
 
 
 def _problem(line: str, error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "this line is nested too deeply to be read as JSON"
     if not isinstance(error, json.JSONDecodeError):
         return f"this line cannot be read as JSON ({error})"
     problem = f"this line is not JSON ({error.msg}: column {error.colno})"

@@ -32,6 +32,8 @@ def test_only_the_users_doings_count(tmp_path, monkeypatch):
         pairs = sc.textFile("rows.json").map(json.loads).map(lambda row: (row["a"], 1))
         pairs.reduceByKey(add).sortByKey().saveAsTextFile("out")
         assert sc.csvFile("rows.csv").sample(False, 1.0, seed=1).count() == 1000
+        # From Python 3.14, importing subprocess for the pipe reads this one.
+        found.discard(("variable", "_PYTHON_SUBPROCESS_USE_POSIX_SPAWN"))
         assert found == {("variable", "PYTHONHASHSEED")}
         sc.range(100).map(lambda n: n + len(os.environ.get("MODE", ""))).sum()
         sc.parallelize(["rows.csv"]).map(os.path.getsize).collect()

@@ -52,7 +52,7 @@ def test_encodings_and_compression(sc, file):
         ('[\n{"a": 1}\n]', "wholeTextFiles"),
         ('{"a": 1},', "no comma after it"),
         ("// note", "no comments"),
-        ("[" * 100_000 + "]" * 100_000, "recursion"),
+        ("[" * 100_000 + "]" * 100_000, "nested too deeply"),
     ],
     ids=range(8),
 )
