@@ -12,6 +12,7 @@ import pickle
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, chain, groupby, pairwise
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -41,6 +42,7 @@ _MAX_SAMPLES_IN_A_RUN = 1024
 _key = itemgetter(0)
 
 Rows: TypeAlias = "Tuples | list[Any]"
+_Load = Callable[[Sequence[Block]], Iterator[Any]]
 
 
 class _Sample(NamedTuple):
@@ -61,7 +63,7 @@ class _Bound(NamedTuple):
 @dataclass
 class _Run:
     number: int
-    load: Callable[[Block], Any]
+    load: _Load
     blocks: list[Block]
     samples: list[_Sample]
 
@@ -79,7 +81,7 @@ def write_runs(task: Task, stream: Stream, sort: Sort, writer: BlockWriter) -> b
 def read_sorted(task: Task, stage: int, sort: Sort, partition: int) -> Stream:
     if ("sorted", stage) not in task.stage_cache:
         files = task.shuffled(stage)
-        written = [(f.load, f.index.blocks, pickle.loads(f.index.notes)) for f in files]
+        written = [(f.load_all, f.index.blocks, pickle.loads(f.index.notes)) for f in files]
         task.stage_cache["sorted", stage] = _Order(written, sort.ascending, sort.partitions)
     yield from task.stage_cache["sorted", stage].read(task, partition)
 
@@ -93,7 +95,8 @@ def sort_within(task: Task, stream: Stream, ascending: bool) -> Stream:
     spill = task.spill_file()
     samples = _write(task, chain([(rows, size, is_last)], runs), spill, 1)
     del rows
-    yield from _Order([(spill.load, spill.blocks, samples)], ascending, 1).read(task, 0)
+    written = partial(map, spill.load), spill.blocks, samples
+    yield from _Order([written], ascending, 1).read(task, 0)
 
 
 def _sorted_runs(task: Task, stream: Stream, ascending: bool) -> Iterator[tuple[Rows, int, bool]]:
@@ -187,7 +190,7 @@ class _Order:
 
     def __init__(
         self,
-        written: Sequence[tuple[Callable[[Block], Any], list[Block], list[_Sample]]],
+        written: Sequence[tuple[_Load, list[Block], list[_Sample]]],
         ascending: bool,
         partitions: int,
     ) -> None:
@@ -214,7 +217,7 @@ class _Order:
             return
         low, high = self._bounds[partition : partition + 2]
         for start, end in pairwise(
-            self._piece_bounds(low, high, min(task.budget().share, _MAX_RUN_BYTES))
+            self._piece_bounds(low, high, min(task.budget().share // 2, _MAX_RUN_BYTES))
         ):
             parts = [part for run in self._runs for part in self._between(run, start, end)]
             yield from _in_batches(_sort(task, parts, self._ascending))
@@ -269,8 +272,8 @@ class _Order:
         # A bound falls within the last block that starts before it.
         first = count_before(start, run.keys, run.starts) - 1 if start else -1
         last = count_before(end, run.keys, run.starts) - 1 if end else len(run.blocks)
-        for index in range(max(first, 0), min(last + 1, len(run.blocks))):
-            rows: Any = run.load(run.blocks[index])
+        begin = max(first, 0)
+        for index, rows in enumerate(run.load(run.blocks[begin : last + 1]), begin):
             if index in (first, last):
                 keys, places = _Keys(rows), range(run.starts[index], run.starts[index + 1])
                 low = count_before(start, keys, places) if start and index == first else 0

@@ -92,9 +92,11 @@ class Fetcher:
 
     def chunks(self, files: Sequence[StoredFile], partition: int) -> Iterator[Batch | list[Any]]:
         """One partition's blocks of all these files, in order."""
-        blocks = [
-            (f, block) for f in files for block in f.index.blocks if block.partition == partition
-        ]
+        return self.load_all(
+            [(f, block) for f in files for block in f.index.blocks if block.partition == partition]
+        )
+
+    def load_all(self, blocks: Sequence[tuple[StoredFile, Block]]) -> Iterator[Batch | list[Any]]:
         remote = deque((file, block) for file, block in blocks if self.is_remote(file))
         fetched = deque[Buffer]()
         for file, block in blocks:
@@ -166,6 +168,9 @@ class StoredFile:
         with self._reporting_loss():
             data = read_bytes(self._read if fetched is None else lambda *_: fetched, block)
         return decode(data, self)
+
+    def load_all(self, blocks: Sequence[Block]) -> Iterator[Batch | list[Any]]:
+        return self.fetcher.load_all([(self, block) for block in blocks])
 
     def chunks(self, partition: int) -> Iterator[Batch | list[Any]]:
         return self.fetcher.chunks([self], partition)
