@@ -79,6 +79,11 @@ class Settings:
     speculation: Speculation | None
     executor_env: Mapping[str, str]
     reuse: Reuse | None
+    device: str
+    event_log: str | None
+    progress: bool
+    ui_port: int | None
+    """0 means any that is free, and None no live page."""
 
 
 def parse_master(text: str) -> Master:
@@ -100,7 +105,6 @@ def parse_master(text: str) -> Master:
 def resolve(master_text: str, conf: SparkConf, keywords: Mapping[str, object]) -> Settings:
     master = parse_master(master_text)
     given = _Given(conf, keywords)
-    given.refuse_unbuilt()
     compiling = given.setting("compile", _switch, True)
     threshold = given.key(COMPILE_FROM_KEY, int, _COMPILE_FROM_BYTES)
     prefix = "spark.executorEnv."
@@ -116,6 +120,10 @@ def resolve(master_text: str, conf: SparkConf, keywords: Mapping[str, object]) -
         speculation=_speculation(given),
         executor_env={k.removeprefix(prefix): v for k, v in conf.getAll() if k.startswith(prefix)},
         reuse=_reuse(given),
+        device=given.setting("device", _one_of("auto", "cpu", "gpu"), "auto"),
+        event_log=given.setting("event_log", _log_folder, None),
+        progress=given.key("spark.ui.showConsoleProgress", _switch, True),
+        ui_port=_ui_port(given),
     )
 
 
@@ -146,13 +154,6 @@ class _Given:
     def key(self, key: str, parse: Callable[[str], T], default: T) -> T:
         text = self._conf.get(key)
         return default if text is None else _parsed(key, text, parse)
-
-    def refuse_unbuilt(self) -> None:
-        """These names are reserved. Ignoring them would promise what does not happen."""
-        if self.setting("device", _one_of("auto", "cpu", "gpu"), "auto") == "gpu":
-            raise SettingError("device=gpu: this version has no GPU operators; use auto or cpu")
-        if self.setting("event_log", str, ""):
-            raise SettingError("event_log is not available in this version; leave it unset")
 
 
 def _parsed(place: str, text: str, parse: Callable[[str], T]) -> T:
@@ -231,6 +232,23 @@ def _store_folder(text: str) -> str:
     if text.lower() in ("on", "off", "true", "false") or "://" in text:
         raise ValueError("name a local folder for the store, or leave it unset for no reuse")
     return text and os.path.abspath(os.path.expanduser(text))
+
+
+def _log_folder(text: str) -> str | None:
+    if text.lower() in ("on", "off", "true", "false") or "://" in text:
+        raise ValueError("name a local folder for the log, or leave it unset for none")
+    return os.path.abspath(os.path.expanduser(text)) if text else None
+
+
+def _port(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) > 65535:
+        raise ValueError("use a port from 0 to 65535")
+    return int(text)
+
+
+def _ui_port(given: _Given) -> int | None:
+    is_enabled = given.key("spark.ui.enabled", _switch, True)
+    return given.key("spark.ui.port", _port, 0) if is_enabled else None
 
 
 def _available_cores() -> int:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from .. import scope, settings
 from ..cluster import scratch
-from ..cluster.local import LocalBackend
+from ..cluster.starting import start_backend
 from ..conf import SparkConf
 from ..driver.loop import Driver
 from ..driver.runner import Runner
@@ -93,7 +93,7 @@ class Context:
         policy = Policy(
             chosen.master.cores, chosen.attempts, chosen.max_result_bytes, chosen.speculation
         )
-        backend = LocalBackend(chosen, folder)
+        backend = start_backend(chosen, folder)
         try:
             store = _open_store(chosen)  # While the executors start.
         except BaseException:

@@ -1,0 +1,1 @@
+"""Executors on Ray, and the pools of nodes that run drivers."""

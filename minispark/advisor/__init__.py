@@ -1,0 +1,1 @@
+"""Works out the resources that suit a job."""
