@@ -1,1 +1,1 @@
-"""Works out the resources that suit a job."""
+"""One cost model that tells a job its best resources. See docs/sizing.md."""

@@ -1,0 +1,37 @@
+"""The machines that a job is sized for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .. import settings
+from ..errors import SettingError
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Hosts that are all alike. The other figures are for each of them."""
+
+    hosts: int
+    cores: int
+    memory_mb: int
+    gpus: int = 0
+
+    def __post_init__(self) -> None:
+        if min(self.hosts, self.cores, self.memory_mb) < 1 or self.gpus < 0:
+            raise SettingError("a cluster needs at least one host, one core and some memory")
+
+
+def describe(
+    hosts: int | None = None,
+    cores: int | None = None,
+    memory_mb: int | None = None,
+    gpus: int | None = None,
+) -> Cluster:
+    """What is left out is taken from this machine."""
+    return Cluster(
+        1 if hosts is None else hosts,
+        settings.parse_master("local[*]").cores if cores is None else cores,
+        settings._machine_memory() >> 20 if memory_mb is None else memory_mb,
+        gpus or 0,
+    )

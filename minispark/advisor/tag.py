@@ -1,0 +1,110 @@
+"""The resource demand tag: its JSON, and the configuration that applies it."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from ..errors import SettingError
+
+VERSION = 1
+# Resizes a `local` master, even one that the script names.
+EXECUTORS_KEY = "spark.minispark.executors"
+_ROW_MEMORY_KEY = "minispark.executor_memory"
+_LEAST = {
+    "executors": 1,
+    "executor_cores": 1,
+    "executor_memory_mb": 16,
+    "row_memory_mb": 16,
+    "driver_cores": 1,
+    "driver_memory_mb": 1,
+    "partitions": 1,
+}
+
+
+@dataclass(frozen=True)
+class Tag:
+    executors: int
+    executor_cores: int
+    executor_memory_mb: int
+    """All that an executor's process takes, in MiB."""
+    row_memory_mb: int
+    """The part of that which operators may fill before they spill."""
+    driver_cores: int
+    driver_memory_mb: int
+    partitions: int
+    gpu: bool
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    """A sentence for each of the fields above."""
+    estimate: Mapping[str, float] = field(default_factory=dict)
+    cluster: Mapping[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def to_json(self) -> str:
+        return json.dumps({"version": VERSION, **asdict(self)}, indent=2) + "\n"
+
+    def configuration(self, given: Mapping[str, str] | None = None) -> dict[str, str]:
+        """The SparkConf entries that apply it on minispark. Those `given` by the user win."""
+        given = given or {}
+        # An executor of minispark has one core.
+        processes = str(self.executors * self.executor_cores)
+        values = {
+            "spark.master": f"local[{processes}]",
+            EXECUTORS_KEY: processes,
+            "spark.executor.memory": f"{self.executor_memory_mb}m",
+            _ROW_MEMORY_KEY: f"{self.row_memory_mb}m",
+            "spark.driver.memory": f"{self.driver_memory_mb}m",
+            "spark.default.parallelism": str(self.partitions),
+        }
+        if "spark.executor.memory" in given:
+            del values[_ROW_MEMORY_KEY]
+        if given.get("spark.master", "").startswith("local"):
+            del values[EXECUTORS_KEY]
+        return values | dict(given)
+
+    def flags(self) -> str:
+        """For spark-submit, and so for `minispark submit`."""
+        words = ["--master", f"local[{self.executors * self.executor_cores}]"]
+        words += ["--executor-memory", f"{self.executor_memory_mb}m"]
+        words += ["--driver-memory", f"{self.driver_memory_mb}m"]
+        words += ["--conf", f"spark.default.parallelism={self.partitions}"]
+        return shlex.join(words)
+
+    def describe(self) -> str:
+        """For people: each figure with its reason, then the flags."""
+        lines = [f"{name} {getattr(self, name)}: {why}" for name, why in self.reasons.items()]
+        return "\n".join([*lines, *self.notes, self.flags()])
+
+
+def read_tag(path: str | os.PathLike[str]) -> Tag:
+    """Raises SettingError, which names the file and what is wrong with it."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return _from_json(json.load(file))
+    except OSError as error:
+        raise SettingError(f"cannot read the tag {path}: {error.strerror}") from None
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise SettingError(f"the tag {path} is not JSON: {error}") from None
+    except ValueError as error:
+        raise SettingError(f"the tag {path} {error}") from None
+
+
+def _from_json(document: Any) -> Tag:
+    if not isinstance(document, dict) or type(document.get("version")) is not int:
+        raise ValueError("has no version; `minispark advise --json` writes a tag")
+    if document["version"] > VERSION:
+        raise ValueError(
+            f"has version {document['version']}, and this minispark reads up to {VERSION}: "
+            "upgrade minispark, or ask it for new advice"
+        )
+    for name, least in _LEAST.items():
+        if type(value := document.get(name)) is not int or value < least:
+            found = f"not {json.dumps(value)}" if name in document else "and has none"
+            raise ValueError(f"needs a whole number of at least {least} for {name}, {found}")
+    if not isinstance(document.get("gpu"), bool):
+        raise ValueError("needs true or false for gpu")
+    return Tag(**{name: document[name] for name in _LEAST}, gpu=document["gpu"])
