@@ -74,8 +74,9 @@ class _Unweighed(Exception):
 class Planner:
     """Remembers the stage of each stored node, which lets later jobs skip it."""
 
-    def __init__(self, compile_from_bytes: int | None) -> None:
+    def __init__(self, compile_from_bytes: int | None, device: str = "auto") -> None:
         self._compile_from_bytes = compile_from_bytes
+        self._device = device
         self._stages = weakref.WeakKeyDictionary[Node, Stage]()
         self._unpersisted = weakref.WeakSet[Node]()
         self._sizes = weakref.WeakKeyDictionary[Node, int]()
@@ -88,7 +89,7 @@ class Planner:
 
     def draft(self) -> Planner:
         """A planner that knows what this one has planned, and whose own plans are forgotten."""
-        draft = Planner(self._compile_from_bytes)
+        draft = Planner(self._compile_from_bytes, self._device)
         with self._lock:
             draft._stages.update(self._stages)
             draft._unpersisted.update(self._unpersisted)

@@ -1,0 +1,98 @@
+"""Finds this machine's GPUs. Where there is no driver, no CUDA library is imported to learn so."""
+
+from __future__ import annotations
+
+import functools
+import os
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from ..errors import SettingError
+
+# Linux's and WSL's.
+_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg")
+_PACKAGES = {"cupy": "CuPy", "numba_cuda": "numba-cuda"}
+
+
+@dataclass(frozen=True)
+class Device:
+    index: int
+    name: str
+    memory: int
+    queue: str
+    """Its queue's name, which is the same in every process whatever devices each can see."""
+    is_simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Found:
+    devices: tuple[Device, ...] = ()
+    missing: str | None = None
+    """If there is no device, what is missing and the way out."""
+
+
+SIMULATOR = Device(0, "Numba's CUDA simulator", 1 << 30, "gpu-simulator", is_simulated=True)
+
+
+@functools.cache
+def may_be_present() -> bool:
+    """Whether `discover` could find anything. This takes microseconds, and that may take a second."""
+    return _is_simulating() or _has_driver()
+
+
+@functools.cache
+def discover() -> Found:
+    needed = ["numba_cuda"] if _is_simulating() else _PACKAGES
+    lacks = []
+    if not may_be_present():
+        lacks.append("there is no NVIDIA GPU with a driver (/dev/nvidiactl does not exist)")
+    if absent := [_PACKAGES[name] for name in needed if find_spec(name) is None]:
+        verb = "are" if absent[1:] else "is"
+        lacks.append(f"{' and '.join(absent)} {verb} not installed (pip install 'minispark[gpu]')")
+    if lacks:
+        return Found(missing=", and ".join(lacks))
+    if _is_simulating():
+        return Found((SIMULATOR,))
+    try:
+        devices = _ask_cuda()
+    except Exception as error:  # A driver that is too old, a hidden device, a broken library...
+        reason = " ".join(str(error).split())
+        return Found(missing=f"CUDA cannot use any GPU ({reason}); see what nvidia-smi says")
+    return Found(devices, None if devices else "CUDA sees no GPU; check CUDA_VISIBLE_DEVICES")
+
+
+def require() -> None:
+    """Raises SettingError unless there is a device."""
+    from .queue import check_settings
+
+    if missing := discover().missing:
+        raise SettingError(
+            f"device='gpu' cannot be used: {missing}. With device='auto' the job runs on the CPU."
+        )
+    check_settings()
+
+
+def own_device() -> Device | None:
+    """This process's. Executors have neighbouring ids, so they spread over the devices."""
+    devices = discover().devices
+    return devices[os.getpid() % len(devices)] if devices else None
+
+
+def _is_simulating() -> bool:
+    return os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+
+
+def _has_driver() -> bool:
+    return any(map(os.path.exists, _DRIVER_FILES))
+
+
+def _ask_cuda() -> tuple[Device, ...]:
+    from cupy.cuda import runtime
+
+    devices = []
+    for index in range(runtime.getDeviceCount()):
+        properties = runtime.getDeviceProperties(index)
+        queue = "gpu-" + runtime.deviceGetPCIBusId(index).replace(":", "-")
+        name, memory = properties["name"].decode(), properties["totalGlobalMem"]
+        devices.append(Device(index, name, memory, queue))
+    return tuple(devices)
