@@ -1,0 +1,11 @@
+"""One queue for each device, shared by the processes of a host. It has no process of its own.
+
+`machine` decides, and `tuning` sets its n. `seat` keeps the machine in a file, where each client
+runs it under a lock. `client` is what a task calls.
+"""
+
+from .choices import CPU, check_settings
+from .client import Turn, turn
+from .seat import tidy
+
+__all__ = ["CPU", "Turn", "check_settings", "tidy", "turn"]
