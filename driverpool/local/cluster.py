@@ -1,0 +1,235 @@
+"""Starts and stops a cluster on this machine. All that is known of it lies in one folder."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import shutil
+import site
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from .. import stored
+from ..errors import ClusterError
+from ..processes import Identity, is_alive, kill, kill_descendants
+from ..resources import pool_resources
+from .records import Kind, Node
+
+MAX_POOL_NODES = 64
+_START_SECONDS = 180
+_IDLE_SECONDS = 2
+_FOR_EVER = 10**9
+_USERS_HOME = "MINISPARK_USERS_HOME"
+_AT_HOME = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # A head posts one report even with the statistics off.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    # Despite its name, this makes Ray use 127.0.0.1 instead of looking up a route out.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_AUTH_MODE": "token",
+}
+# These would point a node at some other cluster, or at its token.
+_FOREIGN = ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "RAY_AUTH_TOKEN", "RAY_REDIS_ADDRESS")
+# A Unix socket's path has at most 103 bytes, and Ray adds up to 70 to its folder's.
+_LONGEST_TEMP_ROOT = 16
+
+
+class LocalCluster:
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).absolute()
+        self.token_file = self.folder / "token"
+        self._autoscaler_file = self.folder / "autoscaler.yaml"
+
+    def start(
+        self,
+        *,
+        workers: int,
+        worker_cores: int = 1,
+        worker_memory_mb: int = 2048,
+        worker_gpus: int = 0,
+        pool_size: int = 0,
+        pool_vcores: int = 1,
+        pool_memory_mb: int = 1024,
+        owner: int | None = None,
+    ) -> None:
+        """Returns once every node is up. They outlive this process, but not the process `owner`."""
+        resources = pool_resources(pool_vcores, pool_memory_mb)
+        try:
+            self._start_head(resources, owner)
+            shape = {"cores": worker_cores, "memory_mb": worker_memory_mb, "gpus": worker_gpus}
+            nodes = [self.launch("worker", **shape) for _ in range(workers)]
+            nodes += [self.launch("pool", resources=resources) for _ in range(pool_size)]
+            self._wait_for(nodes)
+        except BaseException:
+            self.stop()
+            raise
+
+    def remove_idle_pool_nodes(self, pool_vcores: int, pool_memory_mb: int) -> None:
+        """From now on. Until a queue holds the nodes that it wants, all of them look idle."""
+        self._configure_autoscaler(pool_resources(pool_vcores, pool_memory_mb), _IDLE_SECONDS)
+
+    def stop(self) -> None:
+        # The head goes first, or its autoscaler would replace the others.
+        heads = self._recorded("head")
+        for head in heads:
+            self.kill_node(head)
+        for node in self._recorded():
+            self.kill_node(node)
+        for head in heads:
+            shutil.rmtree(head.temp_dir, ignore_errors=True)
+
+    @property
+    def head(self) -> Node:
+        return stored.load(self._path("head"), Node)
+
+    def client_environment(self) -> dict[str, str]:
+        """The variables with which `ray.init()` joins this cluster. Set them before the import."""
+        return self._settings() | {"RAY_ADDRESS": self.head.address}
+
+    def nodes(self, kind: Kind | None = None) -> list[Node]:
+        """Those that are alive."""
+        return [node for node in self._recorded(kind) if node.is_alive]
+
+    def add_worker(self, cores: int = 1, memory_mb: int = 2048, gpus: int = 0) -> Node:
+        node = self.launch("worker", cores=cores, memory_mb=memory_mb, gpus=gpus)
+        self._wait_for([node])
+        return node
+
+    def kill_node(self, node: Node) -> None:
+        """Ends every process of the node without warning, as a power cut would."""
+        if keeper := node.keeper.find():
+            with suppress(psutil.NoSuchProcess):
+                keeper.suspend()  # It may still be starting things.
+                kill_descendants(keeper)
+                keeper.terminate()
+                keeper.resume()
+            # Given the time, it collects its dead children, which not every init does.
+            deadline = time.monotonic() + 5
+            while is_alive(keeper) and time.monotonic() < deadline:
+                time.sleep(0.01)
+            kill([keeper])
+
+    def launch(self, kind: Kind, **fields: Any) -> Node:
+        """Starts a node, and does not wait for it."""
+        if kind != "head":
+            head = self.head
+            fields |= {"owner": head.keeper, "temp_dir": head.temp_dir, "address": head.address}
+        node_id = secrets.token_hex(28)
+        name = kind if kind == "head" else f"{kind}-{node_id[:8]}"
+        path = self._path(name)
+        with open(path.with_suffix(".log"), "wb") as log:
+            keeper = subprocess.Popen(
+                [sys.executable, "-m", f"{__package__}.node", path],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd=self.folder,
+                env=self._node_environment(kind),
+                start_new_session=True,
+            )
+        threading.Thread(target=keeper.wait, daemon=True).start()
+        assert keeper.stdin
+        with keeper.stdin:
+            node = Node(name=name, kind=kind, id=node_id, keeper=Identity.of(keeper.pid), **fields)
+            stored.save(path, node)
+        return node
+
+    def _start_head(self, pool: Mapping[str, int], owner: int | None) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.folder / "nodes").mkdir(exist_ok=True)
+        self.token_file.touch(mode=0o600)
+        self.token_file.write_text(secrets.token_hex(32))
+        # Unless it finds this file in its home, a head asks the clouds' metadata services
+        # which of them it is on.
+        (self.folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+        self._configure_autoscaler(pool, _FOR_EVER)
+        is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_ROOT
+        head = self.launch(
+            "head",
+            owner=Identity.of(owner) if owner else None,
+            temp_dir=tempfile.mkdtemp(prefix="ray-", dir=None if is_short else "/tmp"),
+            autoscaling_config=str(self._autoscaler_file),
+        )
+        self._wait_for([head])
+
+    def _configure_autoscaler(self, pool: Mapping[str, int], idle_seconds: int) -> None:
+        partial = self._autoscaler_file.with_suffix(".partial")
+        partial.write_text(json.dumps(_autoscaler_config(self.folder, pool, idle_seconds)))
+        partial.replace(self._autoscaler_file)  # The autoscaler reads it every second.
+
+    def _wait_for(self, nodes: Iterable[Node]) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        for node in nodes:
+            path = self._path(node.name)
+            while stored.load(path, Node).dashboard is None:
+                if not node.is_alive or time.monotonic() > deadline:
+                    lines = path.with_suffix(".log").read_text(errors="replace").splitlines()
+                    why = lines[-1] if lines else f"it was not up in {_START_SECONDS} s"
+                    raise ClusterError(f"the Ray node {node.name} did not start: {why}")
+                time.sleep(0.05)
+
+    def _settings(self) -> dict[str, str]:
+        return _AT_HOME | {"RAY_AUTH_TOKEN_PATH": str(self.token_file)}
+
+    def _node_environment(self, kind: Kind) -> dict[str, str]:
+        variables = {name: value for name, value in os.environ.items() if name not in _FOREIGN}
+        home = variables.pop(_USERS_HOME, None) or os.path.expanduser("~")
+        variables |= self._settings() | {"HOME": home}
+        if "PYTHONPATH" in variables:  # A node has another working directory.
+            entries = variables["PYTHONPATH"].split(os.pathsep)
+            variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, entries))
+        # Ray's agents talk HTTP to each other, which must not go round by a proxy.
+        for name in ("no_proxy", "NO_PROXY"):
+            if "127.0.0.1" not in (hosts := variables.get(name, "")):
+                variables[name] = f"{hosts},127.0.0.1".lstrip(",")
+        if kind == "head":
+            variables |= {
+                "HOME": str(self.folder),
+                _USERS_HOME: home,
+                "PYTHONUSERBASE": site.getuserbase(),
+                "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+            }
+        return variables
+
+    def _path(self, name: str) -> Path:
+        return self.folder / "nodes" / f"{name}.json"
+
+    def _recorded(self, kind: Kind | None = None) -> list[Node]:
+        paths = sorted((self.folder / "nodes").glob(f"{kind or ''}*.json"))
+        return [stored.load(path, Node) for path in paths]
+
+
+def _autoscaler_config(folder: Path, pool: Mapping[str, int], idle_seconds: int) -> dict[str, Any]:
+    return {
+        "cluster_name": "minispark",
+        "max_workers": MAX_POOL_NODES,
+        "upscaling_speed": MAX_POOL_NODES,
+        "provider": {
+            "type": "external",
+            "module": f"{__package__}.provider.LocalProvider",
+            "folder": str(folder),
+            "disable_node_updaters": True,
+            "disable_launch_config_check": True,
+        },
+        "head_node_type": "head",
+        "available_node_types": {
+            "head": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+            "pool": {
+                "resources": dict(pool),
+                "node_config": {},
+                "min_workers": 0,
+                "max_workers": MAX_POOL_NODES,
+                "idle_timeout_s": idle_seconds,
+            },
+        },
+    }

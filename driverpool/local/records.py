@@ -1,0 +1,37 @@
+"""What is written down about each node of a local cluster."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import msgspec
+
+from ..processes import Identity
+
+Kind = Literal["head", "worker", "pool"]
+
+
+class Node(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    kind: Kind
+    id: str
+    """Ray's id of the node."""
+    keeper: Identity
+    owner: Identity | None
+    """The node stops when this process does."""
+    temp_dir: str
+    cores: int = 0
+    gpus: int = 0
+    memory_mb: int = 0
+    resources: dict[str, int] = {}
+    autoscaling_config: str | None = None
+    address: str = ""
+    """Of the head's control store."""
+    dashboard: str | None = None
+    """None until the node is up."""
+    tags: dict[str, str] = {}
+    """The autoscaler's."""
+
+    @property
+    def is_alive(self) -> bool:
+        return self.keeper.find() is not None

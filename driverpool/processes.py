@@ -1,0 +1,87 @@
+"""Finds and ends processes that we started, and never a stranger that has taken one's number."""
+
+from __future__ import annotations
+
+import ctypes
+import signal
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+import msgspec
+import psutil
+
+_SET_PARENT_DEATH_SIGNAL = 1
+_SET_CHILD_SUBREAPER = 36
+
+
+class Identity(msgspec.Struct, frozen=True):
+    pid: int
+    birth: str
+
+    @classmethod
+    def of(cls, pid: int) -> Identity:
+        return cls(pid, _birth(pid))
+
+    def find(self) -> psutil.Process | None:
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(self.pid)
+            if _birth(self.pid) == self.birth and is_alive(process):
+                return process
+        return None
+
+
+def _birth(pid: int) -> str:
+    if sys.platform != "linux":
+        return str(psutil.Process(pid).create_time())
+    # Unlike a time of day, these do not move when the clock is set.
+    with open("/proc/sys/kernel/random/boot_id") as boot, open(f"/proc/{pid}/stat", "rb") as stat:
+        ticks = int(stat.read().rpartition(b")")[2].split()[19])
+        return f"{boot.read().strip()}/{ticks}"
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def adopt_orphans() -> None:
+    """Keeps every descendant in this process's tree, even one whose parent has gone."""
+    _prctl(_SET_CHILD_SUBREAPER, 1)
+
+
+def die_with_parent() -> None:
+    _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
+def descendants(root: psutil.Process) -> list[psutil.Process]:
+    try:
+        return list(filter(is_alive, root.children(recursive=True)))
+    except psutil.Error:
+        return []
+
+
+def kill_descendants(root: psutil.Process) -> None:
+    """Looks again after each round, for those that were born meanwhile."""
+    while (found := descendants(root)) and kill(found):
+        pass
+
+
+def kill(processes: Iterable[psutil.Process], timeout: float = 20) -> bool:
+    """Whether all have gone."""
+    left = list(processes)
+    for process in left:
+        with suppress(psutil.Error):
+            process.kill()
+    deadline = time.monotonic() + timeout
+    while (left := list(filter(is_alive, left))) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return not left

@@ -1,0 +1,47 @@
+"""Small JSON files that carry a version, and are replaced whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from .errors import ClusterError
+
+T = TypeVar("T")
+
+VERSION = 1
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def save(path: Path, record: msgspec.Struct) -> None:
+    fields = {"version": VERSION, **msgspec.to_builtins(record)}
+    # Only the owner can read it, which matters: some records hold secrets.
+    descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(msgspec.json.format(msgspec.json.encode(fields)) + b"\n")
+        os.replace(partial, path)
+    except BaseException:
+        os.unlink(partial)
+        raise
+
+
+def load(path: Path, kind: type[T]) -> T:
+    data = path.read_bytes()
+    try:
+        version = msgspec.json.decode(data, type=_Versioned).version
+        if version > VERSION:
+            raise ClusterError(
+                f"{path} was written by a newer minispark (format {version}; this one reads "
+                f"{VERSION}): upgrade minispark"
+            )
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.DecodeError as error:
+        raise ClusterError(f"{path} is damaged: {error}") from None
