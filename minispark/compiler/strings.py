@@ -222,13 +222,15 @@ class Strings(Column):
         if all(part.text is parts[0].text for part in parts):
             starts = np.concatenate([part.starts for part in parts])
             return Strings(parts[0].text, starts, np.concatenate([part.ends for part in parts]))
-        packed = [part.packed() for part in parts]
         offsets = np.zeros(sum(map(len, parts)) + 1, np.intp)
-        row = 0
-        for part in packed:
-            np.add(part.ends, offsets[row], out=offsets[row + 1 : row + 1 + len(part)])
+        row, pieces = 0, []
+        for part in filter(len, parts):
+            gapless = part.packed() if part._offsets is None else part
+            first, last = gapless.starts[0], gapless.ends[-1]
+            np.add(gapless.ends, offsets[row] - first, out=offsets[row + 1 : row + 1 + len(part)])
+            pieces.append(gapless.text.bytes[first:last])
             row += len(part)
-        return cls.at(Text(*(part.text.bytes for part in packed)), offsets)
+        return cls.at(Text(*pieces), offsets)
 
     def __reduce__(self) -> tuple[Any, ...]:
         packed = self.packed()

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, chain, groupby, pairwise
+from math import isqrt
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -144,19 +145,10 @@ def _part(rows: Rows, start: int, end: int) -> Rows:
     return rows[start:end] if isinstance(rows, list) else rows.take(slice(start, end))
 
 
-class _Keys:
-    """Made into objects one at a time, since a search looks at few."""
-
-    def __init__(self, rows: Rows) -> None:
-        self._rows = rows
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __getitem__(self, at: int) -> Any:
-        if isinstance(self._rows, list):
-            return self._rows[at][0]
-        return self._rows.fields[0].take(slice(at, at + 1)).rows()[0]
+def _keys(rows: Rows, start: int, end: int, step: int | None = None) -> list[Any]:
+    if isinstance(rows, list):
+        return list(map(_key, rows[start:end:step]))
+    return rows.fields[0].take(slice(start, end, step)).rows()
 
 
 def _in_batches(rows: Rows) -> Stream:
@@ -178,7 +170,7 @@ def _write(
         cuts = sorted({0, *range(shift, len(rows), length), len(rows)})
         for start, end in pairwise(cuts):
             block = writer.write(number, _part(rows, start, end))
-            key = _Keys(rows)[start]
+            [key] = _keys(rows, start, start + 1)
             samples.append(_Sample(key, size * block.rows // len(rows)))
         number += 1  # noqa: SIM113 (enumerate would keep the last run alive)
         del rows
@@ -263,11 +255,18 @@ class _Order:
         return [*bounds, high]
 
     def _between(self, run: _Run, start: _Bound | None, end: _Bound | None) -> Iterator[Rows]:
-        def count_before(bound: _Bound, keys: list[Any] | _Keys, places: Sequence[int]) -> int:
+        def count_before(bound: _Bound, keys: list[Any], places: Sequence[int]) -> int:
             def is_past(index: int) -> bool:
                 return not self._precedes(_Bound(keys[index], run.number, places[index]), bound)
 
             return bisect_left(range(len(keys)), True, key=is_past)
+
+        def rows_before(bound: _Bound, rows: Rows, index: int) -> int:
+            # Two short lists of keys cost less to make than a search's keys one at a time.
+            places, step = range(run.starts[index], run.starts[index + 1]), isqrt(len(rows))
+            coarse = count_before(bound, _keys(rows, 0, len(rows), step), places[::step])
+            near = max(coarse - 1, 0) * step
+            return near + count_before(bound, _keys(rows, near, near + step), places[near:])
 
         # A bound falls within the last block that starts before it.
         first = count_before(start, run.keys, run.starts) - 1 if start else -1
@@ -275,9 +274,8 @@ class _Order:
         begin = max(first, 0)
         for index, rows in enumerate(run.load(run.blocks[begin : last + 1]), begin):
             if index in (first, last):
-                keys, places = _Keys(rows), range(run.starts[index], run.starts[index + 1])
-                low = count_before(start, keys, places) if start and index == first else 0
-                high = count_before(end, keys, places) if end and index == last else len(keys)
+                low = rows_before(start, rows, index) if start and index == first else 0
+                high = rows_before(end, rows, index) if end and index == last else len(rows)
                 rows = _part(rows, low, high)
             if len(rows):
                 yield rows

@@ -30,6 +30,7 @@ Read = Callable[[int, int], Buffer]
 
 MAX_BLOCK_BYTES = (2 << 30) - (1 << 20)
 _ALIGNMENT = 16
+_LONG_READ_BYTES = 128 << 10
 
 
 class Block(NamedTuple):
@@ -161,6 +162,9 @@ def read_range(path: str, offset: int, length: int) -> bytes:
     except FileNotFoundError:
         return b""
     try:
+        if length >= _LONG_READ_BYTES and hasattr(os, "posix_fadvise"):
+            # Later tasks read on from here, each with its own descriptor: the kernel cannot tell.
+            os.posix_fadvise(descriptor, offset + length, 3 * length, os.POSIX_FADV_WILLNEED)
         return os.pread(descriptor, length, offset)
     finally:
         os.close(descriptor)
