@@ -2,15 +2,17 @@
 #
 #   make run         count the words of Python's standard library
 #   make test        the tests that need only Python; ARGS go to pytest
-#   make test-full   those that need Spark, an S3 server, Jupyter, RDMA or other versions of Python
+#   make test-full   those that need Spark, Ray, S3, Jupyter, Chromium or other Pythons; then these two:
+#   make test-gpu    the CUDA kernels, on a GPU or else in a simulator
 #   make test-rxe    the RDMA tests, on a device or in a Soft-RoCE guest; it installs Debian packages
 #   make lint        ruff, mypy and the import contracts
 #   make bench       time the jobs beside PySpark; try ARGS="wordcount --scale 0.1"
 #   make bench-others, bench-startup, bench-scaling, bench-memory, bench-reuse,
-#        bench-transport, bench-rdma
+#        bench-transport, bench-rdma, bench-ray, bench-pool, bench-gpu, bench-costream, bench-advice
 
 PYTHON ?= $(shell .ci/find-python)
 OTHER_PYTHONS := 3.12 3.13 3.14
+SOURCES := minispark driverpool gpu transport
 # Keeps Spark and S3 clients on loopback: they would look for a route out, or for cloud metadata.
 export SPARK_LOCAL_IP := 127.0.0.1
 export SPARK_LOCAL_HOSTNAME := localhost
@@ -18,8 +20,9 @@ export AWS_EC2_METADATA_DISABLED := true
 export DO_NOT_TRACK := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: run test test-full test-rxe lint constraints clean
+.PHONY: run test test-full test-gpu test-rxe lint constraints clean
 .PHONY: bench bench-others bench-startup bench-scaling bench-memory bench-reuse bench-transport bench-rdma
+.PHONY: bench-ray bench-pool bench-gpu bench-costream bench-advice
 
 run: .venv/has-test
 	@.venv/bin/python examples/wordcount.py $(ARGS)
@@ -28,12 +31,18 @@ test: .venv/has-test
 	$(call pytest,.venv) $(ARGS)
 
 test-full: .venv-full/has-full $(OTHER_PYTHONS:%=.venv-%/has-test)
+	.ci/need chromium gcc
 	.ci/with-java env $(call pytest,.venv-full) -m full $(ARGS)
 	set -e; for version in $(OTHER_PYTHONS); do \
 		$(call pytest,.venv-$$version) tests/api tests/compiler tests/conformance tests/tables \
 			tests/reuse/test_fingerprint*.py tests/reuse/test_watch*.py; \
 	done
+	$(MAKE) test-gpu ARGS=
 	$(MAKE) test-rxe ARGS=
+
+test-gpu:
+	$(gpu_python) && PYTHONPATH="$(CURDIR):$(CURDIR)/.ci" $$python -m pytest -p no_skips \
+		-m cuda tests/gpu $(ARGS)
 
 # The contract's other transports are left to `make test`: in the guest they would take minutes.
 test-rxe: .venv/has-test
@@ -56,8 +65,20 @@ bench-others: .venv-full/has-others
 bench-startup: .venv-full/has-bench
 	.ci/with-java .venv-full/bin/python benchmarks/startup.py $(ARGS)
 
-bench-scaling bench-memory bench-reuse: bench-%: .venv/has-test
+bench-scaling bench-memory bench-reuse bench-advice: bench-%: .venv/has-test
 	.venv/bin/python benchmarks/$*.py $(ARGS)
+
+bench-ray: .venv-full/has-ray
+	.venv-full/bin/python benchmarks/ray_jobs.py $(ARGS)
+
+bench-pool: .venv-full/has-ray
+	.venv-full/bin/python benchmarks/pool_burst.py $(ARGS)
+
+bench-gpu:
+	$(gpu_python) && PYTHONPATH="$(CURDIR)" $$python benchmarks/gpu_operators.py $(ARGS)
+
+bench-costream: .venv/has-test
+	.venv/bin/python benchmarks/costream_jobs.py $(ARGS)
 
 bench-transport: .venv/has-test
 	.venv/bin/python benchmarks/transport_speed.py $(ARGS)
@@ -80,14 +101,20 @@ clean:
 
 pytest = PYTHONPATH="$(CURDIR)/.ci" $(1)/bin/python -m pytest -p no_skips -n 2 --dist loadfile
 
+# Sets the shell's $python. A GPU machine may have the libraries already, and no way to install any.
+gpu_python = python="$(PYTHON)" && { "$$python" -c "import cupy, numba.cuda, pytest, minispark.rdd" \
+	2>/dev/null || { $(MAKE) --silent .venv-full/has-full && python=.venv-full/bin/python; }; }
+
 # Sets the shell's $venv to one that can use pyverbs. The guest cannot save bytecode for itself.
 rdma_venv = venv=$$(.ci/rxe-venv) && $(MAKE) --silent $$venv/has-test \
-	&& $$venv/bin/python -m compileall -q minispark transport
+	&& $$venv/bin/python -m compileall -q $(SOURCES)
 
-# A file named VENV/has-EXTRA records that the extra is installed there.
+# A file named VENV/has-EXTRA records that the extra is installed there. Where Python may not save
+# bytecode, every process that a test starts would compile the sources again.
 define install
 	test -x $(@D)/bin/pip || { python="$(1)" && test -n "$$python" && "$$python" -m venv $(@D); }
 	$(@D)/bin/python -m pip install --quiet -c constraints.txt -e ".[$(@F:has-%=%)]"
+	$(@D)/bin/python -m compileall -q $(SOURCES)
 	@touch $@
 endef
 

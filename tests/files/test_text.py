@@ -169,11 +169,12 @@ def test_an_endless_line_is_refused(lines, tmp_path):
 def test_reading_plain_text_imports_nothing_heavy(write):
     script = """
 import sys, types
+before = set(sys.modules)
 from minispark.files.text import TextSource
 report = types.SimpleNamespace(add_input_bytes=int)
 (split,) = TextSource(sys.argv[1], min_partitions=1, parallelism=1).splits()
 heavy = {"numpy", "pyarrow", "cloudpickle", "lzma", "bz2", "backports.zstd", "compression.zstd"}
-print([block.rows() for block in split.read(report)], heavy & set(sys.modules))
+print([block.rows() for block in split.read(report)], heavy & set(sys.modules) - before)
 """
     output = subprocess.check_output([sys.executable, "-c", script, write("a")], text=True)
     assert output == "[['a']] set()\n"

@@ -33,7 +33,8 @@ class Project:
     def __init__(self, folder):
         self.folder = folder
         self.store = folder.parent / "store"
-        self.env = {}
+        # Python takes its cached bytecode for a file that is rewritten at once, at the same size.
+        self.env = {"PYTHONDONTWRITEBYTECODE": "1"}
         self.write("in/a.txt", WORDS)
 
     def write(self, name, content):
