@@ -6,6 +6,6 @@ runs it under a lock. `client` is what a task calls.
 
 from .choices import CPU, check_settings
 from .client import Turn, turn
-from .seat import tidy
+from .folder import tidy
 
 __all__ = ["CPU", "Turn", "check_settings", "tidy", "turn"]

@@ -14,8 +14,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from . import choices, record
+from .folder import tidy_folder
 from .machine import Arrive, Leave, Queue
-from .seat import Seat, tidy_folder
+from .seat import Seat
 from .statefile import Broken
 
 # Finding a queue broken may take seconds, which every batch must not pay again.
@@ -196,8 +197,7 @@ def _at_exit() -> None:
     for seat in _process.seats:
         seat.close()
     for folder in {seat.folder for seat in _process.seats}:
-        with contextlib.suppress(OSError):
-            tidy_folder(folder)
+        tidy_folder(folder)
 
 
 os.register_at_fork(after_in_child=_after_fork)

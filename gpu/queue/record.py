@@ -13,6 +13,7 @@ from ...errors import InputError
 from .machine import Policy
 
 VERSION = 1
+_LONGEST_LINE = 1 << 16
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 _Count = Annotated[int, msgspec.Meta(ge=1)]
@@ -50,6 +51,12 @@ class Run(NamedTuple):
     mean_wait: float
     blocking: float
 
+    def classes(self) -> dict[str, float]:
+        """The arrival rate of each class that its policy told apart, by name."""
+        if self.policy == "fcfs":
+            return {"all": sum(self.arrival_rates.values())}
+        return {f"priority {priority}": rate for priority, rate in self.arrival_rates.items()}
+
 
 def append(path: str, entry: Entry) -> None:
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o666)
@@ -84,13 +91,16 @@ def summarise(path: str, device: str | None = None) -> Run:
     )
 
 
-def _read(path: str) -> Iterator[Entry]:
+def _lines(path: str) -> Iterator[bytes]:
     try:
-        with open(path, "rb") as lines:
-            numbered = list(enumerate(lines, 1))
+        with open(path, "rb") as file:
+            yield from iter(lambda: file.readline(_LONGEST_LINE), b"")
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
-    for number, line in numbered:
+
+
+def _read(path: str) -> Iterator[Entry]:
+    for number, line in enumerate(_lines(path), 1):
         try:
             if (version := msgspec.json.decode(line, type=_Versioned).version) > VERSION:
                 raise InputError(
@@ -99,7 +109,7 @@ def _read(path: str) -> Iterator[Entry]:
                 )
             yield msgspec.json.decode(line, type=Entry)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            is_being_written = number > 1 and not line.endswith(b"\n")
+            is_being_written = number > 1 and len(line) < _LONGEST_LINE and line[-1:] != b"\n"
             if line.strip() and not is_being_written:
                 raise InputError(
                     f"{path}, line {number}, is not of a run that MINISPARK_GPU_RECORD wrote: "

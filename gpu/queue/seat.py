@@ -1,24 +1,18 @@
-"""A client's place at a shared queue.
-
-Each client reads a named pipe of its own. Another wakes it by writing there, and knows that it is
-dead when the pipe has no reader, which holds across containers and after any kind of death.
-"""
+"""A client's place at a shared queue: it runs the machine, and carries out its commands."""
 
 from __future__ import annotations
 
 import contextlib
-import errno
 import os
 import select
-import stat
 import time
 from collections.abc import Iterator
 
-from . import choices, statefile
+from . import choices, pipes, statefile
+from .folder import check_owner
 from .machine import Event, Leave, Queue, Rules, Start
 from .statefile import Broken, State
 
-_SEAT = ".seat"
 _SWEEP_SECONDS = 0.1
 _OPEN_ATTEMPTS = 20
 
@@ -53,12 +47,12 @@ class Seat:
         """During a visit. A client that is woken looks for itself, once the lock is free."""
         for command in queue.handle(event, self._now):
             if isinstance(command, Start) and command.client != self.client:
-                _wake(self._pipe_of(command.client))
+                pipes.wake(self._pipe_of(command.client))
 
     def sweep(self, state: State) -> None:
         state.swept = self._now
         for client in (*state.queue.waiting, *state.queue.serving):
-            if client != self.client and not _is_alive(self._pipe_of(client)):
+            if client != self.client and not pipes.is_alive(self._pipe_of(client)):
                 self.send(state.queue, Leave(client, is_done=False))
 
     def sleep(self) -> None:
@@ -99,13 +93,13 @@ class Seat:
 
     def _open_file(self) -> None:
         os.makedirs(self.folder, 0o700, exist_ok=True)
-        _check_owner(self.folder)
-        path = os.path.join(self.folder, self.device + statefile.SUFFIX)
+        check_owner(self.folder)
+        path = statefile.path(self.folder, self.device)
         self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         self._share(self._file)
 
     def _open_pipe(self) -> None:
-        _remove_dead_pipes(self.folder, self.device)
+        pipes.remove_dead(self.folder, self.device)
         self.client = int.from_bytes(os.urandom(7))
         os.mkfifo(self._pipe_of(self.client), 0o600)
         self._pipe = os.open(self._pipe_of(self.client), os.O_RDWR | os.O_NONBLOCK)
@@ -118,76 +112,4 @@ class Seat:
             os.fchmod(descriptor, writers | writers << 1)
 
     def _pipe_of(self, client: int) -> str:
-        return f"{self.folder}/{self.device}.{client:x}{_SEAT}"
-
-
-def devices(folder: str) -> list[str]:
-    """Those that have a queue."""
-    try:
-        _check_owner(folder)
-        names = sorted(os.listdir(folder))
-    except FileNotFoundError:
-        return []
-    return [n.removesuffix(statefile.SUFFIX) for n in names if n.endswith(statefile.SUFFIX)]
-
-
-def tidy() -> None:
-    """Removes the files of the queues that have no client left. It never raises."""
-    with contextlib.suppress(OSError):
-        tidy_folder(choices.folder())
-
-
-def tidy_folder(folder: str) -> None:
-    for device in devices(folder):
-        path = os.path.join(folder, device + statefile.SUFFIX)
-        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-            descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
-            stack.callback(os.close, descriptor)
-            statefile.lock(descriptor)
-            stack.callback(statefile.unlock, descriptor)
-            # The folder is the user's choice, and may hold a file of theirs with such a name.
-            is_ours = not os.fstat(descriptor).st_size or statefile.read(descriptor)
-            if is_ours and os.fstat(descriptor).st_nlink and not _remove_dead_pipes(folder, device):
-                os.unlink(path)
-    if folder == choices.default_folder():
-        os.rmdir(folder)
-
-
-def _remove_dead_pipes(folder: str, device: str) -> int:
-    """Under the lock, as a pipe is made a moment before it is opened. Returns how many live."""
-    alive = 0
-    for name in os.listdir(folder):
-        if name.endswith(_SEAT) and name.rsplit(".", 2)[0] == device:
-            if _is_alive(path := os.path.join(folder, name)):
-                alive += 1
-            else:
-                with contextlib.suppress(OSError):
-                    os.unlink(path)
-    return alive
-
-
-def _check_owner(folder: str) -> None:
-    """Anyone could have taken the default name first."""
-    if folder == choices.default_folder():
-        status = os.lstat(folder)
-        if status.st_uid != os.geteuid() or not stat.S_ISDIR(status.st_mode):
-            raise Broken("its folder is not this user's; set MINISPARK_GPU_QUEUE_DIR")
-
-
-def _is_alive(pipe: str) -> bool:
-    try:
-        os.close(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW))
-    except OSError as error:
-        return error.errno not in (errno.ENXIO, errno.ENOENT)
-    return True
-
-
-def _wake(pipe: str) -> None:
-    with contextlib.suppress(OSError):
-        # As a reader too, so that a client that has just died cannot cause a SIGPIPE.
-        descriptor = os.open(pipe, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW)
-        try:
-            if stat.S_ISFIFO(os.fstat(descriptor).st_mode):
-                os.write(descriptor, b"\0")
-        finally:
-            os.close(descriptor)
+        return pipes.path(self.folder, self.device, client)

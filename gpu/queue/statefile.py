@@ -32,6 +32,10 @@ class State(msgspec.Struct, array_like=True):
 _decode = msgspec.msgpack.Decoder(State).decode
 
 
+def path(folder: str, device: str) -> str:
+    return os.path.join(folder, device + SUFFIX)
+
+
 def lock(descriptor: int) -> None:
     """It is held for microseconds, unless its holder is suspended: so never block on it."""
     pause, deadline = 2e-5, time.monotonic() + _LOCK_SECONDS
