@@ -35,6 +35,9 @@ _stable_names = threading.Event()
 # How many classes have had each name. Numbers are never handed out again, even when a class has
 # died, as executors and cached rows may still know it.
 _namesakes: dict[str, int] = {}
+# The file of each call site; empty where two files of one name have given the same site.
+_site_paths: dict[str, str] = {}
+_LONGEST_SOURCE_LINE = 300
 
 
 class Attachment(Protocol):
@@ -191,7 +194,21 @@ def call_site() -> str:
     frame = sys._getframe(1)
     while frame.f_back and is_ours(frame.f_code.co_filename):
         frame = frame.f_back
-    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+    path = frame.f_code.co_filename
+    site = f"{os.path.basename(path)}:{frame.f_lineno}"
+    if _site_paths.setdefault(site, path) != path:
+        _site_paths[site] = ""
+    return site
+
+
+def source_line(site: str) -> str:
+    """The text of a `call_site`, if it can be had."""
+    import linecache  # Executors have no use for it.
+
+    path, line = _site_paths.get(site), site.rpartition(":")[2]
+    if not path or not line.isdecimal():
+        return ""
+    return linecache.getline(path, int(line)).strip()[:_LONGEST_SOURCE_LINE]
 
 
 def warn(message: str) -> None:

@@ -8,14 +8,17 @@ import sys
 import threading
 import time
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
-from .. import scope, settings
+from .. import __version__, scope, settings
 from ..cluster import scratch
 from ..cluster.starting import start_backend
 from ..conf import SparkConf
+from ..driver.jobs import DESCRIPTION
 from ..driver.loop import Driver
-from ..driver.runner import Runner
+from ..driver.recording import Recorder
+from ..driver.runner import Request, Runner
 from ..errors import MinisparkError
 from ..plan import nodes
 from ..plan.operators import Scan
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from ..resources import ResourceInformation
     from ..reuse.reuser import Reuser
     from ..reuse.store import Store
+    from ..ui.server import Server
 
 
 class Context:
@@ -82,9 +86,11 @@ class Context:
         self._settings = chosen = settings.resolve(self.master, self._conf, keywords)
         if chosen.transport != transport_location("tcp"):
             load(chosen.transport)()
+        if chosen.device == "gpu" and not chosen.master.is_ray:  # There the driver needs none.
+            load("minispark.gpu.devices:require")()
         self.sparkHome = sparkHome
         self.environment = dict(chosen.executor_env)
-        self._planner = Planner(chosen.compile_from_bytes)
+        self._planner = Planner(chosen.compile_from_bytes, chosen.device)
         self._checkpoints = Checkpoints()
         self._profiles = Profiles(self, profiler_cls)
         self._pid = os.getpid()
@@ -101,6 +107,10 @@ class Context:
             raise
         self._driver = Driver(backend, policy)
         self._runner = Runner(self._driver, self._added.folder, chosen.max_result_bytes)
+        self._journal = self._driver.history.journal
+        self._journal.begin(self._introduction(), chosen.event_log)
+        self._recorder = Recorder(self._journal, chosen.progress)
+        self._server: Server | None = None
         self._reuser: Reuser | None = None
         if store:
             from ..reuse import reuser
@@ -115,6 +125,8 @@ class Context:
         atexit.register(self.stop)
         try:
             sharing.add_configured_files(self, pyFiles or ())
+            if chosen.ui_port:  # Whoever names a port means to go there without asking.
+                self._serve()
         except BaseException:
             self.stop()
             raise
@@ -135,9 +147,14 @@ class Context:
         atexit.unregister(self.stop)
         self._added.forget_imports()
         self._driver.stop()
+        self._journal.close()
+        if self._server:
+            self._server.stop()
         self._profiles.report_the_rest()
         if self._reuser:
             self._reuser.close()
+        if any(name.startswith("gpu_") for name in self.metrics()):
+            load("minispark.gpu.queue:tidy")()  # Executors are killed, and leave its files behind.
 
     def __enter__(self) -> Self:
         return self
@@ -147,6 +164,13 @@ class Context:
 
     def __repr__(self) -> str:
         return f"<SparkContext master={self.master} appName={self.appName}>"
+
+    def _repr_html_(self) -> str:
+        """In a notebook, a link to the live page."""
+        from html import escape
+
+        link = f' <a href="{url}" target="_blank">live page</a>' if (url := self.uiWebUrl) else ""
+        return f"<code>{escape(repr(self))}</code>{link}"
 
     def __reduce__(self) -> NoReturn:
         raise MinisparkError("The context lives in the driver; tasks cannot use it.")
@@ -176,8 +200,9 @@ class Context:
 
     @property
     def uiWebUrl(self) -> str | None:
-        """None, as in PySpark when its web UI is off."""
-        return None
+        """The live page's address. None if it is turned off, or the context has stopped."""
+        server = self._serve()
+        return server.url if server else None
 
     @property
     def resources(self) -> dict[str, ResourceInformation]:
@@ -263,6 +288,31 @@ class Context:
 
     def _scan(self, source: Source) -> RDD[Any]:
         return RDD(self, nodes.Node(Scan(source)))
+
+    def _answer(self, request: Request) -> Any:
+        run = partial((self._reuser or self._runner).answer, request)
+        if os.getpid() != self._pid:  # A fork must not write to its parent's log.
+            return run()
+        return self._recorder.record(request.stage, self.getLocalProperty(DESCRIPTION), run)
+
+    def _introduction(self) -> dict[str, object]:
+        return {
+            "name": str(self.appName),
+            "id": self.applicationId,
+            "master": self.master,
+            "minispark": __version__,
+            "executor_memory": self._settings.executor_memory,
+            "reuse": self._settings.reuse is not None,
+        }
+
+    def _serve(self) -> Server | None:
+        port = self._settings.ui_port
+        with Context._starting:
+            if port is None or self not in Context._running:
+                return None
+            if self._server is None:
+                self._server = load("minispark.ui.server:Server")(self._journal, port)
+            return self._server
 
 
 def _open_store(chosen: settings.Settings) -> Store | None:

@@ -21,6 +21,7 @@ from .jobs import History, StageProgress
 from .leases import Leases
 from .link import Link
 from .orders import Orders, file_name
+from .recording import Recording
 
 METRICS = (
     "tasks_run", "tasks_reused", "tasks_failed", "input_bytes", "rows_compiled",
@@ -39,24 +40,28 @@ class Dispatcher:
         """Of each host's block server."""
         self._backend = backend
         self._leases = leases
-        self._scheduler = Scheduler(policy)
-        self._orders = Orders(self._scheduler.ledger, self.addresses)
+        self.scheduler = Scheduler(policy)
+        self._orders = Orders(self.scheduler.ledger, self.addresses)
         self._barriers = Barriers()
+        self._recordings: dict[int, Recording] = {}
+        """By attempt, since one may outlast its job."""
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._scheduler.attempts or self._scheduler.jobs)
+        return bool(self.scheduler.attempts or self.scheduler.jobs)
 
     def add_executor(
         self, started: ports.ExecutorStarted, selector: selectors.BaseSelector
     ) -> None:
         self.links[started.executor] = Link(started, selector, self._on_message)
-        self.handle(m.ExecutorUp(started.executor))
+        self._note_executor("joined", executor=started.executor, host=started.host)
+        self.handle(m.ExecutorUp(started.executor, started.host))
 
     def remove_executor(self, executor: int, cause: str) -> None:
         if link := self.links.pop(executor, None):
             link.close()
-            self._release(link, succeeded=False)
+            self._release(link, False, {"text": f"executor {executor} {cause}"})
+            self._note_executor("left", executor=executor, cause=cause)
             self.handle(m.ExecutorDown(executor, cause))
 
     def tick(self) -> None:
@@ -66,6 +71,9 @@ class Dispatcher:
                 # It gets no more work, even if its task reports before it dies.
                 self.remove_executor(executor, reason)
         self.handle(m.Tick())
+        for job in self.scheduler.jobs.values():
+            if recording := self.history.jobs[job.id].recording:
+                recording.count_left(job.demand.open_tasks)
 
     def evict(self, broadcast: int) -> None:
         for link in self.links.values():
@@ -76,7 +84,7 @@ class Dispatcher:
     def handle(self, event: m.Event) -> None:
         events = deque([event])
         while events:
-            for command in self._scheduler.handle(events.popleft(), time.monotonic()):
+            for command in self.scheduler.handle(events.popleft(), time.monotonic()):
                 match command:
                     case m.Launch(attempt):
                         events += self._launch(attempt)
@@ -111,11 +119,15 @@ class Dispatcher:
         progress.active += 1
         link.attempt = attempt
         link.send(*frames)
+        if job.recording:
+            self._recordings[attempt.id] = job.recording
+            job.recording.task_started(attempt, link.host)
         return []
 
     def _on_message(self, link: Link, message: Message) -> None:
         if message["kind"] == "printed":
-            with contextlib.suppress(Exception):
+            bars = next((r.bars for r in self._recordings.values() if r.bars), None)
+            with contextlib.suppress(Exception), bars.aside() if bars else contextlib.nullcontext():
                 sys.stderr.write(link.printed.decode(message["data"]))
                 sys.stderr.flush()
         elif link.attempt is None:
@@ -125,13 +137,13 @@ class Dispatcher:
                 self._barriers.arrive(link, message["message"])
             else:
                 self._on_report(link, link.attempt, message)
-            for waiting, messages in self._barriers.openings(self._scheduler.ledger):
+            for waiting, messages in self._barriers.openings(self.scheduler.ledger):
                 waiting.send(encode({"kind": "gathered", "messages": messages}))
 
     def _on_report(self, link: Link, attempt: m.Attempt, report: Message) -> None:
         assert isinstance(attempt.stage, Stage)
         stands = attempt.abandoned or attempt.stage.stands_after(attempt.partition, report)
-        self._release(link, succeeded=stands and report["kind"] == "done")
+        self._release(link, stands and report["kind"] == "done", report)
         self.metrics.update(report["metrics"])
         job = self.history.jobs.get(attempt.job)
         if job and not job.ended.is_set():
@@ -151,7 +163,7 @@ class Dispatcher:
                 output = m.Output(link.host, report["result"], size=len(report["result"]))
             self.handle(m.Succeeded(attempt.id, output, report["updates"]))
 
-    def _release(self, link: Link, succeeded: bool) -> None:
+    def _release(self, link: Link, succeeded: bool, report: Message) -> None:
         attempt, link.attempt = link.attempt, None
         if attempt is None:
             return
@@ -159,14 +171,25 @@ class Dispatcher:
         progress.active -= 1
         if not succeeded:
             self._backend.discard([(link.host, file_name(attempt))])
+        outcome = "abandoned"
         if not attempt.abandoned:
             progress.completed += succeeded
             progress.failed += not succeeded
             assert isinstance(attempt.stage, Stage)
             if not succeeded:
+                outcome = "failed"
                 self.metrics["tasks_failed"] += 1
-            elif not attempt.stage.work(attempt.partition).recalled:
+            elif attempt.stage.work(attempt.partition).recalled:
+                outcome = "reused"
+            else:
+                outcome = "done"
                 self.metrics["tasks_run"] += 1
+        if recording := self._recordings.pop(attempt.id, None):
+            recording.task_ended(attempt, outcome, report)
+
+    def _note_executor(self, event: str, **fields: object) -> None:
+        journal = self.history.journal
+        journal.note({"event": event, "time": journal.now(), **fields})
 
 
 def _stored(host: int, summary: Sequence[Any]) -> m.Output:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..scheduler.model import Fail, Finish
+from .journal import Journal
+from .recording import Recording, current
 
 GROUP = "spark.jobGroup.id"
 DESCRIPTION = "spark.job.description"
@@ -35,15 +37,22 @@ class JobRecord:
     verdict: Finish | Fail | None = None
     ended: threading.Event = field(default_factory=threading.Event)
     warnings: list[str] = field(default_factory=list)
+    recording: Recording | None = field(default_factory=current.get)
+    """Of the action that the submitting thread is carrying out."""
 
     @property
     def tags(self) -> set[str]:
         return set(filter(None, self.properties.get(TAGS, "").split(",")))
 
+    def waited(self) -> None:
+        """For the waiting thread to call now and then."""
+        if recording := self.recording:
+            recording.waited()
+
     def end(self, verdict: Finish | Fail) -> None:
         self.status = "SUCCEEDED" if isinstance(verdict, Finish) else "FAILED"
         self.verdict = verdict
-        self.environment = {}
+        self.environment, self.recording = {}, None
         self.ended.set()
 
 
@@ -55,6 +64,7 @@ class History:
     def __init__(self) -> None:
         self.jobs: dict[int, JobRecord] = {}
         self.stages: dict[int, StageProgress] = {}
+        self.journal = Journal()
 
     def trim(self) -> None:
         """Forget the oldest of what has ended, so that long loops stay flat."""

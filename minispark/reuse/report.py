@@ -6,6 +6,7 @@ import weakref
 from collections import deque
 
 from ..closures import call_site
+from ..driver import recording
 from ..plan.stages import Stage
 from .inputs import first_doubt
 from .misses import Comparison
@@ -51,6 +52,7 @@ class Report:
         self._tasks += outcome.tasks
         self._tasks_run += outcome.tasks_run
         self._seconds += outcome.seconds
+        _record(None, outcome.tasks, outcome.seconds, outcome.doubt)
 
     def verified(self, is_right: bool) -> None:
         self._verdicts.append(is_right)
@@ -62,6 +64,7 @@ class Report:
             stage.refusals += outcome.refusals
         reason = (stage.action and outcome.doubt) or self._reason(stage, remember=True)
         self._reasons[stage] = reason
+        _record(stage.id, *_recalled(stage), reason if _computed(stage) else None)
         if _computed(stage) and len(self._lines) < _MOST_REASONS:
             self._lines.setdefault(reason, f"the stage at {stage.site}: {_account(stage, reason)}")
 
@@ -104,10 +107,21 @@ def _computed(stage: TrackedStage) -> int:
     return sum(not assignment.sources for assignment in stage.assignments)
 
 
-def _account(stage: TrackedStage, reason: str) -> str:
+def _recalled(stage: TrackedStage) -> tuple[int, float]:
+    """How many tasks the store stands in for, and the time that they once took."""
     recalled = [assignment for assignment in stage.assignments if assignment.sources]
     seconds = sum(source.seconds for assignment in recalled for source in assignment.sources)
-    tasks = sum(assignment.stands_for for assignment in recalled)
+    return sum(assignment.stands_for for assignment in recalled), seconds
+
+
+def _record(stage: int | None, tasks: int, seconds: float, reason: str | None) -> None:
+    """For the page. With no stage, it is about the whole job."""
+    if job := recording.current.get():
+        job.note("reuse", stage=stage, tasks=tasks, seconds=round(seconds, 6), reason=reason)
+
+
+def _account(stage: TrackedStage, reason: str) -> str:
+    tasks, seconds = _recalled(stage)
     if not tasks:
         return f"not reused, as {reason}"
     savings = _savings(tasks, _computed(stage), seconds)

@@ -1,0 +1,39 @@
+"""`minispark report`: turns an event log into one HTML file."""
+
+from __future__ import annotations
+
+import os
+
+import click
+
+from ..errors import InputError
+
+
+@click.command()
+@click.argument("event_log", metavar="EVENT_LOG")
+@click.option("-o", "--output", metavar="FILE.html", required=True, help="The page to write.")
+def report(event_log: str, output: str) -> None:
+    """Write the page of a recorded run, as one file that needs no network.
+
+    EVENT_LOG is the folder that the event_log setting named, whose latest run is taken, or one
+    log in it.
+    """
+    from ..ui import logs, page
+
+    try:
+        path, *earlier = logs.find(os.path.expanduser(event_log))
+        run = logs.read(path)
+    except InputError as error:
+        raise click.ClickException(str(error)) from None
+    if logs.is_log(output):
+        raise click.ClickException(f"{output} is an event log; name another file for the page")
+    html = page.render(run)
+    try:
+        os.makedirs(os.path.dirname(output) or os.curdir, exist_ok=True)
+        with open(output, "wb") as file:
+            file.write(html)
+    except OSError as error:
+        raise click.ClickException(f"{output} cannot be written: {error.strerror}") from None
+    which = f", the latest of {len(earlier) + 1} runs there" if earlier else ""
+    shown = map(click.format_filename, (output, path))
+    click.echo("Wrote {} from {}{}.".format(*shown, which), err=True)

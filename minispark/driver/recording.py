@@ -1,0 +1,225 @@
+"""Notes each action in the journal, with its stages and tasks. It keeps none of them alive."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import sys
+import traceback
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..closures import call_site, is_ours, source_line
+from ..errors import JobCancelled, JobFailed
+from ..messages import Message
+from ..plan import operators as op
+from ..plan.actions import Weigh
+from ..plan.program import ReadSplit, ReadStored
+from ..plan.stages import Stage
+from ..ports import load
+from ..scheduler.model import Attempt
+from .journal import Event, Journal
+
+if TYPE_CHECKING:
+    from ..ui.progress import Bars
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 1.0
+_MOST_STEPS = 60
+_MOST_CHARACTERS = 200
+_SINKS = {op.Shuffle: "shuffle", op.Sort: "sort", op.Deal: "repartition", op.Cache: "cache"}
+_WORDS = {op.Aggregate: "combine by key", op.Group: "group by key", op.SortWithin: "sort"}
+
+current: ContextVar[Recording | None] = ContextVar("recording", default=None)
+
+
+class Recording:
+    """Of one action, which may take several of the scheduler's jobs, or with reuse none."""
+
+    def __init__(self, journal: Journal, id: int, shows_progress: bool) -> None:
+        self.id = id
+        self.done: dict[int, int] = {}
+        """How many tasks have succeeded, for each stage that has started."""
+        self.left: Mapping[int, int] = {}
+        """How many each stage still needs. The driver's thread replaces it now and then."""
+        self.began = journal.now()
+        self.bars: Bars | None = None
+        self._journal = journal
+        self._bars_due = self.began + _PATIENCE_SECONDS if shows_progress else None
+        self._sites: dict[int, str] = {}
+        self._lanes: dict[int, object] = {}
+
+    def note(self, kind: str, **fields: Any) -> None:
+        self._journal.note({"event": kind, "job": self.id, **fields})
+
+    def waited(self) -> None:
+        """The user's thread calls it several times a second while tasks run."""
+        self._journal.flush()
+        if self._bars_due is not None and self._journal.now() >= self._bars_due:
+            self._bars_due = None
+            self.bars = load("minispark.ui.progress:Bars")() if _is_watched() else None
+        if self.bars:
+            left, done = self.left, self.done.copy()
+            self.bars.show(
+                {
+                    f"Stage {stage} at {self._sites[stage]}": (count, count + left[stage])
+                    for stage, count in done.items()
+                    if stage in left
+                }
+            )
+
+    # The rest runs in the driver's thread.
+
+    def task_started(self, attempt: Attempt, host: int) -> None:
+        stage = attempt.stage.id
+        self._sites[stage] = attempt.stage.site
+        self.done.setdefault(stage, 0)
+        self._journal.running[attempt.id] = {
+            "event": "task",
+            "job": self.id,
+            "stage": stage,
+            "partition": attempt.partition,
+            "attempt": attempt.number,
+            "executor": attempt.executor,
+            "host": host,
+            "start": self._journal.now(),
+            "outcome": "running",
+        }
+
+    def task_ended(self, attempt: Attempt, outcome: str, report: Message) -> None:
+        stage = attempt.stage.id
+        event = self._journal.running.pop(attempt.id) | {
+            "end": self._journal.now(),
+            "outcome": outcome,
+            "metrics": {name: n for name, n in report.get("metrics", {}).items() if n},
+        }
+        if rows := report.get("rows_written"):
+            event["metrics"]["rows_written"] = rows
+        if outcome == "failed":
+            event["error"] = report.get("text") or _lost(report)
+        elif outcome != "abandoned":
+            self.done[stage] += 1
+        if (lanes := report.get("lanes")) and lanes != self._lanes.get(stage):
+            self._lanes[stage] = lanes
+            self._journal.note({"event": "lanes", "stage": stage, "functions": lanes})
+        self._journal.note(event)
+
+    def count_left(self, open_tasks: Counter[Any]) -> None:
+        if self._bars_due is not None or self.bars:
+            self.left = {stage.id: count for stage, count in open_tasks.items()}
+
+
+class Recorder:
+    def __init__(self, journal: Journal, shows_progress: bool) -> None:
+        self._journal = journal
+        self._shows_progress = shows_progress
+        self._ids = itertools.count(1)
+        self._described = weakref.WeakSet[Stage]()
+
+    def record(self, last: Stage, description: str | None, run: Callable[[], T]) -> T:
+        """Call `run`, which carries out the action that ends in this stage."""
+        recording = Recording(self._journal, next(self._ids), self._shows_progress)
+        site = call_site()
+        recording.note(
+            "job",
+            time=recording.began,
+            action="weigh a side of a join" if isinstance(last.action, Weigh) else _method(),
+            site=site,
+            source=source_line(site),
+            description=description,
+            stages=self._describe(last),
+        )
+        token = current.set(recording)
+        ending: Event = {"outcome": "succeeded"}
+        try:
+            self._journal.flush()
+            return run()
+        except BaseException as error:
+            ending = _ending(error)
+            raise
+        finally:
+            current.reset(token)
+            recording.note("end", time=self._journal.now(), **ending)
+            self._journal.flush()
+            if recording.bars:
+                recording.bars.close()
+
+    def _describe(self, last: Stage) -> list[int]:
+        """Note the stages that are new. The walk ends at the others, so that loops stay flat."""
+        stages = {last.id: last}
+        for stage in (pending := [last]):
+            if stage not in self._described:
+                self._described.add(stage)
+                self._journal.note(_outline(stage))
+                for parent in stage.upstream.values():
+                    if parent.id not in stages:
+                        stages[parent.id] = parent
+                        pending.append(parent)
+        return sorted(stages)
+
+
+def _outline(stage: Stage) -> Event:
+    steps = [(what, site, source_line(site)) for what, site in _steps(stage)]
+    if len(steps) > _MOST_STEPS:
+        steps[_MOST_STEPS:] = [(f"and {len(steps) - _MOST_STEPS} more steps", "", "")]
+    return {
+        "event": "stage",
+        "stage": stage.id,
+        "site": stage.site,
+        "source": source_line(stage.site),
+        "tasks": stage.partitions,
+        "parents": sorted({parent.id for parent in stage.upstream.values()}),
+        "steps": steps,
+        "ends_in": _SINKS.get(type(stage.program.sink), "result"),  # type: ignore[arg-type]
+    }
+
+
+def _steps(stage: Stage) -> Iterator[tuple[str, str]]:
+    for position in stage.program.parents_first():
+        operator = stage.program.entries[position][0]
+        for kind, site in stage.calls[position]:
+            if isinstance(operator, ReadSplit):
+                yield f"read {str(stage.scans[position].source)[:_MOST_CHARACTERS]}", site
+            elif isinstance(operator, op.Join):
+                yield f"{operator.kind} join" + " with a small side" * operator.right_is_whole, site
+            elif kind != "asPair" and not isinstance(operator, ReadStored):
+                yield kind or _WORDS.get(type(operator)) or type(operator).__name__.lower(), site
+
+
+def _method() -> str:
+    """The name of the method that the user's code called."""
+    frame = sys._getframe(1)
+    while frame.f_back and is_ours(frame.f_back.f_code.co_filename):
+        frame = frame.f_back
+    return frame.f_code.co_qualname.partition(".<locals>")[0].rpartition(".")[2]
+
+
+def _ending(error: BaseException) -> Event:
+    if isinstance(error, JobCancelled | KeyboardInterrupt):
+        return {"outcome": "cancelled", "error": str(error) or "the job was interrupted"}
+    if isinstance(error, JobFailed):
+        return {"outcome": "failed", "error": str(error)}
+    # It was raised in the driver, perhaps by a function that merges the tasks' results.
+    described = traceback.TracebackException.from_exception(error)
+    described.stack[:] = [frame for frame in described.stack if not is_ours(frame.filename)]
+    headline = "".join(described.format_exception_only())
+    whole = f"{headline}\n{''.join(described.format())}" if described.stack else headline
+    return {"outcome": "failed", "error": whole.rstrip()}
+
+
+def _lost(report: Message) -> str:
+    if report.get("kind") == "lost":
+        return f"rows of stage {report['stage']} could not be read: {report['reason']}"
+    return "what the reuse store held could not be used, so the stage was computed afresh"
+
+
+def _is_watched() -> bool:
+    """Whether stderr is a terminal or a notebook's cell."""
+    kernel = sys.modules.get("ipykernel.iostream")
+    with contextlib.suppress(Exception):  # It may be closed, None, or the program's own object.
+        return bool(kernel and isinstance(sys.stderr, kernel.OutStream)) or sys.stderr.isatty()
+    return False

@@ -1,0 +1,39 @@
+"""Puts the page together as one file: its markup, style, scripts and data."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import html
+import json
+from importlib import resources
+from string import Template
+
+from .run import Run
+from .view import view
+
+_SCRIPTS = ("parts.js", "timeline.js", "graph.js", "jobs.js", "page.js")
+
+
+def render(run: Run) -> bytes:
+    style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
+    # The browser then runs and loads nothing else, whatever a name or a record may hold.
+    policy = f"default-src 'none'; img-src data:; style-src {_hash(style)}; "
+    policy += f"script-src {_hash(script)}" + "; connect-src 'self'" * run.is_live
+    text = Template(_asset("page.html")).substitute(
+        name=html.escape(run.header.name), policy=policy, style=style, script=script, data=data(run)
+    )
+    return text.encode(errors="replace")
+
+
+def data(run: Run) -> str:
+    """JSON with no `<`, so that nothing in it can end the element that holds it."""
+    return json.dumps(view(run), separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _asset(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

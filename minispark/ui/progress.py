@@ -1,0 +1,78 @@
+"""A progress bar on stderr for each stage that is running. They leave nothing behind."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from tqdm import tqdm
+
+_MOST_BARS = 6
+_WIDEST = 100
+_LAYOUT = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} tasks, {remaining} left"
+
+
+class _Bar(tqdm):  # type: ignore[type-arg]
+    monitor_interval = 0  # No thread of its own.
+
+
+# tqdm's own lock is one for processes, which may start a helper process.
+_Bar.set_lock(threading.RLock())
+
+
+class Bars:
+    """Of one job. A terminal that has gone never costs that job."""
+
+    def __init__(self) -> None:
+        self._file = sys.stderr
+        self._bars: dict[str, _Bar] = {}
+
+    def show(self, stages: Mapping[str, tuple[int, int]]) -> None:
+        """Each stage's name, with how many of its tasks are done and how many there are."""
+        with contextlib.suppress(OSError, ValueError):
+            columns, lines = self._room()
+            shown = dict(islice(stages.items(), lines))
+            if not shown.keys() >= self._bars.keys():
+                self.close()  # All of them, since tqdm would leave a gap where one was.
+            for name, (done, total) in shown.items():
+                if name not in self._bars:
+                    self._bars[name] = _Bar(
+                        desc="".join(c if c.isprintable() else "?" for c in name),
+                        total=total,
+                        initial=done,
+                        file=self._file,
+                        leave=False,
+                        ncols=columns,
+                        nrows=2 * _MOST_BARS,
+                        bar_format=_LAYOUT,
+                    )
+                bar = self._bars[name]
+                if not bar.disable:  # By TQDM_DISABLE.
+                    bar.n, bar.total, bar.ncols = done, total, columns
+                    bar.refresh()
+
+    def aside(self) -> contextlib.AbstractContextManager[Any]:
+        """Takes every job's bars away while something else is written."""
+        return _Bar.external_write_mode(self._file)
+
+    def close(self) -> None:
+        while self._bars:
+            with contextlib.suppress(OSError, ValueError):
+                self._bars.popitem()[1].close()
+
+    def _room(self) -> tuple[int, int]:
+        """Columns and lines. A notebook cannot move its cursor up, so it gets one line."""
+        if "ipykernel" in sys.modules or os.environ.get("TERM") == "dumb":
+            return 79, 1
+        try:
+            size = os.get_terminal_size(self._file.fileno())
+        except (OSError, AttributeError):
+            return 79, 1
+        return min((size.columns or 80) - 1, _WIDEST), min(
+            max((size.lines or 24) - 2, 1), _MOST_BARS
+        )

@@ -1,0 +1,167 @@
+"""A run, put together from its events. Any of them may be missing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import median_low
+from typing import assert_never
+
+from . import events
+
+
+@dataclass(eq=False)
+class StageRun:
+    """What one job did of a stage."""
+
+    outline: events.Stage
+    tasks: list[events.Task] = field(default_factory=list)
+    reuse: events.Reuse | None = None
+
+    @cached_property
+    def done(self) -> list[events.Task]:
+        return [task for task in self.tasks if task.outcome == "done"]
+
+    @cached_property
+    def metrics(self) -> Counter[str]:
+        return totals(self.tasks)
+
+    @cached_property
+    def seconds(self) -> float:
+        """From the start of its first task to the end of its last."""
+        first = min((task.start for task in self.tasks), default=0.0)
+        return max((task.end for task in self.tasks), default=0.0) - first
+
+    @cached_property
+    def median(self) -> float:
+        return median_low([task.seconds for task in self.done] or [0.0])
+
+    @cached_property
+    def slowest(self) -> events.Task | None:
+        return max(self.done, key=lambda task: task.seconds, default=None)
+
+    @property
+    def skew(self) -> float | None:
+        """The slowest task's time over the median's."""
+        if self.slowest and len(self.done) > 1 and self.median:
+            return self.slowest.seconds / self.median
+        return None
+
+
+@dataclass(eq=False)
+class JobRun:
+    start: events.Job
+    stages: dict[int, StageRun]
+    end: events.End | None = None
+    reuse: events.Reuse | None = None
+
+
+class Run:
+    def __init__(self, header: events.Header) -> None:
+        self.header = header
+        self.jobs: dict[int, JobRun] = {}
+        self.tasks: list[events.Task] = []
+        self.hosts: dict[int, int] = {}
+        """Of each executor."""
+        self.comings_and_goings: list[events.Joined | events.Left] = []
+        self.lanes: dict[int, dict[tuple[str, str, str], None]] = {}
+        """Each stage's functions, lanes and reasons. Tasks may differ about a function."""
+        self.latest = 0.0
+        self.has_stopped = self.is_live = self.has_forgotten = False
+        self.damaged_lines = 0
+        self._outlines: dict[int, events.Stage] = {}
+
+    def add(self, event: events.Event) -> None:
+        self.latest = max(self.latest, getattr(event, "time", 0.0), getattr(event, "end", 0.0))
+        match event:
+            case events.Task():
+                self.tasks.append(event)
+                self.hosts[event.executor] = event.host
+                if stage := self._stage(event.job, event.stage):
+                    stage.tasks.append(event)
+            case events.Stage():
+                self._outlines[event.stage] = event
+            case events.Job():
+                self.jobs[event.job] = JobRun(event, {})
+                for id in event.stages:
+                    self._stage(event.job, id)
+            case events.Lanes():
+                found = [(name, lane, why or "") for name, (lane, why) in event.functions.items()]
+                self.lanes.setdefault(event.stage, {}).update(dict.fromkeys(found))
+            case events.Reuse():
+                whole = self.jobs.get(event.job)
+                if part := whole if event.stage is None else self._stage(event.job, event.stage):
+                    part.reuse = event
+            case events.End():
+                if job := self.jobs.get(event.job):
+                    job.end = event
+            case events.Joined():
+                self.hosts[event.executor] = event.host
+                self.comings_and_goings.append(event)
+            case events.Left():
+                self.comings_and_goings.append(event)
+            case events.Stop():
+                self.has_stopped = True
+            case _:
+                assert_never(event)
+
+    # The rest is for when every event has been added.
+
+    @cached_property
+    def stages(self) -> list[StageRun]:
+        """Those of which tasks ran."""
+        return [stage for job in self.jobs.values() for stage in job.stages.values() if stage.tasks]
+
+    @cached_property
+    def metrics(self) -> Counter[str]:
+        return totals(self.tasks)
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """From the start of the first job to the end of the last."""
+        first = min((job.start.time for job in self.jobs.values()), default=0.0)
+        return first, max(map(self.end_of, self.jobs.values()), default=first)
+
+    @property
+    def seconds(self) -> float:
+        return self.span[1] - self.span[0]
+
+    @cached_property
+    def most_executors(self) -> int:
+        """At one time."""
+        present, most = set(), 0
+        for event in self.comings_and_goings:
+            if isinstance(event, events.Joined):
+                present.add(event.executor)
+            else:
+                present.discard(event.executor)
+            most = max(most, len(present))
+        return most or len(self.hosts)
+
+    @cached_property
+    def reused(self) -> tuple[int, float]:
+        """A number of tasks, and the time that they once took."""
+        reuses = [job.reuse for job in self.jobs.values() if job.reuse]
+        return sum(reuse.tasks for reuse in reuses), sum(reuse.seconds for reuse in reuses)
+
+    def end_of(self, job: JobRun) -> float:
+        return max(job.end.time if job.end else self.latest, job.start.time)
+
+    def outcome_of(self, job: JobRun) -> str:
+        return job.end.outcome if job.end else "running" if self.is_live else "unfinished"
+
+    def _stage(self, job_id: int, id: int) -> StageRun | None:
+        job = self.jobs.get(job_id)
+        if job and id not in job.stages:
+            job.stages[id] = StageRun(self._outlines.get(id) or events.Stage(id))
+        return job.stages[id] if job else None
+
+
+def totals(tasks: Iterable[events.Task]) -> Counter[str]:
+    total = Counter[str]()
+    for task in tasks:
+        for name, amount in task.metrics.items():
+            total[name] += amount
+    return total

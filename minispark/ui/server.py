@@ -1,0 +1,113 @@
+"""Serves the live page on the loopback interface. It only ever reads."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import signal
+import socket
+import socketserver
+import sys
+import threading
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from typing import TYPE_CHECKING, Any
+
+from ..driver.journal import Journal
+
+if TYPE_CHECKING:
+    from .run import Run
+
+_INTERFACE = "127.0.0.1"
+# Any port, since a tunnel may change it. A site that points its own name here is refused.
+_OUR_HOSTS = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
+
+
+class Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    allow_reuse_address = True
+    request_queue_size = 32
+
+    def __init__(self, journal: Journal, port: int) -> None:
+        self.journal = journal
+        self._is_stopping = False
+        try:
+            super().__init__((_INTERFACE, port), _Handler)
+        except OSError as error:
+            if not port:
+                raise
+            super().__init__((_INTERFACE, 0), _Handler)
+            note = f"minispark: port {port} cannot be used ({error.strerror}); see {self.url}"
+            print(note, file=sys.stderr)
+        self._thread = threading.Thread(target=self._serve, name="minispark-ui", daemon=True)
+        self._thread.start()
+
+    @property
+    def url(self) -> str:
+        return f"http://{_INTERFACE}:{self.server_address[1]}"
+
+    def stop(self) -> None:
+        """At once, where `shutdown` would wait for the next poll."""
+        self._is_stopping = True
+        with contextlib.suppress(OSError):
+            socket.create_connection((_INTERFACE, self.server_address[1]), timeout=1).close()
+        self._thread.join(1)
+        self.server_close()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), OSError):  # A browser may hang up at any time.
+            super().handle_error(request, client_address)
+
+    def _serve(self) -> None:
+        # The program may have made SIGPIPE fatal. The handlers' threads inherit the mask.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGPIPE})
+        while not self._is_stopping:
+            self.handle_request()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 30
+
+    def do_GET(self) -> None:
+        from . import page  # A server that nobody visits loads none of this.
+
+        path, journal = self.path.partition("?")[0], self.server.journal
+        if not _OUR_HOSTS.fullmatch(self.headers.get("Host", "")):
+            self.send_error(HTTPStatus.FORBIDDEN, explain=f"Open {self.server.url} instead")
+        elif path == "/":
+            self._send("text/html; charset=utf-8", page.render(self._run()))
+        elif path == "/data":
+            tag = f'"{journal.revision}"'
+            if self.headers.get("If-None-Match") == tag and not journal.running:
+                self.send_response(HTTPStatus.NOT_MODIFIED)
+                self.end_headers()
+            else:
+                self._send("application/json", page.data(self._run()).encode(), ETag=tag)
+        else:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """stderr belongs to the program."""
+
+    def _run(self) -> Run:
+        from . import logs
+
+        (header, *lines), has_forgotten = self.server.journal.snapshot()
+        run = logs.parse(header, lines, "the run's record")
+        run.is_live, run.has_forgotten = True, has_forgotten
+        run.latest = self.server.journal.now()
+        return run
+
+    def _send(self, kind: str, body: bytes, **headers: str) -> None:
+        self.send_response(HTTPStatus.OK)
+        headers |= {
+            "Content-Type": kind,
+            "Content-Length": str(len(body)),
+            "Cache-Control": "no-store",
+            "X-Content-Type-Options": "nosniff",
+        }
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)

@@ -1,0 +1,163 @@
+"""What the page shows of a run, as plain data. Only the page's own scripts read it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from .advice import advise
+from .run import JobRun, Run, StageRun
+from .spending import account, spending
+from .wording import counted, title
+
+Data = dict[str, Any]
+
+_MOST_FAILURES = 50
+_FAILED = ("failed", "cancelled")
+
+
+def view(run: Run) -> Data:
+    spent, header = spending(run), run.header
+    stages = [stage for job in run.jobs.values() for stage in job.stages.values()]
+    outlines = {stage.outline.stage: stage.outline for stage in stages}
+    failures = _failures(run)
+    first_run: dict[int, int] = {}
+    for stage in run.stages:
+        first_run.setdefault(stage.outline.stage, stage.tasks[0].job)
+    return {
+        "name": header.name,
+        "master": header.master,
+        "version": header.minispark,
+        "started": header.started,
+        "reusing": header.reuse,
+        "live": run.is_live,
+        "state": _state(run),
+        "notices": _notices(run),
+        "span": run.span,
+        "account": account(run, spent),
+        "spent": {"stages": spent.stages, "inJobs": spent.in_jobs, "between": spent.between_jobs},
+        "hints": [(hint.finding, hint.remedy) for hint in advise(run, spent)],
+        "metrics": run.metrics,
+        "outcomes": Counter(task.outcome for task in run.tasks),
+        "reused": run.reused,
+        "executors": sorted((host, executor) for executor, host in run.hosts.items()),
+        "mostExecutors": run.most_executors,
+        "outlines": {
+            id: {
+                "title": title(outline),
+                "site": outline.site,
+                "source": outline.source,
+                "tasks": outline.tasks,
+                "parents": outline.parents,
+                "steps": outline.steps,
+                "endsIn": outline.ends_in,
+                "lanes": list(run.lanes.get(id, ())),
+            }
+            for id, outline in outlines.items()
+        },
+        "jobs": [_job(run, job, first_run) for job in run.jobs.values()],
+        "tasks": [(t.executor, t.start, t.end, t.outcome, t.stage, t.partition) for t in run.tasks],
+        "failures": failures[:_MOST_FAILURES],
+        "moreFailures": len(failures[_MOST_FAILURES:]),
+    }
+
+
+def _state(run: Run) -> str:
+    outcomes = set(map(run.outcome_of, run.jobs.values()))
+    if run.is_live:
+        return "running" if "running" in outcomes else "idle"
+    return "failed" if "failed" in outcomes else "succeeded" if run.has_stopped else "unfinished"
+
+
+def _notices(run: Run) -> list[str]:
+    notices = []
+    if not (run.is_live or run.has_stopped):
+        notices.append("The log ends before the run did: it is still going, or it was cut short.")
+    if run.damaged_lines:
+        notices.append(f"{counted(run.damaged_lines, 'line')} of the log could not be read.")
+    if run.has_forgotten:
+        notices.append("The earliest tasks or jobs are no longer shown. An event log keeps all.")
+    return notices
+
+
+def _job(run: Run, job: JobRun, first_run: dict[int, int]) -> Data:
+    start = job.start
+    return {
+        "id": start.job,
+        "action": start.action,
+        "site": start.site,
+        "source": start.source,
+        "description": start.description,
+        "start": start.time,
+        "end": run.end_of(job),
+        "outcome": run.outcome_of(job),
+        "reuse": _reuse(job),
+        "stages": [
+            _stage(stage, _stage_state(run, job, stage, first_run.get(id)))
+            for id, stage in sorted(job.stages.items())
+        ],
+    }
+
+
+def _stage(stage: StageRun, state: str) -> Data:
+    return {
+        "id": stage.outline.stage,
+        "state": state,
+        "outcomes": Counter(task.outcome for task in stage.tasks),
+        "seconds": round(stage.seconds, 6),
+        "median": round(stage.median, 6),
+        "slowest": round(stage.slowest.seconds, 6) if stage.slowest else 0,
+        "skew": stage.skew and round(stage.skew, 2),
+        "metrics": stage.metrics,
+        "reuse": _reuse(stage),
+    }
+
+
+def _stage_state(run: Run, job: JobRun, stage: StageRun, first_run: int | None) -> str:
+    outcome, outcomes = run.outcome_of(job), {task.outcome for task in stage.tasks}
+    if "running" in outcomes:
+        return "running"
+    if not outcomes:
+        if (
+            first_run is not None
+            and first_run < job.start.job
+            and stage.outline.ends_in != "result"
+        ):
+            return "kept"
+        if job.reuse and job.reuse.tasks:
+            return "reused"
+        return "waiting" if outcome == "running" else "not run"
+    if outcomes == {"reused"}:
+        return "reused"
+    finished = {task.partition for task in stage.tasks if task.outcome in ("done", "reused")}
+    if outcome == "succeeded" or len(finished) >= stage.outline.tasks:
+        return "done"
+    if outcome == "failed" and "failed" in outcomes:
+        return "failed"
+    return "running" if outcome == "running" else "done" if stage.reuse else "unfinished"
+
+
+def _reuse(part: JobRun | StageRun) -> Data | None:
+    reuse = part.reuse
+    return reuse and {"tasks": reuse.tasks, "seconds": reuse.seconds, "reason": reuse.reason}
+
+
+def _failures(run: Run) -> list[Data]:
+    """The jobs that failed, and then the attempts, with those that are alike as one."""
+    failures: list[Data] = []
+    told = set()
+    for id, job in run.jobs.items():
+        if job.end and job.end.outcome in _FAILED:
+            verb = "failed" if job.end.outcome == "failed" else "was cancelled"
+            what = f"Job {id}, {job.start.action} at {job.start.site}, {verb}"
+            failures.append({"what": what, "text": job.end.error, "ended": True})
+            told.add((id, job.end.error.partition("\n")[0]))
+    alike: dict[tuple[int, int, str], list[str]] = {}
+    for task in run.tasks:
+        headline = task.error.partition("\n")[0]
+        if task.outcome == "failed" and (task.job, headline) not in told:
+            alike.setdefault((task.job, task.stage, headline), []).append(task.error)
+    for (id, stage, _), errors in alike.items():
+        what = f"{counted(len(errors), 'attempt')} failed in stage {stage} of job {id}"
+        failures.append({"what": what, "text": errors[0], "ended": False})
+    return failures
