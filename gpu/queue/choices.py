@@ -14,6 +14,8 @@ CPU = "cpu"
 """The fallback, which is queued for like any device."""
 
 _MOST_TASKS = 4096
+_FEW_CORES = 8
+_SECONDS_FOR_A_CORE = 0.0005
 
 
 class Choices(NamedTuple):
@@ -31,6 +33,15 @@ class Choices(NamedTuple):
         servers = self.servers or now.servers
         capacity = self.capacity or max(now.capacity, self.servers or 1)
         return Rules(self.policy or now.policy, capacity, servers, memory or now.memory)
+
+    def free_seconds(self, device: str) -> float:
+        """For how long a turn that did not wait stands for this process's next ones too.
+
+        Turns pass through one lock, which a many-core host with short batches would saturate.
+        """
+        if device != CPU or any(self):
+            return 0.0
+        return max(0, _cores() - _FEW_CORES) * _SECONDS_FOR_A_CORE
 
 
 def chosen() -> Choices:
@@ -82,9 +93,13 @@ def _capacity(device: str) -> int:
 
 
 @cache
+def _cores() -> int:
+    return os.cpu_count() or 1
+
+
 def _cpu_servers() -> int:
     """More than one application has executors, so that alone it does not wait."""
-    return max(16, 2 * (os.cpu_count() or 1))
+    return max(16, 2 * _cores())
 
 
 def _count(variable: str) -> int | None:

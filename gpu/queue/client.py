@@ -44,6 +44,8 @@ class _Process:
         self.free: dict[tuple[str, str], list[Seat]] = {}
         self.holders: set[tuple[int, str]] = set()
         self.broken: dict[tuple[str, str], tuple[float, str]] = {}
+        self.unhindered: dict[str, float] = {}
+        """When a task last found a device with nobody waiting."""
         self.warned: set[str] = set()
 
     def take_seat(self, folder: str, device: str) -> Seat:
@@ -83,14 +85,19 @@ def turn(
     bytes that the device has for all tasks.
     """
     process, holder = _process, (threading.get_ident(), device)
-    if holder in process.holders:  # It would wait for itself.
-        yield Turn(admitted=True)
-        return
     chosen, result = choices.chosen(), Turn()
-    seconds = float(seconds) if 0 < seconds < math.inf else 0.0
+    is_nested, began = holder in process.holders, time.monotonic()  # It would wait for itself.
+    if is_nested or began - process.unhindered.get(device, -math.inf) < chosen.free_seconds(device):
+        result.admitted = True
+        try:
+            yield result
+        finally:
+            result.served = time.monotonic() - began
+        return
+    seconds = float(seconds) if 1e-12 < seconds < 1e12 else 0.0
     arrival = Arrive(0, _bounded(priority), seconds, max(0, _bounded(size)))
     seat = process.take_seat(choices.folder(), device)
-    arrived, began = time.time(), time.monotonic()
+    arrived = time.time()
     queue, is_done = None, False
     try:
         retry_at, problem = process.broken.get((seat.folder, device), (began, None))
@@ -131,6 +138,8 @@ def _enter(
             seat.send(queue, rules)
         result.full = queue.is_full
         seat.send(queue, arrival._replace(client=seat.client))
+    if not queue.waiting:
+        _process.unhindered[seat.device] = queue.clock
     while seat.client in queue.waiting:
         if queue.is_stalled(time.monotonic()):
             raise Broken("the tasks in service, perhaps suspended, do not end")

@@ -46,11 +46,11 @@ class Leave(NamedTuple):
     """False for a client that died, failed or gave up, whose time says nothing of the device."""
 
 
-class Start(NamedTuple):
+class Start(Struct, frozen=True):
     client: int
 
 
-class TurnAway(NamedTuple):
+class TurnAway(Struct, frozen=True):
     client: int
 
 
@@ -135,7 +135,8 @@ class Queue(Struct, array_like=True):
         totals.served += served
         if self.rules.servers is None:
             busy = totals.busy - task.busy_before
-            self.tuner.measure(task.level, task.seconds, served, busy, bool(self.waiting))
+            expected = task.seconds or totals.mean_service
+            self.tuner.measure(task.level, expected, served, busy, bool(self.waiting))
             self.tuner.adjust(totals.arrived, totals.elapsed, self.rules.capacity)
 
     def _start_all(self) -> list[Command]:

@@ -93,7 +93,8 @@ class _Level:
         """The weight of each state, given what flows into each from outside the row."""
         size = len(inflow)
         down, up = self._down[:size], self._up[:size][::-1]
-        direct = (down + np.logaddexp.accumulate(inflow[::-1] - down) - self._pivots[:size])[::-1]
+        gathered: Logs = down + np.logaddexp.accumulate(inflow[::-1] - down)
+        direct: Logs = (gathered - self._pivots[:size])[::-1]
         if not self.ahead:
             return direct
         up = np.concatenate((up[1:], [0.0]))

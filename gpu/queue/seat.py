@@ -14,6 +14,7 @@ from .machine import Event, Leave, Queue, Rules, Start
 from .statefile import Broken, State
 
 _SWEEP_SECONDS = 0.1
+_PRUNE_SECONDS = 10.0
 _OPEN_ATTEMPTS = 20
 
 
@@ -38,6 +39,9 @@ class Seat:
                 state = State(Queue(Rules("priority", 1), choices.new_tuner(self.device), now))
             if now - state.swept > _SWEEP_SECONDS:
                 self.sweep(state)
+            if now - state.pruned > _PRUNE_SECONDS:
+                state.pruned = now
+                pipes.remove_dead(self.folder, self.device)
             yield state
             statefile.write(self._file, state)
         finally:
@@ -99,7 +103,6 @@ class Seat:
         self._share(self._file)
 
     def _open_pipe(self) -> None:
-        pipes.remove_dead(self.folder, self.device)
         self.client = int.from_bytes(os.urandom(7))
         os.mkfifo(self._pipe_of(self.client), 0o600)
         self._pipe = os.open(self._pipe_of(self.client), os.O_RDWR | os.O_NONBLOCK)

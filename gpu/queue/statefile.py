@@ -27,6 +27,8 @@ class State(msgspec.Struct, array_like=True):
     queue: Queue
     swept: float = 0.0
     """When its clients were last checked for life."""
+    pruned: float = 0.0
+    """When the pipes of the dead were last removed."""
 
 
 _decode = msgspec.msgpack.Decoder(State).decode

@@ -8,16 +8,18 @@ each round of measuring ends with a spell a little above n, and one a little bel
 
 from __future__ import annotations
 
+import math
+
 from msgspec import Struct
 
 from ..queueing import best_servers
 
-_SPELLS = (0, 0, 0, 0, 1, -1)
-_LEAST_SPELL = 64
-"""Tasks. A level with fewer than half as many is too noisy to use."""
+_SPELLS = (0, 0, 0, 1, -1)
+_LEAST_SPELL = 128
+"""Tasks. A level with fewer than a quarter as many is too noisy to use."""
 _STEP = 0.25
-# An estimate this close to the most that were in service is no sign of a limit.
-_UNSATURATED = 0.85
+# Unless the most crowded tasks surely fall below this share of the best pace, no limit is in sight.
+_SLOWED = 0.95
 
 
 class _Level(Struct, array_like=True, gc=False):
@@ -29,14 +31,26 @@ class _Level(Struct, array_like=True, gc=False):
     tasks: int = 0
     served: float = 0.0
     busy: float = 0.0
-    estimated: int = 0
     expected: float = 0.0
+    served_squares: float = 0.0
+    expected_squares: float = 0.0
+    products: float = 0.0
+
+    @property
+    def pace(self) -> float:
+        """By expected seconds, so that a run of long tasks does not look like a slow device."""
+        return self.expected / self.served
+
+    @property
+    def margin(self) -> float:
+        """The factor by which chance may have moved the pace: one standard error."""
+        fit = self.pace * (2 * self.products - self.pace * self.served_squares)
+        return 1 + math.sqrt(max(0.0, self.expected_squares - fit)) / self.expected
 
 
 class Tuner(Struct, array_like=True):
     best: int
     least: int = 1
-    saturation: float | None = None
     spell: int = 0
     spell_tasks: int = 0
     is_contended: bool = False
@@ -56,37 +70,40 @@ class Tuner(Struct, array_like=True):
         sums.tasks += 1
         sums.served += served
         sums.busy += busy
-        sums.estimated += expected > 0
         sums.expected += expected
+        sums.served_squares += served * served
+        sums.expected_squares += expected * expected
+        sums.products += expected * served
         self.spell_tasks += 1
         self.is_contended |= others_wait
 
     def adjust(self, arrived: int, elapsed: float, capacity: int) -> None:
         """`arrived` and `elapsed` are totals since the queue began."""
-        if self.spell_tasks < max(_LEAST_SPELL, 8 * self.best):
+        if self.spell_tasks < max(_LEAST_SPELL, 16 * self.best):
             return
         self.spell, self.spell_tasks = (self.spell + 1) % len(_SPELLS), 0
         if self.spell:
             return
-        usable = [s for s in self.levels.values() if s.tasks >= _LEAST_SPELL // 2 and s.served > 0]
-        if usable and elapsed > self.elapsed_before:
+        usable = {
+            level: sums
+            for level, sums in self.levels.items()
+            if sums.tasks >= _LEAST_SPELL // 4 and sums.served > 0 and sums.expected > 0
+        }
+        # An n that is seldom reached makes no difference, and little is known about it.
+        if max(usable, default=0) >= min(self.best, capacity) and elapsed > self.elapsed_before:
             arrival_rate = (arrived - self.arrived_before) / (elapsed - self.elapsed_before)
             self._apply_model(usable, arrival_rate, capacity)
         self.levels, self.is_contended = {}, False
         self.arrived_before, self.elapsed_before = arrived, elapsed
 
-    def _apply_model(self, levels: list[_Level], arrival_rate: float, capacity: int) -> None:
-        # Where the tasks have estimates, a run of long ones does not look like a slow device.
-        by_estimate = all(sums.estimated == sums.tasks for sums in levels)
-        paces = [(s.expected if by_estimate else s.tasks) / s.served for s in levels]
-        crowds = [sums.busy / sums.served for sums in levels]
-        fastest = max(paces)
-        saturation = max(p / fastest * crowd for p, crowd in zip(paces, crowds, strict=True))
-        if saturation >= _UNSATURATED * max(crowds):
-            saturation = max(saturation, self.best)
+    def _apply_model(self, levels: dict[int, _Level], arrival_rate: float, capacity: int) -> None:
+        unslowed = max(levels.values(), key=lambda sums: sums.pace / sums.margin)
+        crowded = levels[max(levels)]
+        saturation: float = max(levels)
+        if crowded.pace * crowded.margin < _SLOWED * unslowed.pace / unslowed.margin:
+            most_work = max(s.busy / s.served * s.pace / s.margin for s in levels.values())
+            saturation = most_work * unslowed.margin / unslowed.pace
         # One round of odd tasks must not undo all that is known.
-        self.saturation = max(saturation, self.best / 2)
-        unslowed = levels[paces.index(fastest)]
-        service_rate = unslowed.tasks / unslowed.served
-        best = best_servers(capacity, arrival_rate, service_rate, self.saturation)
+        saturation = max(saturation, self.best / 2)
+        best = best_servers(capacity, arrival_rate, unslowed.tasks / unslowed.served, saturation)
         self.best = max(self.least, best)

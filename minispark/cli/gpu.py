@@ -94,7 +94,7 @@ def _queue_lines(queue: dict[str, Any]) -> Iterator[str]:
 )
 @click.option(
     "--max-blocking",
-    type=float,
+    type=click.FloatRange(0, 1),
     default=0.01,
     show_default=True,
     help="The share of tasks that the best n may turn away.",

@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 
 
 def simulate(rules, kinds, arrivals, seed, saturation=math.inf, tuner=None, estimates=True):
-    """Poisson arrivals of exponential work. Beyond `saturation`, those in service share its pace."""
+    """Poisson arrivals of exponential work. Beyond `saturation`, all in service slow down."""
     rng, queue = random.Random(seed), Queue(rules, tuner or Tuner(1))
     rates = [kind.rate for kind in kinds]
     rate, drawn = sum(rates), rng.choices(range(len(kinds)), rates, k=arrivals)
