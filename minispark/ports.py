@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from .batch import Chunk
 from .errors import SettingError
@@ -109,11 +109,55 @@ class ClusterLost:
     cause: str
 
 
-ClusterEvent = ExecutorStarted | ExecutorEnded | HostServing | ClusterLost
+@dataclass(frozen=True)
+class ExecutorRecalled:
+    """It is to be released once its task ends, or if that is urgent, at once."""
+
+    executor: int
+    is_urgent: bool
+
+
+@dataclass(frozen=True)
+class HostLost:
+    """Its files are gone for good. Its executors have been reported as ended."""
+
+    host: int
+
+
+@dataclass(frozen=True)
+class Resized:
+    """The cluster can now give at most this many executors."""
+
+    slots: int
+
+
+@dataclass(frozen=True)
+class NoExecutors:
+    """None can be had now, so jobs must not wait for one. Later jobs may have more luck."""
+
+    cause: str
+
+
+ElasticEvent = ExecutorRecalled | HostLost | Resized | NoExecutors
+ClusterEvent = ExecutorStarted | ExecutorEnded | HostServing | ClusterLost | ElasticEvent
+
+
+@dataclass(frozen=True)
+class Load:
+    tasks: int
+    """Those that run, and those that could."""
+    gang: int
+    """How many of them must run at the same time."""
+    busy: Mapping[int, float]
+    """When each busy executor began its task, by `time.monotonic`."""
 
 
 class Backend(Protocol):
     """Keeps executors running, replacing those that end, and reports both."""
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """The executors' environment."""
 
     def fileno(self) -> int:
         """Readable when `events` has something to say."""
@@ -130,6 +174,20 @@ class Backend(Protocol):
 
     def stop(self) -> None:
         """End every process and delete every block file."""
+
+
+@runtime_checkable
+class ElasticBackend(Backend, Protocol):
+    """Starts with no executor, and follows the load."""
+
+    @property
+    def locality_wait(self) -> float:
+        """Seconds for which a task waits for the host that holds its input."""
+
+    def report(self, load: Load) -> None: ...
+
+    def release(self, executor: int) -> None:
+        """The answer to `ExecutorRecalled`: the driver has stopped using it."""
 
 
 _BUILT_IN_TRANSPORTS = {

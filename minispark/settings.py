@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 import os
 import re
+import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from .conf import SparkConf
 from .errors import SettingError
-from .ports import transport_location
+from .ports import load, transport_location
 
 T = TypeVar("T")
 
@@ -27,6 +29,9 @@ REUSE_SIZE = 10 << 30
 _COMPILE_FROM_BYTES = _MIB
 # Tests lower the threshold through this key, which is not part of the public surface.
 COMPILE_FROM_KEY = "spark.testing.compileFromBytes"
+# The number of executors that a sizing tag advises.
+_ADVISED_KEY = "spark.minispark.executors"
+_DYNAMIC = "spark.dynamicAllocation."
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class Master:
     """How often a task may raise, where the master itself says."""
     host_memory: int | None = None
     """Set for `local-cluster` only."""
+    is_ray: bool = False
+    """Its cores are then those that the application could get when it started."""
 
     @property
     def cores(self) -> int:
@@ -65,6 +72,19 @@ class Reuse:
 
 
 @dataclass(frozen=True)
+class Allocation:
+    """How many executors the `ray` master asks for, and for how long."""
+
+    least: int
+    initial: int
+    most: int | None
+    gpus: float
+    """For each executor."""
+    idle_seconds: float
+    locality_wait: float
+
+
+@dataclass(frozen=True)
 class Settings:
     master: Master
     parallelism: int
@@ -84,6 +104,7 @@ class Settings:
     progress: bool
     ui_port: int | None
     """0 means any that is free, and None no live page."""
+    allocation: Allocation | None = None
 
 
 def parse_master(text: str) -> Master:
@@ -92,10 +113,12 @@ def parse_master(text: str) -> Master:
         master = Master(1, cores, attempts=int(match[2] or 1))
     elif match := re.fullmatch(r"local-cluster\[\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)\s*\]", text):
         master = Master(int(match[1]), int(match[2]), host_memory=int(match[3]) * _MIB)
+    elif text == "ray":
+        master = Master(1, 1, is_ray=True)
     else:
         raise SettingError(
             f"master {text!r} is not one that minispark has: use local, local[N], local[*], "
-            "local[N,F] or local-cluster[HOSTS,CORES,MB]"
+            "local[N,F], local-cluster[HOSTS,CORES,MB], or ray for the cluster at RAY_ADDRESS"
         )
     if 0 in (master.cores, master.attempts, master.host_memory):
         raise SettingError(f"master {text!r}: each number must be at least 1")
@@ -105,10 +128,13 @@ def parse_master(text: str) -> Master:
 def resolve(master_text: str, conf: SparkConf, keywords: Mapping[str, object]) -> Settings:
     master = parse_master(master_text)
     given = _Given(conf, keywords)
+    if not (master.is_ray or master.is_cluster):
+        advised = given.key(_ADVISED_KEY, _count, master.cores_per_host)
+        master = replace(master, cores_per_host=advised)
     compiling = given.setting("compile", _switch, True)
     threshold = given.key(COMPILE_FROM_KEY, int, _COMPILE_FROM_BYTES)
     prefix = "spark.executorEnv."
-    return Settings(
+    chosen = Settings(
         master=master,
         parallelism=given.key("spark.default.parallelism", _count, master.cores),
         compile_from_bytes=threshold if compiling else None,
@@ -124,6 +150,21 @@ def resolve(master_text: str, conf: SparkConf, keywords: Mapping[str, object]) -
         event_log=given.setting("event_log", _log_folder, None),
         progress=given.key("spark.ui.showConsoleProgress", _switch, True),
         ui_port=_ui_port(given),
+    )
+    return _on_ray(chosen, given) if master.is_ray else chosen
+
+
+def _on_ray(chosen: Settings, given: _Given) -> Settings:
+    """The defaults depend on the cluster, which is asked once all else is known to be sound."""
+    allocation = _allocation(given, wants_gpu=chosen.device == "gpu")
+    asked = given.setting("executor_memory", _memory, 0)
+    cores, memory = load("minispark.driverpool.executors.nodes:survey")(allocation, asked)
+    return replace(
+        chosen,
+        master=replace(chosen.master, cores_per_host=cores),
+        parallelism=given.key("spark.default.parallelism", _count, cores),
+        executor_memory=memory,
+        allocation=allocation,
     )
 
 
@@ -176,6 +217,12 @@ def _switch(text: str) -> bool:
     return _one_of("on", "off", "true", "false")(text) in ("on", "true")
 
 
+def _whole(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise ValueError("use a whole number")
+    return int(text)
+
+
 def _count(text: str) -> int:
     if not text.strip().isdecimal() or int(text) < 1:
         raise ValueError("use a whole number of at least 1")
@@ -196,12 +243,12 @@ def _memory(text: str) -> int:
     return parse_size(text)
 
 
-def _seconds(text: str) -> float:
+def _seconds(text: str, unit: str = "ms") -> float:
     units = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
     match = re.fullmatch(r"(\d+)\s*(ms|s|min|m|h)?", text.strip().lower())
     if not match:
         raise ValueError("use a time such as 100ms or 2s")
-    return int(match[1]) * units[match[2] or "ms"]
+    return int(match[1]) * units[match[2] or unit]
 
 
 def _positive(text: str) -> float:
@@ -218,6 +265,35 @@ def _speculation(given: _Given) -> Speculation | None:
         given.key("spark.speculation.multiplier", _positive, Speculation.multiplier),
         given.key("spark.speculation.minTaskRuntime", _seconds, Speculation.min_seconds),
     )
+
+
+def _allocation(given: _Given, wants_gpu: bool) -> Allocation:
+    instances = given.key("spark.executor.instances", _whole, 0)
+    is_dynamic = given.key(f"{_DYNAMIC}enabled", _switch, not instances)
+    keys = ("spark.cores.max", _ADVISED_KEY, *[f"{_DYNAMIC}maxExecutors"] * is_dynamic)
+    limits = [*(given.key(key, _count, 0) for key in keys), 0 if is_dynamic else instances]
+    most = min(filter(None, limits), default=None)
+    least = given.key(f"{_DYNAMIC}minExecutors", _whole, 0)
+    if is_dynamic and most is not None and least > most:
+        raise SettingError(f"{_DYNAMIC}minExecutors={least} is above the limit of {most} executors")
+    gpus = given.key("spark.executor.resource.gpu.amount", _gpus, float(wants_gpu))
+    if wants_gpu and not gpus:
+        raise SettingError("device='gpu' needs spark.executor.resource.gpu.amount above 0")
+    return Allocation(
+        least=least if is_dynamic else most or sys.maxsize,
+        initial=max(instances, given.key(f"{_DYNAMIC}initialExecutors", _whole, 1)),
+        most=most,
+        gpus=gpus,
+        idle_seconds=given.key(f"{_DYNAMIC}executorIdleTimeout", partial(_seconds, unit="s"), 10.0),
+        locality_wait=given.key("spark.locality.wait", _seconds, 0.1),
+    )
+
+
+def _gpus(text: str) -> float:
+    amount = _positive(text)
+    if 0 < amount < 0.001 or (amount > 1 and not amount.is_integer()):
+        raise ValueError("use a whole number, or a share of one GPU such as 0.25")
+    return amount
 
 
 def _reuse(given: _Given) -> Reuse | None:
@@ -261,14 +337,17 @@ def _default_memory(master: Master) -> int:
     if master.host_memory is not None:
         share = master.host_memory // master.cores_per_host
     else:
-        share = min(_machine_memory() // (2 * master.cores), 4096 * _MIB)
+        share = min(machine_memory() // (2 * master.cores), 4096 * _MIB)
     return max(share, _MIN_EXECUTOR_MEMORY)
 
 
-def _machine_memory() -> int:
+def machine_memory() -> int:
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     try:
         with open("/sys/fs/cgroup/memory.max") as container_limit:
             return min(physical, int(container_limit.read()))
     except (OSError, ValueError):
         return physical
+
+
+_machine_memory = machine_memory

@@ -51,7 +51,7 @@ class TcpListener:
     def _serve(self, connection: socket.socket, read: Read) -> None:
         with connection, contextlib.suppress(OSError, ValueError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if not self._admit(connection):
+            if not admit(connection, self._secret):
                 return
             while True:
                 offset, length, name_length = _REQUEST.unpack(_receive(connection, _REQUEST.size))
@@ -59,40 +59,17 @@ class TcpListener:
                 connection.sendall(_REPLY.pack(len(data)))
                 connection.sendall(data)
 
-    def _admit(self, connection: socket.socket) -> bool:
-        connection.settimeout(_HANDSHAKE_SECONDS)
-        nonces = handshake.nonce()
-        connection.sendall(nonces)
-        nonces += _receive(connection, handshake.NONCE_BYTES)
-        claimed = bytes(_receive(connection, handshake.PROOF_BYTES))
-        if not handshake.is_valid(claimed, self._secret, b"client", nonces):
-            return False
-        connection.sendall(handshake.proof(self._secret, b"server", nonces))
-        connection.settimeout(None)
-        return True
-
 
 class TcpClient:
     def __init__(self, address: str, secret: bytes) -> None:
         self._address = address
-        host, _, port = address.rpartition(":")
         self._socket = socket.socket()
         try:
-            self._socket.settimeout(_SILENCE_SECONDS)
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._socket.connect((host, int(port)))
-            self._authenticate(secret)
+            introduce(self._socket, address, secret, _SILENCE_SECONDS)
         except OSError as error:
             self.close()
             raise TransportError(f"cannot connect to {address}: {error}") from None
-
-    def _authenticate(self, secret: bytes) -> None:
-        ours = handshake.nonce()
-        nonces = bytes(_receive(self._socket, handshake.NONCE_BYTES)) + ours
-        self._socket.sendall(ours + handshake.proof(secret, b"client", nonces))
-        claimed = bytes(_receive(self._socket, handshake.PROOF_BYTES))
-        if not handshake.is_valid(claimed, secret, b"server", nonces):
-            raise ConnectionError("the peer does not know this application's secret")
 
     def fetch(self, name: str, offset: int, length: int) -> bytearray:
         return self.begin(name, offset, length)()
@@ -120,6 +97,36 @@ class TcpClient:
 
     def close(self) -> None:
         self._socket.close()
+
+
+def admit(connection: socket.socket, secret: bytes) -> bool:
+    """The server's half of the handshake."""
+    connection.settimeout(_HANDSHAKE_SECONDS)
+    nonces = handshake.nonce()
+    connection.sendall(nonces)
+    nonces += _receive(connection, handshake.NONCE_BYTES)
+    claimed = bytes(_receive(connection, handshake.PROOF_BYTES))
+    if not handshake.is_valid(claimed, secret, b"client", nonces):
+        return False
+    connection.sendall(handshake.proof(secret, b"server", nonces))
+    connection.settimeout(None)
+    return True
+
+
+def introduce(
+    connection: socket.socket, address: str, secret: bytes, patience: float | None
+) -> None:
+    """Connect, and do the client's half. `patience` becomes the socket's time-out."""
+    host, _, port = address.rpartition(":")
+    connection.settimeout(_SILENCE_SECONDS)
+    connection.connect((host, int(port)))
+    connection.settimeout(patience)
+    ours = handshake.nonce()
+    nonces = bytes(_receive(connection, handshake.NONCE_BYTES)) + ours
+    connection.sendall(ours + handshake.proof(secret, b"client", nonces))
+    claimed = bytes(_receive(connection, handshake.PROOF_BYTES))
+    if not handshake.is_valid(claimed, secret, b"server", nonces):
+        raise ConnectionError("the peer does not know this application's secret")
 
 
 def _receive(connection: socket.socket, size: int) -> bytearray:

@@ -10,7 +10,9 @@ from ..ports import Transport, load
 from ..shuffle.blocks import MAX_BLOCK_BYTES, read_range
 
 
-def serve(transport_location: str, secret: bytes, folder: str, report: socket.socket) -> None:
+def serve(
+    transport_location: str, interface: str, secret: bytes, folder: str, report: socket.socket
+) -> None:
     """Say on `report` where it listens, or why it cannot, and then serve for ever."""
 
     def read(name: str, offset: int, length: int) -> bytes:
@@ -21,7 +23,7 @@ def serve(transport_location: str, secret: bytes, folder: str, report: socket.so
     with report:
         try:
             transport: Transport = load(transport_location)()
-            listener = transport.listen("127.0.0.1", secret)
+            listener = transport.listen(interface, secret)
         except Exception as error:
             Channel(report).send({"error": str(error)})
             return

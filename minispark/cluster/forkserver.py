@@ -22,7 +22,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..executor.main import Executor
+from ..executor.main import Executor, Site
 from ..messages import Channel, Message, encode
 from ..ports import load
 from . import blockserver, scratch
@@ -41,7 +41,10 @@ class _Child:
 
 
 class ForkServer:
+    """The servers on a cluster's nodes override the public methods."""
+
     def __init__(self, control: socket.socket) -> None:
+        self._parent = os.getppid()
         self._control = control
         self._channel = Channel(control)
         self._config = self._channel.receive()
@@ -51,32 +54,51 @@ class ForkServer:
         self._wake, self._waker = socket.socketpair()
 
     def run(self) -> None:
-        root = self._config["scratch"]
         try:
-            with contextlib.suppress(OSError):  # Not every file system has locks.
-                scratch.claim(root)
             self._watch_signals()
             gc.freeze()
-            hosts = range(self._config["hosts"])
-            for host in hosts:
-                os.mkdir(scratch.host_folder(root, host))
-                if self._config["transport"]:
-                    self._start_block_server(host)
-            for _, host in itertools.product(range(self._config["cores"]), hosts):
-                self._start_executor(host)
-            scratch.remove_orphans(root)
+            self.start()
             self._serve()
         except (EOFError, ConnectionError):
             pass  # The driver has gone.
         except Exception as error:
-            self._channel.send({"kind": "lost", "cause": f"{type(error).__name__}: {error}"})
+            with contextlib.suppress(OSError):
+                self._channel.send({"kind": "lost", "cause": f"{type(error).__name__}: {error}"})
         finally:
             for pid in self._children:
                 _kill(pid)
             for pid in self._children:
                 os.waitpid(pid, 0)
-            for folder in (root, *self._guarded):
+            for folder in filter(None, (self._config["scratch"], *self._guarded)):
                 shutil.rmtree(folder, ignore_errors=True)
+
+    def start(self) -> None:
+        root = self._config["scratch"]
+        with contextlib.suppress(OSError):  # Not every file system has locks.
+            scratch.claim(root)
+        hosts = range(self._config["hosts"])
+        for host in hosts:
+            os.mkdir(self.folder(host))
+            if self._config["transport"]:
+                self._start_block_server(host)
+        for _, host in itertools.product(range(self._config["cores"]), hosts):
+            self._start_executor(host)
+        scratch.remove_orphans(root)
+
+    def folder(self, host: int) -> str:
+        return scratch.host_folder(self._config["scratch"], host)
+
+    def link(self, executor: int, host: int) -> socket.socket:
+        """Give the driver a connection to the executor that is about to start, and it this end."""
+        drivers_end, executors_end = socket.socketpair()
+        with drivers_end:
+            message = encode({"kind": "started", "executor": executor, "host": host})
+            socket.send_fds(self._control, [message], [drivers_end.fileno()])
+        return executors_end
+
+    def site(self) -> Site | None:
+        """Called in each new executor."""
+        return None
 
     def _watch_signals(self) -> None:
         self._waker.setblocking(False)
@@ -86,11 +108,10 @@ class ForkServer:
 
     def _serve(self) -> None:
         # A child that the driver forked may keep the control socket open after the driver's death.
-        driver = os.getppid()
         poller = select.poll()
         poller.register(self._control, select.POLLIN)
         poller.register(self._wake, select.POLLIN)
-        while os.getppid() == driver:
+        while os.getppid() == self._parent:
             timeout = 0 if self._channel.has_more else _POLL_SECONDS * 1000
             readable = dict(poller.poll(timeout))
             if self._wake.fileno() in readable:
@@ -99,10 +120,10 @@ class ForkServer:
                 message = self._channel.receive()
                 if message["kind"] == "stop":
                     return
-                self._obey(message)
+                self.obey(message)
             self._tend_children()
 
-    def _obey(self, message: Message) -> None:
+    def obey(self, message: Message) -> None:
         if message["kind"] == "kill":
             for pid, child in self._children.items():
                 if child.executor == message["executor"]:
@@ -112,10 +133,10 @@ class ForkServer:
         else:
             for host, name in message["files"]:
                 with contextlib.suppress(OSError):
-                    os.unlink(os.path.join(self._folder(host), name))
+                    os.unlink(os.path.join(self.folder(host), name))
 
     def _tend_children(self) -> None:
-        while True:
+        while self._children:
             pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
             if not pid:
                 break
@@ -143,28 +164,23 @@ class ForkServer:
 
     def _start_executor(self, host: int) -> None:
         config, executor = self._config, next(self._executor_ids)
-        drivers_end, executors_end = socket.socketpair()
 
         def work() -> None:
-            drivers_end.close()
             connect = None
             if config["transport"]:
                 transport = load(config["transport"])()
                 connect = functools.partial(transport.connect, secret=config["secret"])
-            folder, memory = self._folder(host), config["memory"]
-            Executor(executors_end, host, folder, memory, connect).serve(config["watches"])
+            folder, memory = self.folder(host), config["memory"]
+            Executor(link, host, folder, memory, connect, self.site()).serve(config["watches"])
 
-        with drivers_end, executors_end:
+        with self.link(executor, host) as link:
             self._fork(_Child(host, executor), work)
-            message = encode({"kind": "started", "executor": executor, "host": host})
-            socket.send_fds(self._control, [message], [drivers_end.fileno()])
 
     def _start_block_server(self, host: int) -> None:
         config = self._config
         ours, theirs = socket.socketpair()
-        serve = functools.partial(
-            blockserver.serve, config["transport"], config["secret"], self._folder(host), theirs
-        )
+        where = config["transport"], config["interface"], config["secret"], self.folder(host)
+        serve = functools.partial(blockserver.serve, *where, theirs)
         with ours:
             with theirs:
                 self._fork(_Child(host, None), serve)
@@ -192,9 +208,6 @@ class ForkServer:
             time.sleep(_POLL_SECONDS)  # So that a child that cannot start is not replaced flat out.
             os._exit(1)
         os._exit(0)
-
-    def _folder(self, host: int) -> str:
-        return scratch.host_folder(self._config["scratch"], host)
 
 
 def _kill(pid: int) -> None:

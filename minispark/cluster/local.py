@@ -32,6 +32,20 @@ _DEFAULT_ENV = {
 }
 
 
+def executor_env(settings: Settings) -> dict[str, str]:
+    env = {**_DEFAULT_ENV, **os.environ, **settings.executor_env}
+    if not env.get("PYTHONHASHSEED", "").isdecimal():
+        env["PYTHONHASHSEED"] = "0"
+    return env
+
+
+def server_command(boot: str, control: int, optimize: int) -> list[str]:
+    """Functions travel as bytecode, so executors must `optimize` as the driver does."""
+    home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    paths = [home, *(path for path in sys.path if path)]
+    return [sys.executable, "-P", *["-O"] * optimize, "-c", boot, str(control), *paths]
+
+
 class LocalBackend:
     """Talks to a fork server, which owns the executors, the block servers and `scratch`."""
 
@@ -41,20 +55,14 @@ class LocalBackend:
         self._control.setblocking(True)  # The script may have called `socket.setdefaulttimeout`.
         self._decoder = Decoder()
         self._descriptors: deque[int] = deque()
-        self.env = env = {**_DEFAULT_ENV, **os.environ, **settings.executor_env}
-        if not env.get("PYTHONHASHSEED", "").isdecimal():
-            env["PYTHONHASHSEED"] = "0"
-        # Functions travel as bytecode, so executors optimise as the driver does.
-        flags = ["-P", *["-O"] * sys.flags.optimize]
-        home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-        paths = [home, *(path for path in sys.path if path)]
+        self.env = executor_env(settings)
         with theirs:
             self._server = subprocess.Popen(
-                [sys.executable, *flags, "-c", _BOOT, str(theirs.fileno()), *paths],
+                server_command(_BOOT, theirs.fileno(), sys.flags.optimize),
                 stdin=subprocess.DEVNULL,
                 stdout=2,
                 pass_fds=[theirs.fileno()],
-                env=env,
+                env=self.env,
                 start_new_session=True,  # Ctrl-C is for the driver to act on.
             )
         self._send(
@@ -64,6 +72,7 @@ class LocalBackend:
                 "cores": settings.master.cores_per_host,
                 "memory": settings.executor_memory,
                 "transport": settings.transport if settings.master.is_cluster else None,
+                "interface": "127.0.0.1",
                 "watches": settings.reuse is not None,
                 "secret": os.urandom(32),
             }

@@ -13,6 +13,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,7 @@ from ..plan.stages import Stage
 from ..scheduler import model as m
 from ..scheduler.machine import Policy
 from .dispatch import Dispatcher
+from .elastic import Elasticity
 from .jobs import JobRecord
 from .leases import Leases
 
@@ -33,7 +35,11 @@ class Driver:
 
     def __init__(self, backend: ports.Backend, policy: Policy) -> None:
         self.leases = Leases(self.post)
+        elastic = backend if isinstance(backend, ports.ElasticBackend) else None
+        if elastic:
+            policy = replace(policy, locality_wait=elastic.locality_wait)
         self._dispatcher = Dispatcher(backend, policy, self.leases)
+        self._elasticity = Elasticity(elastic, self._dispatcher) if elastic else None
         self.metrics = self._dispatcher.metrics
         self.history = self._dispatcher.history
         self.links = self._dispatcher.links
@@ -49,6 +55,8 @@ class Driver:
         self._selector.register(self._wake, selectors.EVENT_READ, self._on_calls)
         self._selector.register(backend.fileno(), selectors.EVENT_READ, self._on_cluster)
         self._ready = threading.Event()
+        if elastic:
+            self._ready.set()
         self._submitting = threading.Lock()
         self._end_reason: str | None = None
         self._thread = threading.Thread(target=self._run, name="minispark-driver", daemon=True)
@@ -113,9 +121,11 @@ class Driver:
                 timeout = _TICK_SECONDS if self._dispatcher.is_busy else None
                 for key, mask in self._selector.select(timeout):
                     key.data(mask)
-                if time.monotonic() >= next_tick:
+                if is_due := time.monotonic() >= next_tick:
                     next_tick = time.monotonic() + _TICK_SECONDS
                     self._dispatcher.tick()
+                if self._elasticity:
+                    self._elasticity.settle(is_due)
         except Exception:
             self._end(f"minispark has a bug:\n{traceback.format_exc()}")
         finally:
@@ -164,3 +174,5 @@ class Driver:
                     self._dispatcher.addresses[host] = address
                 case ports.ClusterLost(cause):
                     self._end(cause)
+                case _ if self._elasticity:
+                    self._elasticity.handle(event)

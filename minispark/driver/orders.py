@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..broadcast import Broadcast
@@ -31,10 +32,12 @@ class Orders:
         assert isinstance(stage, Stage)
         revisions = [self._ledger[s].revision for s in stage.parents if not s.is_cache]
         key = job.id, stage.id, *revisions, *self._addresses.values()
+        if stage.barrier:
+            key += tuple(attempt.peers)
         messages: list[Message] = []
         payloads: list[Payload[Any]] = [stage.packed]
         if link.stage_key != key:
-            messages.append(self._stage(stage, job))
+            messages.append(self._stage(stage, job, attempt.peers))
         splits, cached = [], []
         work = stage.work(attempt.partition)
         for position, partition in () if work.recalled else stage.program.leaves(work.partition):
@@ -71,7 +74,7 @@ class Orders:
         link.broadcasts.update(broadcasts)
         return frames
 
-    def _stage(self, stage: Stage, job: JobRecord) -> Message:
+    def _stage(self, stage: Stage, job: JobRecord, peers: Sequence[int]) -> Message:
         shuffled = {}
         for parent in stage.parents:
             outputs = self._ledger[parent].outputs
@@ -84,6 +87,11 @@ class Orders:
             "program": stage.packed.data,
             "shuffled": shuffled,
             "addresses": dict(self._addresses),
-            "peers": ["127.0.0.1"] * stage.partitions if stage.barrier else None,
+            "peers": list(map(self._interface, peers)) if stage.barrier else None,
             **job.environment,
         }
+
+    def _interface(self, host: int) -> str:
+        """The host's IP address, where its transport's address shows that."""
+        match = re.fullmatch(r"([\d.]+):\d+", self._addresses.get(host, ""))
+        return match[1] if match else "127.0.0.1"

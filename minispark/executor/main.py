@@ -10,7 +10,7 @@ import pickle
 import socket
 import sys
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from .. import accumulators
 from ..batch import Stream
@@ -35,6 +35,16 @@ if TYPE_CHECKING:
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
+class Site(Protocol):
+    """Stands between an executor and a driver whose disk it may not see."""
+
+    def prepare(self, stage: Message) -> Message:
+        """The stage's `path` and `files` as they are here. Raises OSError."""
+
+    def for_driver(self, seen: Any) -> Any:
+        """What the watch has seen, as it would have been on the driver's machine."""
+
+
 class Executor:
     def __init__(
         self,
@@ -43,13 +53,16 @@ class Executor:
         folder: str,
         memory: int,
         connect: Connect | None,
+        site: Site | None = None,
     ) -> None:
+        self._site = site
         self._channel = Channel(connection)
         self._folder = folder
         self._memory = memory
         self._fetcher = Fetcher(host, folder, connect)
         self._broadcasts: dict[int, Broadcast[Any]] = {}
         self._stage: Message = {}
+        self._obstacle: OSError | None = None
         self._stage_cache: dict[Any, Any] = {}
         self._added_files = 0
         self._setup_done = 0
@@ -87,6 +100,15 @@ class Executor:
     def _enter_stage(self, stage: Message) -> None:
         self._stage, self._stage_cache = stage, {}
         self._fetcher.addresses = stage["addresses"]
+        self._prepare()
+
+    def _prepare(self) -> None:
+        stage, self._obstacle = self._stage, None
+        try:
+            stage = stage | self._site.prepare(stage) if self._site else stage
+        except OSError as error:
+            self._obstacle = error
+            return
         SparkFiles._root = stage["files"]
         if sys.path != stage["path"] or self._added_files != stage["added_files"]:
             sys.path[:] = stage["path"]
@@ -99,6 +121,8 @@ class Executor:
             self._setup_done += 1
 
     def _attempt(self, order: Message) -> Message:
+        if self._obstacle:
+            self._prepare()
         accumulators.begin_task()
         TaskContext._current = self._context(order)
         self._fetcher.transport_bytes = 0
@@ -108,6 +132,8 @@ class Executor:
             self._watch.begin_task()
         reply: Message
         try:
+            if self._obstacle:
+                raise MinisparkError(f"the program's files could not be shipped: {self._obstacle}")
             with contextlib.closing(task):
                 reply = self._run_profiled(task, order)
                 reply |= {"kind": "done", "updates": accumulators.task_updates()}
@@ -121,8 +147,11 @@ class Executor:
             reply = {"kind": "raised", **failures.report(error, task)}
         if self._watch:
             reply |= {"seen": self._watch.end_task(), "seconds": perf_counter() - began}
+            if self._site:
+                reply["seen"] = self._site.for_driver(reply["seen"])
         printing.flush()
         task.metrics["transport_bytes"] += self._fetcher.transport_bytes
+        reply |= {"lanes": task.lanes, "rows_written": task.rows_written}
         return reply | {"metrics": task.metrics, "warnings": list(task.warnings)}
 
     def _task(self, order: Message) -> Task:

@@ -19,6 +19,8 @@ class Demand:
         self._waiters: defaultdict[_Want, list[_Want]] = defaultdict(list)
         # A plain dict finds its first key ever more slowly as keys leave from the front.
         self.ready = OrderedDict[Task, None]()
+        self.arrivals: list[Task] | None = None
+        """Tasks that have become ready since the placement last looked, once it cares."""
         self.open_tasks = Counter[Stage]()
         wants: list[_Want] = [task for task in dict.fromkeys(results) if not is_done(*task)]
         seen = set(wants)
@@ -46,6 +48,11 @@ class Demand:
     def can_start(self, task: Task) -> bool:
         return self._blockers.get(task) == 0
 
+    def make_ready(self, task: Task) -> None:
+        self.ready[task] = None
+        if self.arrivals is not None:
+            self.arrivals.append(task)
+
     def complete(self, task: Task) -> None:
         self.ready.pop(task, None)
         self.open_tasks[task[0]] -= 1
@@ -64,4 +71,4 @@ class Demand:
                 if partition is None:
                     done.append(waiter)
                 else:
-                    self.ready[stage, partition] = None
+                    self.make_ready((stage, partition))

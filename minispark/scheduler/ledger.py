@@ -94,6 +94,14 @@ class Ledger:
             self._unheld.discard(stage.id)
         return dropped
 
+    def stored_on(self, host: int) -> list[Task]:
+        return [
+            (stage, partition)
+            for stage in self._with_files.values()
+            for partition, output in self[stage].outputs.items()
+            if output.host == host
+        ]
+
     def hold(self, stage_id: int) -> None:
         self._held.add(stage_id)
         self._unheld.discard(stage_id)

@@ -19,6 +19,7 @@ from . import model as m
 from .demand import Demand
 from .ledger import Ledger
 from .model import Task
+from .placement import Placement
 
 ATTEMPTS_AFTER_LOSS = 4
 _SPOILED = (
@@ -35,6 +36,8 @@ class Policy:
     """How often a task may raise."""
     max_result_bytes: int | None = None
     speculation: Speculation | None = None
+    locality_wait: float = 0.0
+    """For how long an executor stays idle before it takes tasks whose input is elsewhere."""
 
 
 @dataclass(eq=False)
@@ -56,7 +59,9 @@ class Scheduler:
         self.jobs: dict[int, Job] = {}
         self.attempts: dict[int, m.Attempt] = {}
         self._policy = policy
-        self._idle: dict[int, None] = {}
+        self._slots = policy.slots
+        self._placement = Placement(self.ledger, policy.locality_wait)
+        self._idle = self._placement.idle
         self._running: dict[Task, list[m.Attempt]] = {}
         self._attempt_ids = itertools.count()
         self._commands: list[m.Command] = []
@@ -73,9 +78,20 @@ class Scheduler:
                 if job := self.jobs.get(event.job):
                     self._end(job, m.Fail(job.id, event.reason, cancelled=True))
             case m.ExecutorUp():
-                self._idle[event.executor] = None
+                self._placement.add(event.executor, event.host)
             case m.ExecutorDown():
                 self._executor_down(event)
+            case m.Retire():
+                self._placement.remove(event.executor)
+            case m.HostDown():
+                for task in self.ledger.stored_on(event.host):
+                    self._undo(task)
+                self._replan()
+            case m.Resize():
+                self._slots = event.slots
+            case m.FailAll():
+                for job in list(self.jobs.values()):
+                    self._end(job, m.Fail(job.id, event.reason))
             case m.Raised():
                 if attempt := self._close(event.attempt):
                     limit = self._policy.attempts if event.retry else 1
@@ -95,29 +111,48 @@ class Scheduler:
             case _:
                 assert_never(event)
         self._launch_ready()
+        if isinstance(event, m.Tick | m.Resize):
+            self._refuse_wide_barriers()
         if isinstance(event, m.Tick) and self._policy.speculation:
             self._speculate(self._policy.speculation)
         commands, self._commands = self._commands, []
         return commands
+
+    def appetite(self) -> tuple[int, int]:
+        """How many executors could be busy now, and how many a barrier stage needs at once."""
+        jobs = self.jobs.values()
+        gangs = [s.partitions for job in jobs for s in job.demand.open_tasks if s.barrier]
+        tasks = len(self.attempts) + sum(len(job.demand.ready) for job in jobs)
+        spare = bool(jobs and self._policy.speculation)
+        return tasks + spare, max(gangs, default=1)
 
     # Jobs
 
     def _submit(self, job: Job) -> None:
         self.jobs[job.id] = job
         self._plan(job)
-        too_wide = [
-            s for s in job.demand.open_tasks if s.barrier and s.partitions > self._policy.slots
-        ]
-        if too_wide:
-            message = (
-                f"a barrier stage needs {too_wide[0].partitions} executors at once, and there are "
-                f"{self._policy.slots}; repartition it, or start the context with more cores"
-            )
-            self._end(job, m.Fail(job.id, message))
+        if refusal := self._too_wide(job):
+            self._end(job, m.Fail(job.id, refusal))
         elif self.ledger[job.stage].is_spoiled:
             self._end(job, m.Fail(job.id, _SPOILED))
         elif not job.partitions:
             self._end(job, m.Finish(job.id, {}))
+
+    def _too_wide(self, job: Job) -> str | None:
+        for stage in job.demand.open_tasks:
+            if stage.barrier and stage.partitions > self._slots:
+                return (
+                    f"a barrier stage needs {stage.partitions} executors at once, and there are "
+                    f"{self._slots}; repartition it, or start the context with more cores"
+                )
+        return None
+
+    def _refuse_wide_barriers(self) -> None:
+        """The cluster may have shrunk since a job began, or a lost stage be needed again."""
+        for job in list(self.jobs.values()):
+            if refusal := self._too_wide(job):
+                self._end(job, m.Fail(job.id, refusal))
+                self._launch_ready()
 
     def _plan(self, job: Job) -> None:
         def is_done(stage: m.Stage, partition: int | None) -> bool:
@@ -155,9 +190,10 @@ class Scheduler:
                 if len(gang) > len(self._idle):
                     return  # Keep the executors free until a barrier stage has enough.
                 if gang:
+                    peers: list[int] = []
                     for task in gang:
                         job.demand.ready.pop(task, None)
-                        self._launch(job, task)
+                        self._launch(job, task, peers)
                     break
             else:
                 return
@@ -169,7 +205,8 @@ class Scheduler:
             if task in self._running:
                 started.append(task)
             elif not stage.barrier:
-                chosen = [task]
+                best = self._placement.choose(job.demand, task, self._is_running, self._now)
+                chosen = [best] if best else []
                 break
             else:
                 gang = [(stage, partition) for partition in range(stage.partitions)]
@@ -180,15 +217,19 @@ class Scheduler:
             del job.demand.ready[task]
         return chosen
 
-    def _launch(self, job: Job, task: Task) -> None:
+    def _is_running(self, task: Task) -> bool:
+        return task in self._running
+
+    def _launch(self, job: Job, task: Task, peers: list[int]) -> None:
         stage, partition = task
-        executor = next(iter(self._idle))
-        del self._idle[executor]
+        executor, host = self._placement.take(task)
+        peers.append(host)
         launches = self.ledger[stage].launches
         self.ledger.note_reads(stage, partition)
         attempt = m.Attempt(
             next(self._attempt_ids), job.id, *task, launches[partition], executor, self._now
         )
+        attempt.peers = peers
         launches[partition] += 1
         job.running += 1
         self.attempts[attempt.id] = attempt
@@ -197,7 +238,7 @@ class Scheduler:
 
     def _speculate(self, rule: Speculation) -> None:
         for job, task in list(self._stragglers(rule))[: len(self._idle)]:
-            self._launch(job, task)
+            self._launch(job, task, [])
 
     def _stragglers(self, rule: Speculation) -> Iterator[tuple[Job, Task]]:
         for task, (attempt, *copies) in self._running.items():
@@ -213,13 +254,12 @@ class Scheduler:
 
     # Attempts that end
 
-    def _close(self, attempt_id: int, executor_lives: bool = True) -> m.Attempt | None:
+    def _close(self, attempt_id: int) -> m.Attempt | None:
         """Note that an attempt is over. Gives it back unless it is stale."""
         attempt = self.attempts.pop(attempt_id, None)
         if attempt is None:
             return None
-        if executor_lives:
-            self._idle[attempt.executor] = None
+        self._placement.free(attempt.executor)
         if job := self.jobs.get(attempt.job):
             job.running -= 1
         if attempt.abandoned:
@@ -311,9 +351,14 @@ class Scheduler:
             self._commands.append(m.Discard(outputs))
 
     def _executor_down(self, event: m.ExecutorDown) -> None:
-        self._idle.pop(event.executor, None)
+        was_retired = event.executor not in self._placement
+        self._placement.remove(event.executor)
         for attempt in [a for a in self.attempts.values() if a.executor == event.executor]:
-            if self._close(attempt.id, executor_lives=False):
+            if not self._close(attempt.id):
+                continue
+            if was_retired:
+                self._retry(attempt)
+            else:
                 message = (
                     f"the executor running partition {attempt.partition} of the stage at "
                     f"{attempt.stage.site} {event.cause}"
@@ -338,7 +383,7 @@ class Scheduler:
             return
         for job in self.jobs.values():
             if job.demand.can_start(task):
-                job.demand.ready[task] = None
+                job.demand.make_ready(task)
 
     def _input_lost(self, event: m.InputLost) -> None:
         attempt = self._close(event.attempt)

@@ -54,6 +54,8 @@ class Attempt:
     executor: int
     started: float
     abandoned: bool = False
+    peers: Sequence[int] = ()
+    """In a barrier stage, the host of each partition's attempt."""
 
 
 # Events
@@ -77,12 +79,39 @@ class Cancel:
 @dataclass(frozen=True)
 class ExecutorUp:
     executor: int
+    host: int = 0
 
 
 @dataclass(frozen=True)
 class ExecutorDown:
     executor: int
     cause: str
+
+
+@dataclass(frozen=True)
+class Retire:
+    """Give this executor no more tasks. If it then goes down, that is not its task's fault."""
+
+    executor: int
+
+
+@dataclass(frozen=True)
+class HostDown:
+    """All of this host's files are gone."""
+
+    host: int
+
+
+@dataclass(frozen=True)
+class Resize:
+    """From now on there can be this many executors."""
+
+    slots: int
+
+
+@dataclass(frozen=True)
+class FailAll:
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -136,7 +165,7 @@ class Tick:
 
 Event = (
     Submit | Cancel | ExecutorUp | ExecutorDown | Succeeded | Raised | InputLost
-    | Revised | Hold | Release | Tick
+    | Revised | Hold | Release | Tick | Retire | HostDown | Resize | FailAll
 )  # fmt: skip
 
 # Commands

@@ -1,0 +1,110 @@
+"""Divides the cluster among applications, with no IO or clock.
+
+Executors are dealt out one at a time, to whoever has fewest, until nobody wants or fits another.
+Every driver works this out for itself from the same published claims, so no process is in charge.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+# With more applications than cores, this is how long each one's turn lasts.
+TURN_SECONDS = 10.0
+_ROUNDING = 1e-6
+
+
+class Room(NamedTuple):
+    """What a node has, or what an executor takes."""
+
+    cores: float
+    memory: float
+    gpus: float
+
+    def holds(self, shape: Room) -> int:
+        ratios = (has / takes for has, takes in zip(self, shape, strict=True) if takes)
+        return max(0, int(min(ratios) + _ROUNDING))
+
+    def plus(self, other: Room, times: int = 1) -> Room:
+        return Room(*(mine + times * its for mine, its in zip(self, other, strict=True)))
+
+    def __str__(self) -> str:
+        gpus = f" and {self.gpus:g} GPU" if self.gpus else ""
+        return f"{self.cores:g} CPU, {self.memory / 2**20:.0f} MiB{gpus}"
+
+
+class Claim(NamedTuple):
+    application: str
+    shape: Room
+    wanted: int
+    gang: int
+    """Fewer executors than this are of no use to it."""
+    held: Sequence[str]
+    """The node of each of its executors, from the one that it would least like to lose."""
+    seconds: float
+    """For how long it has had enough to work with, or else has waited for that."""
+
+    @property
+    def turn(self) -> tuple[int, float, str]:
+        if len(self.held) < self.gang:
+            return 1, -self.seconds, self.application
+        return 0 if self.seconds < TURN_SECONDS else 2, self.seconds, self.application
+
+
+Plan = dict[str, Counter[str]]
+"""For each application, how many executors it is to have on each node."""
+
+
+def divide(nodes: Mapping[str, Room], claims: Iterable[Claim]) -> Plan:
+    ordered = sorted(claims, key=lambda claim: claim.turn)
+    dealt = _deal(nodes, ordered)
+    return _with_fewest_moves(nodes, ordered, dealt) or dealt
+
+
+def _deal(nodes: Mapping[str, Room], claims: Sequence[Claim]) -> Plan:
+    left = dict(sorted(nodes.items()))
+    plan: Plan = {claim.application: Counter() for claim in claims}
+    queue = [(0, position) for position in range(len(claims))]
+    while queue:
+        count, position = heapq.heappop(queue)
+        claim = claims[position]
+        step = 1 if count else claim.gang
+        if count + step <= claim.wanted and _place(left, claim, step, plan):
+            heapq.heappush(queue, (count + step, position))
+    return plan
+
+
+def _with_fewest_moves(
+    nodes: Mapping[str, Room], claims: Sequence[Claim], dealt: Plan
+) -> Plan | None:
+    """The same numbers, with executors staying where they are, if the rest can then be fitted."""
+    left = dict(sorted(nodes.items()))
+    plan: Plan = {claim.application: Counter() for claim in claims}
+    for claim in claims:
+        for node in claim.held[: dealt[claim.application].total()]:
+            if node in left and left[node].holds(claim.shape):
+                left[node] = left[node].plus(claim.shape, -1)
+                plan[claim.application][node] += 1
+    for claim in claims:
+        missing = dealt[claim.application].total() - plan[claim.application].total()
+        if not _place(left, claim, missing, plan):
+            return None
+    return plan
+
+
+def _place(left: dict[str, Room], claim: Claim, count: int, plan: Plan) -> bool:
+    """All of them or none. Nodes with GPUs are left for last, as others may need just those."""
+    chosen = Counter[str]()
+    for node in sorted(left, key=lambda node: (left[node].gpus > 0, node not in claim.held)):
+        if chosen.total() == count:
+            break
+        if fit := min(left[node].holds(claim.shape), count - chosen.total()):
+            chosen[node] = fit
+    if chosen.total() < count:
+        return False
+    for node, fit in chosen.items():
+        left[node] = left[node].plus(claim.shape, -fit)
+    plan[claim.application] += chosen
+    return True

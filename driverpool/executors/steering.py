@@ -1,0 +1,126 @@
+"""Shows the scaler the load and the cluster, acts on its decisions, and explains long waits."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+
+from ... import ports
+from ...settings import Allocation
+from . import nodes
+from .board import Board
+from .briefing import say
+from .fleet import Fleet
+from .scaling import Decision, Held, Scaler
+from .shares import Room
+
+_STARTS_TRIED = 3
+_QUIET_WAIT_SECONDS = 15.0
+# A lost node may be on its way back.
+_NO_NODE_SECONDS = 60.0
+
+
+class Steering:
+    def __init__(
+        self,
+        fleet: Fleet,
+        shape: Room,
+        allocation: Allocation,
+        emit: Callable[[ports.ClusterEvent], None],
+    ) -> None:
+        application, now = os.urandom(8).hex(), time.monotonic()
+        self._fleet = fleet
+        self._shape = shape
+        self._most = allocation.most
+        self._emit = emit
+        self._scaler = Scaler(application, shape, allocation, now)
+        self._board = Board(application)
+        self._load = ports.Load(0, 1, {})
+        self._slots: int | None = None
+        self._has_posted = self._has_explained = False
+        self._served_at = self._fitted_at = now
+        self._resize(nodes.census())
+
+    def note(self, load: ports.Load) -> None:
+        now = time.monotonic()
+        if not self._load.tasks:
+            self._served_at = self._fitted_at = now
+        self._load = load
+        self._scaler.note(load, now)
+
+    def steer(self) -> None:
+        fleet, now = self._fleet, time.monotonic()
+        if fleet.slots or fleet.hosts:
+            fleet.tend(now)
+        census = nodes.census()
+        self._resize(census)
+        if not fleet.slots and not self._scaler.wanted(now):
+            self.stop()
+            return
+        held = [
+            Held(slot.id, slot.node, self._busy_since(slot.executor), slot.recalled_at)
+            for slot in fleet.slots.values()
+            if slot.node
+        ]
+        self._board.post(self._scaler.claim(held, now))
+        self._has_posted = True
+        others, pending = self._board.others(now), len(fleet.pending)
+        decision = self._scaler.decide(held, pending, others, census.workers, nodes.unused(), now)
+        self._carry_out(decision, census, now)
+        self._watch_wait(census, len(others), now)
+
+    def stop(self) -> None:
+        if self._has_posted:
+            self._has_posted = False
+            self._board.withdraw()
+
+    def _busy_since(self, executor: int | None) -> float | None:
+        return None if executor is None else self._load.busy.get(executor)
+
+    def _resize(self, census: nodes.Census) -> None:
+        fit = census.fit_ever(self._shape)
+        if (slots := min(fit, self._most or fit)) != self._slots:
+            self._slots = slots
+            self._emit(ports.Resized(slots))
+
+    def _carry_out(self, decision: Decision, census: nodes.Census, now: float) -> None:
+        fleet = self._fleet
+        if decision.requests < 0:  # First, or they would take the places that are given back.
+            for slot in fleet.pending[decision.requests :]:
+                fleet.drop(slot)
+        for actor in (*decision.recall, *decision.evict):
+            fleet.recall(fleet.slots[actor], now, is_urgent=actor in decision.evict)
+        # After a failed start, one actor at a time tries again, and only if there is work for it.
+        if fleet.mishaps:
+            is_trying = any(not slot.has_started for slot in fleet.slots.values())
+            decision.requests = min(decision.requests, bool(self._load.tasks and not is_trying))
+        for _ in range(decision.requests):
+            fleet.request(self._shape, census.barred)
+
+    def _watch_wait(self, census: nodes.Census, others: int, now: float) -> None:
+        fleet = self._fleet
+        running = sum(slot.has_started for slot in fleet.slots.values())
+        if census.fit_ever(self._shape):
+            self._fitted_at = now
+        if not self._load.tasks or running >= self._load.gang:
+            self._served_at, self._has_explained = now, False
+        elif len(fleet.mishaps) >= _STARTS_TRIED and not any(s.node for s in fleet.slots.values()):
+            self._emit(ports.NoExecutors(_cannot_start(fleet.mishaps[-1])))
+            del fleet.mishaps[1:]
+        elif now - self._fitted_at > _NO_NODE_SECONDS:
+            self._emit(ports.NoExecutors(census.refusal(self._shape)))
+        elif now - self._served_at > _QUIET_WAIT_SECONDS and not self._has_explained:
+            self._has_explained = True
+            say(
+                f"waiting for Ray to place {self._load.gang - running} executor(s) of "
+                f"{self._shape}. Its nodes have room for {census.fit_now(self._shape)} in all, "
+                f"and {others} other minispark application(s) are running; see `ray status`"
+            )
+
+
+def _cannot_start(cause: str) -> str:
+    return (
+        f"executors cannot start on the Ray cluster: {cause}\n  every node needs the driver's "
+        "version of minispark, a local_dir that it can write, and a route to the driver"
+    )
