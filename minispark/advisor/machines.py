@@ -32,6 +32,12 @@ def describe(
     return Cluster(
         1 if hosts is None else hosts,
         settings.parse_master("local[*]").cores if cores is None else cores,
-        settings._machine_memory() >> 20 if memory_mb is None else memory_mb,
-        gpus or 0,
+        settings.machine_memory() >> 20 if memory_mb is None else memory_mb,
+        _gpus_here() if gpus is None else gpus,
     )
+
+
+def _gpus_here() -> int:
+    from ..gpu.devices import discover
+
+    return sum(not device.is_simulated for device in discover().devices)

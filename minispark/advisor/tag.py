@@ -7,6 +7,7 @@ import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from textwrap import fill
 from typing import Any
 
 from ..errors import SettingError
@@ -14,12 +15,11 @@ from ..errors import SettingError
 VERSION = 1
 # Resizes a `local` master, even one that the script names.
 EXECUTORS_KEY = "spark.minispark.executors"
-_ROW_MEMORY_KEY = "minispark.executor_memory"
+_WIDTH = 100
 _LEAST = {
     "executors": 1,
     "executor_cores": 1,
     "executor_memory_mb": 16,
-    "row_memory_mb": 16,
     "driver_cores": 1,
     "driver_memory_mb": 1,
     "partitions": 1,
@@ -31,9 +31,7 @@ class Tag:
     executors: int
     executor_cores: int
     executor_memory_mb: int
-    """All that an executor's process takes, in MiB."""
-    row_memory_mb: int
-    """The part of that which operators may fill before they spill."""
+    """All that an executor's process takes. Operators spill at their share of it."""
     driver_cores: int
     driver_memory_mb: int
     partitions: int
@@ -45,7 +43,8 @@ class Tag:
     notes: tuple[str, ...] = ()
 
     def to_json(self) -> str:
-        return json.dumps({"version": VERSION, **asdict(self)}, indent=2) + "\n"
+        document = {"version": VERSION, **asdict(self), "flags": self.flags()}
+        return json.dumps(document, indent=2) + "\n"
 
     def configuration(self, given: Mapping[str, str] | None = None) -> dict[str, str]:
         """The SparkConf entries that apply it on minispark. Those `given` by the user win."""
@@ -56,28 +55,40 @@ class Tag:
             "spark.master": f"local[{processes}]",
             EXECUTORS_KEY: processes,
             "spark.executor.memory": f"{self.executor_memory_mb}m",
-            _ROW_MEMORY_KEY: f"{self.row_memory_mb}m",
             "spark.driver.memory": f"{self.driver_memory_mb}m",
             "spark.default.parallelism": str(self.partitions),
         }
-        if "spark.executor.memory" in given:
-            del values[_ROW_MEMORY_KEY]
+        if not self.gpu:
+            values["minispark.device"] = "cpu"
         if given.get("spark.master", "").startswith("local"):
             del values[EXECUTORS_KEY]
         return values | dict(given)
 
     def flags(self) -> str:
         """For spark-submit, and so for `minispark submit`."""
-        words = ["--master", f"local[{self.executors * self.executor_cores}]"]
+        words = ["--num-executors", str(self.executors)]
+        words += ["--executor-cores", str(self.executor_cores)]
         words += ["--executor-memory", f"{self.executor_memory_mb}m"]
         words += ["--driver-memory", f"{self.driver_memory_mb}m"]
         words += ["--conf", f"spark.default.parallelism={self.partitions}"]
+        if self.cluster.get("hosts", 1) == 1:
+            words[:0] = ["--master", f"local[{self.executors * self.executor_cores}]"]
         return shlex.join(words)
 
     def describe(self) -> str:
-        """For people: each figure with its reason, then the flags."""
-        lines = [f"{name} {getattr(self, name)}: {why}" for name, why in self.reasons.items()]
-        return "\n".join([*lines, *self.notes, self.flags()])
+        """For people: each figure with its reason, the notes, and the flags."""
+        lines = []
+        for name, reason in self.reasons.items():
+            value = getattr(self, name)
+            shown = ("yes" if value else "no") if name == "gpu" else str(value)
+            label = name.removesuffix("_mb").replace("_", " ")
+            head = f"{label:<17}{shown + 'm' * name.endswith('_mb'):>7}  "
+            lines.append(fill(reason, _WIDTH, initial_indent=head, subsequent_indent=" " * 26))
+        notes = [
+            fill(note, _WIDTH, break_long_words=False, break_on_hyphens=False)
+            for note in self.notes
+        ]
+        return "\n\n".join(filter(None, ["\n".join(lines), "\n".join(notes), self.flags()]))
 
 
 def read_tag(path: str | os.PathLike[str]) -> Tag:

@@ -2,7 +2,51 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from enum import Enum
+
+# What one of COStream's units takes in Python. Measured work is given in the same units.
+UNIT_SECONDS = 12e-9
+
+
+class Overflow(Enum):
+    """What happens to rows that outgrow an operator's share of the memory."""
+
+    PASSES_ON = "they go on early, which costs next to nothing"
+    SPILLS = "they are written to disk and read again"
+    GROWS = "nothing: the user's function holds them"
+
+
+@dataclass(frozen=True)
+class Holding:
+    """Rows that are in memory at the same time, if one task did all of a part."""
+
+    what: str
+    bytes: float
+    growth: float = 1
+    """One of n tasks holds n ** -growth of them: 1 if they divide evenly, 0 if each has all."""
+    limit: float = math.inf
+    """The most that the operator takes, however much memory there is."""
+    overflow: Overflow = Overflow.SPILLS
+    of_share: float = 1
+    """How much of its share the operator fills."""
+
+
+@dataclass(frozen=True)
+class Cut:
+    """How the number of a part's tasks follows from `spark.default.parallelism`."""
+
+    file_bytes: float = 0
+    """The size of files that are cut on the grid."""
+    multiple: int = 1
+    """Without files, there are this many tasks for each partition,"""
+    least: int = 1
+    """or as many more waves as it takes to have this many."""
+    fixed: int | None = None
+    """The program or its files leave no choice."""
+    largest: float = 0
+    """The share of the work in a piece that cannot be divided: one file, or one key."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +82,27 @@ class Part:
     """It runs on columns or as machine code, and not row by row in Python."""
     numeric_work: float = 0
     """The share of `work`, in the same units, that is arithmetic which a GPU could take."""
+    measured: Measured | None = None
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What a run shows of a part, where an analysis must assume. `work` then covers everything."""
+
+    cut: Cut
+    base_bytes: float
+    """An executor's size with the interpreter, its libraries and one batch."""
+    task_seconds: float = 0
+    """What a task takes however few its rows."""
+    holdings: tuple[Holding, ...] = ()
+    holders: int = 1
+    """How many operators share the memory."""
+    written_growth: float = 1
+    """As `Holding.growth`. `written_bytes` is what a single task would write."""
+    is_shuffled: bool = False
+    is_barrier: bool = False
+    is_streamed: bool = False
+    """The driver takes its results one task at a time."""
 
 
 @dataclass(frozen=True)
@@ -45,3 +110,7 @@ class Workload:
     parts: tuple[Part, ...]
     notes: tuple[str, ...] = ()
     """What the reader of the tag should know about these figures."""
+    driver_bytes: float | None = None
+    """The driver's measured size, apart from the parts' results."""
+    start_seconds: float | None = None
+    """What an executor was seen to spend on loading libraries and compiling."""

@@ -1,0 +1,98 @@
+"""What is assumed of a part that has been analysed and not run."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from .units import MIB
+from .workload import UNIT_SECONDS, Cut, Holding, Measured, Overflow, Part, Workload
+
+# Each pair is for the Python lane and for the compiled one.
+_WORK = 1, 0.1
+_ROW_SECONDS = 400e-9, 40e-9
+_PARSING_SECONDS = 5e-9, 8e-9
+_MOVING_SECONDS = 15e-9, 2e-9
+_TASK_SECONDS = 0.0005, 0.003
+_BASE_BYTES = 12 * MIB, 30 * MIB
+_BATCH_FACTOR = 8, 25
+_OBJECT_FACTOR = 4, 3
+_KEY_BYTES = 100, 40
+_START_SECONDS = 0.0, 0.3
+_DRIVER_BYTES = 18 * MIB
+_COMPILED_FROM_BYTES = MIB
+_UNFOLDED_ROWS = 1 << 19
+_REDUCER_BYTES = 128 * MIB
+_TYPICAL_TASKS = 8
+
+
+def completed(workload: Workload) -> Workload:
+    """With every figure that a run would have given."""
+    input_bytes = sum(part.input_bytes for part in workload.parts)
+    is_large = input_bytes >= _COMPILED_FROM_BYTES
+    # From there on, even the Python lane's rows are stored as columns.
+    loads = is_large and any(part.is_compiled or part.written_bytes for part in workload.parts)
+    base = _BASE_BYTES[loads] + max(
+        (_BATCH_FACTOR[p.is_compiled] * min(p.input_bytes / 6, MIB) for p in workload.parts),
+        default=0,
+    )
+    parts = [
+        part if part.measured else _assumed(part, part.is_compiled and is_large, base, input_bytes)
+        for part in workload.parts
+    ]
+    start = workload.start_seconds
+    return replace(
+        workload,
+        parts=tuple(parts),
+        driver_bytes=workload.driver_bytes or _DRIVER_BYTES,
+        start_seconds=_START_SECONDS[loads] if start is None else start,
+    )
+
+
+def _assumed(part: Part, is_compiled: bool, base: float, input_bytes: float) -> Part:
+    seconds = part.rows * _ROW_SECONDS[is_compiled]
+    seconds += part.input_bytes * _PARSING_SECONDS[is_compiled]
+    seconds += (part.read_bytes + part.written_bytes) * _MOVING_SECONDS[is_compiled]
+    growth = 1.0
+    if part.is_combining and part.keys:
+        # Few keys are all in every task. Many are like words, of which more text has ever more.
+        growth = min(max(math.log(part.keys) / math.log(max(part.rows, 2)) - 0.2, 0), 1)
+    measured = Measured(
+        _cut(part, input_bytes),
+        base,
+        _TASK_SECONDS[is_compiled],
+        _holdings(part, is_compiled, growth),
+        1 + part.is_combining,
+        growth,
+        is_shuffled=part.is_combining,
+    )
+    return replace(
+        part,
+        work=part.work * _WORK[is_compiled] + seconds / UNIT_SECONDS,
+        numeric_work=part.numeric_work * _WORK[True] * is_compiled,
+        shared_bytes=part.shared_bytes * _OBJECT_FACTOR[False],
+        result_bytes=part.result_bytes * (1 + 2 * _OBJECT_FACTOR[False]),
+        measured=measured,
+    )
+
+
+def _cut(part: Part, input_bytes: float) -> Cut:
+    if part.max_tasks == 1:
+        return Cut(fixed=1)
+    largest = 1 / part.max_tasks if part.max_tasks else 0
+    if part.input_bytes:
+        return Cut(part.input_bytes, largest=largest)
+    if input_bytes and (part.is_combining or not part.keys):  # A cache keeps its input's cut.
+        return Cut(input_bytes, largest=largest)
+    return Cut(least=math.ceil(input_bytes / _REDUCER_BYTES), largest=largest)
+
+
+def _holdings(part: Part, is_compiled: bool, growth: float) -> tuple[Holding, ...]:
+    size = part.held_bytes * _OBJECT_FACTOR[is_compiled] + part.keys * _KEY_BYTES[is_compiled]
+    overflow = Overflow.PASSES_ON if part.is_combining else Overflow.SPILLS
+    held = Holding("its totals" if part.keys else "its rows", size, growth, overflow=overflow)
+    if not (is_compiled and part.is_combining and part.keys):
+        return (held,)
+    each = _OBJECT_FACTOR[True] * part.held_bytes / part.keys
+    total = max(each * part.rows, _OBJECT_FACTOR[True] * (part.input_bytes + part.read_bytes))
+    return held, Holding("its totals", total, 1, each * _UNFOLDED_ROWS, overflow)

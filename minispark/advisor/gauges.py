@@ -1,0 +1,28 @@
+"""This process's time and memory, in ways that other work on the machine disturbs little."""
+
+from __future__ import annotations
+
+import contextlib
+import resource
+import sys
+import time
+
+
+def busy_seconds() -> float:
+    """A clock that stands still while this thread waits for a core, but not for a file."""
+    try:
+        with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
+            waited = int(file.read(100).split()[1]) / 1e9
+    except OSError:
+        waited = 0
+    return time.perf_counter() - waited
+
+
+def peak_bytes() -> int:
+    """The most memory that it has had, less the pages of files, which the system can drop."""
+    with contextlib.suppress(OSError, KeyError), open("/proc/self/status", "rb") as file:
+        fields = dict(line.split(b":", 1) for line in file)
+        peak, of_files = (int(fields[name].split()[0]) for name in (b"VmHWM", b"RssFile"))
+        return (peak - of_files) << 10
+    most = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return most if sys.platform == "darwin" else most << 10

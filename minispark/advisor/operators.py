@@ -1,0 +1,166 @@
+"""How each operator's rows, and the memory that it holds, grow from the sample to the real run."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from .records import Flow
+from .workload import Cut, Holding, Overflow
+
+# These follow the executor's operators.
+_COLUMN_FACTOR = 3
+_SORT_RUN_BYTES = 160 << 20
+_ROUTING_BYTES = 4 << 20
+_UNFOLDED_ROWS = 1 << 19
+_UNFOLDED_FOR_EACH_KEY = 4
+_PROBE_ROWS = 1 << 18
+_ENTRY_BYTES = 60
+_COLUMN_KEY_BYTES = 40
+_TYPICAL_TASKS = 8
+
+
+@dataclass(frozen=True)
+class Keys:
+    seen: float
+    total: float
+    growth: float
+    """As `Holding.growth`, for tasks that have not been through the shuffle."""
+    commonest: float
+    """The share of the rows that one key has."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Those at one point of the plan. The first two figures are the sample's."""
+
+    count: float
+    bytes: float
+    scale: float
+    cut: Cut
+    weight: float
+    """The real bytes by which the planner counts reducers."""
+    keys: Keys | None = None
+    key_scale: float | None = None
+    """Where rows are groups, the scale of their number."""
+    is_sorted: bool = False
+
+    def scale_of(self, made: Flow) -> float:
+        """Of what is made of them. Groups that have been summed up grow only in number."""
+        size = made.column_bytes + made.object_bytes / 5
+        return self.key_scale if self.key_scale and size < self.bytes / 2 else self.scale
+
+
+def together(sides: Sequence[Rows]) -> Rows:
+    size = sum(side.bytes for side in sides)
+    largest = max(sides, key=lambda side: side.bytes * side.scale)
+    scale = sum(side.bytes * side.scale for side in sides) / size if size else largest.scale
+    count = sum(side.count for side in sides)
+    return Rows(count, size, scale, largest.cut, max(side.weight for side in sides))
+
+
+def apply(
+    kind: str, parents: Sequence[Rows], sides: Sequence[Flow], output: Flow, keys: Keys | None
+) -> tuple[Rows, list[Holding]]:
+    """`sides` and `output` are what went in and came out, and `keys` those of the latter."""
+    first, every = parents[0], together(parents)
+    held = [_held(flow) * parent.scale for flow, parent in zip(sides, parents, strict=True)]
+    match kind:
+        case "Combine":
+            return _combined(first, sides[0], output, keys)
+        case "Aggregate":
+            scale = first.keys.total / first.keys.seen if first.keys else first.scale
+            totals = Holding("its totals", _totals(output) * scale)
+            unfolded = _unfolded(first, sides[0], output, output.rows * scale)
+            return replace(first, scale=scale), [totals, *unfolded]
+        case "Group":
+            scales = [p.keys.total / p.keys.seen if p.keys else p.scale for p in parents]
+            return replace(every, key_scale=max(scales)), [Holding("its groups", sum(held))]
+        case "Join" | "WholeJoin":
+            return _joined(parents, sides, kind == "WholeJoin")
+        case "SortWithin":
+            return first, [Holding("its sort", held[0], limit=_SORT_RUN_BYTES)]
+        case "Cartesian":
+            product = replace(every, scale=first.scale * parents[1].scale)
+            return product, [Holding("one side of a product", held[1], growth=0.5)]
+        case "Coalesce":
+            return first, []
+        case "Union":
+            fixed = [parent.cut.fixed for parent in parents]
+            cut = Cut(
+                sum(parent.cut.file_bytes for parent in parents),
+                sum(parent.cut.multiple for parent in parents),
+                fixed=sum(filter(None, fixed)) if all(fixed) else None,
+            )
+            return replace(every, cut=cut, weight=sum(parent.weight for parent in parents)), []
+    return first if len(parents) == 1 else every, []
+
+
+def on_reading(stored: Rows, flow: Flow) -> list[Holding]:
+    if not stored.is_sorted:
+        return []
+    size = _held(flow) * stored.scale
+    return [Holding("its sort", size, 1, _SORT_RUN_BYTES, Overflow.PASSES_ON, of_share=0.5)]
+
+
+def on_storing(sink: str, flow: Flow, scale: float) -> list[Holding]:
+    size = _held(flow) * scale
+    if sink == "Sort":
+        return [Holding("its sort", size, 1, _SORT_RUN_BYTES, Overflow.PASSES_ON)]
+    if sink == "Shuffle":
+        return [Holding("its shuffle", size, 1, 3 * _ROUTING_BYTES, Overflow.PASSES_ON)]
+    if sink == "Collect":
+        pickled = 3 * (flow.column_bytes + flow.object_bytes / 4) * scale
+        return [Holding("its result", pickled, overflow=Overflow.GROWS)]
+    return []
+
+
+def _held(flow: Flow) -> float:
+    return _COLUMN_FACTOR * flow.column_bytes + flow.object_bytes
+
+
+def _totals(flow: Flow) -> float:
+    return _held(flow) + (_COLUMN_KEY_BYTES if flow.column_bytes else 0) * flow.rows
+
+
+def _combined(
+    rows: Rows, taken: Flow, output: Flow, keys: Keys | None
+) -> tuple[Rows, list[Holding]]:
+    if keys is None:
+        return rows, []
+    each = _totals(output) / output.rows
+    totals = Holding("its totals", each * keys.total, keys.growth, overflow=Overflow.PASSES_ON)
+    in_a_task = keys.total * _TYPICAL_TASKS**-keys.growth
+    scale = in_a_task * _TYPICAL_TASKS / output.rows if rows.scale > 1 else 1
+    made = replace(rows, scale=scale, keys=keys, key_scale=None)
+    return made, [totals, *_unfolded(rows, taken, output, in_a_task)]
+
+
+def _unfolded(rows: Rows, taken: Flow, output: Flow, keys: float) -> list[Holding]:
+    """Columns wait until there are enough of them to fold."""
+    if not output.column_bytes or not taken.rows:
+        return []
+    each = _COLUMN_FACTOR * taken.column_bytes / taken.rows
+    most = each * max(_UNFOLDED_ROWS, _UNFOLDED_FOR_EACH_KEY * keys)
+    return [Holding("its totals", each * taken.rows * rows.scale, 1, most, Overflow.PASSES_ON)]
+
+
+def _joined(
+    parents: Sequence[Rows], sides: Sequence[Flow], is_whole: bool
+) -> tuple[Rows, list[Holding]]:
+    (left, right), (probes, table) = parents, sides
+    # A table that every task reads has passed once for each.
+    share = min(right.count / table.rows, 1) if is_whole and table.rows else 1
+    entries = table.rows * (_COLUMN_KEY_BYTES if table.column_bytes else 2 * _ENTRY_BYTES)
+    size = (_held(table) + entries) * share * right.scale
+    holdings = [Holding("a join's table", size, growth=0 if is_whole else 1)]
+    if probes.column_bytes:
+        each = _held(probes) / probes.rows + _COLUMN_KEY_BYTES
+        most = each * max(_PROBE_ROWS, 2 * table.rows * share * right.scale * is_whole)
+        total = each * probes.rows * left.scale
+        holdings.append(Holding("a join's rows", total, 1, most, Overflow.PASSES_ON))
+    # Two samples match less than their inputs do, unless they were in the same order.
+    scale = max(left.scale, right.scale) * math.sqrt(min(left.scale, right.scale))
+    made = replace(together(parents), scale=scale)
+    return replace(made, cut=left.cut) if is_whole else made, holdings

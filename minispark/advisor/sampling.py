@@ -1,0 +1,262 @@
+"""Stands a sample in for an input: the first rows of a few splits, spread over all of it."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..batch import Batch, Chunk, RangeBlock, TextBlock, rows_of
+from ..files.grid import SMALL_CELL_BYTES, PieceSplit
+from ..files.lines import RUN_BYTES
+from ..files.stores import InputFile
+from ..plan.collections import Collection
+from ..ports import ReadReport, Source, Split
+from . import probes
+from .gauges import busy_seconds
+from .records import PIECES, Input, Options
+from .workload import Cut
+
+WHOLE_BYTES = 1 << 20
+_PIECE_BYTES = 32 << 10, 512 << 10
+# The planner should choose as for the real input, but not make hundreds of tasks of the sample.
+_MOST_WEIGHT = 200 << 20
+_COUNTED_BYTES = 4 << 20
+_COUNTING_SECONDS = 1.0
+_SAMPLE_SECONDS = 4.0
+_FIRST_STEPS = 256, 16
+
+
+@dataclass(frozen=True)
+class SampleSplit:
+    """`take` rows of a split, after `skip`; fewer if they would take over `seconds`."""
+
+    split: Split
+    name: str
+    size: int
+    skip: int = 0
+    take: int | None = None
+    """None for all."""
+    expected: int = 0
+    seconds: float | None = None
+
+    def read(self, report: ReadReport) -> Iterator[Chunk]:
+        wanted = math.inf if self.take is None else self.take
+        stops = [self.expected // step + 1 for step in _FIRST_STEPS] if self.seconds else []
+        given, timed, spent = 0, 0, 0.0
+        if self.take is not None:
+            probes.shortened(self.name)
+        for chunk in self._chunks(report):
+            start, rows = 0, len(chunk)
+            while start < rows and given < wanted:
+                count = int(
+                    min(rows - start, wanted - given, *(s - given for s in stops if s > given))
+                )
+                began, modules = busy_seconds(), len(sys.modules)
+                probes.took(self.name, count)
+                yield chunk if count == rows else _part(chunk, start, start + count)
+                start, given = start + count, given + count
+                if self.seconds and len(sys.modules) == modules:
+                    timed, spent = timed + count, spent + busy_seconds() - began
+                    # The first rows also pay for what a function sets up, so they are not judged.
+                    if timed > stops[0] or spent > self.seconds:
+                        wanted = min(wanted, given + int((self.seconds - spent) * timed / spent))
+            if given >= wanted:
+                probes.shortened(self.name)
+                return
+
+    def _chunks(self, report: ReadReport) -> Iterator[Batch | list[Any]]:
+        """Rows that are parsed and not used are no part of the sample, nor is their time."""
+        began, position = busy_seconds(), 0
+        end = math.inf if self.take is None else self.skip + self.take
+        for lazy in self.split.read(report):
+            chunk = lazy if isinstance(lazy, Batch | list) else list(lazy)
+            rows = len(chunk)
+            first, last = max(self.skip - position, 0), int(min(end - position, rows))
+            position += rows
+            probes.discount((busy_seconds() - began) * (1 - max(last - first, 0) / max(rows, 1)))
+            if first < last:
+                yield chunk if last - first == rows else _part(chunk, first, last)
+            began = busy_seconds()
+
+
+def _part(chunk: Batch | list[Any], start: int, end: int) -> Batch | list[Any]:
+    """Of the same kind, so that it takes the same lane."""
+    began = busy_seconds()
+    part: Batch | list[Any]
+    if isinstance(chunk, TextBlock):
+        rest = chunk.data.split(b"\n", start)[-1] if start else chunk.data
+        data = rest[: len(rest) - len(rest.split(b"\n", end - start)[-1])]
+        part = TextBlock(data, [(chunk.origin(start) or "", len(data))])
+    elif isinstance(chunk, RangeBlock):
+        part = RangeBlock(chunk.numbers[start:end])
+    elif isinstance(chunk, list):
+        part = chunk[start:end]
+    else:
+        from ..tables.block import TableBlock
+
+        if isinstance(chunk, TableBlock):
+            part = TableBlock(chunk.table.slice(start, end - start), chunk.location)
+        else:
+            part = list(rows_of(chunk))[start:end]
+    probes.discount(busy_seconds() - began)
+    return part
+
+
+class Sampled:
+    """A source that gives the sample of another."""
+
+    def __init__(
+        self,
+        source: Source,
+        name: str,
+        options: Options,
+        saver: Callable[[InputFile], int | None],
+        beyond: float,
+    ) -> None:
+        """`saver` gives the stage of this run that wrote a file. `beyond` is as in `Input`."""
+        self.source = source
+        self._name = name
+        self._options = options
+        self._saver = saver
+        self._beyond = beyond
+
+    def __str__(self) -> str:
+        return str(self.source)
+
+    def splits(self) -> Sequence[Split]:
+        return self._sample[1]
+
+    @property
+    def input(self) -> Input:
+        return self._sample[0]
+
+    @property
+    def scale(self) -> float:
+        """How many times larger than its sample the input is meant to be."""
+        taken = sum(s.take or 0 for s in self.splits() if isinstance(s, SampleSplit))
+        return self._beyond * (max(self.input.rows / taken, 1) if taken else 1)
+
+    @cached_property
+    def _sample(self) -> tuple[Input, Sequence[Split]]:
+        real = self.source.splits()
+        cut = _cut_of(self.source, real, self._beyond)
+        pieces = [p for split in real if isinstance(split, PieceSplit) for p in split.pieces]
+        savers = [self._saver(piece.file) for piece in pieces]
+        saver = None if None in savers else max(filter(None, savers), default=None)
+        # What the run itself saved is a sample already, and a survey must see all it is given.
+        if saver or self._name.startswith("survey("):
+            size = sum(split.size for split in real)
+            return Input(self._name, size, 0, len(real), cut, saver, self._beyond), real
+        size, rows = _measure(real)
+        limit = self._options.sample_bytes
+        is_whole = self._name in self._options.whole
+        seconds = _SAMPLE_SECONDS if limit is None and not is_whole else None
+        if is_whole or size <= (limit or WHOLE_BYTES):
+            each = int(rows / max(len(real), 1))
+            seconds = seconds and seconds / max(len(real), 1)
+            sample = [SampleSplit(s, self._name, s.size, 0, None, each, seconds) for s in real]
+        else:
+            sample = list(self._pieces(real, size, rows, seconds))
+        return Input(self._name, size, rows, len(sample), cut, beyond=self._beyond), sample
+
+    def _pieces(
+        self, real: Sequence[Split], size: float, rows: float, seconds: float | None
+    ) -> Iterator[SampleSplit]:
+        """The last is larger. It shows a full batch's memory, and what grows with the rows."""
+        real = [split for split in real if split.size] or real
+        count = min(len(real), PIECES) if isinstance(self.source, Collection) else PIECES
+        if (limit := self._options.sample_bytes) is None:
+            small = min(max(size / 100, _PIECE_BYTES[0]), _PIECE_BYTES[1])
+            large = min(size / 6, RUN_BYTES)
+        else:
+            small = limit / (count + 1)
+            large = 2 * small
+        weight = int(min(sum(s.size for s in real) * self._beyond, _MOST_WEIGHT) / count)
+        seconds = seconds and seconds / count
+        skips: dict[int, int] = {}
+        for piece, index in enumerate(_spread(real, count)):
+            take = math.ceil(rows / size * (large if piece == count - 1 else small))
+            skip = skips.get(index, 0)
+            skips[index] = skip + take
+            yield SampleSplit(real[index], self._name, weight, skip, take, take, seconds)
+
+
+def _spread(splits: Sequence[Split], count: int) -> Iterator[int]:
+    """The splits at even steps through the bytes. The first is among them: it may have a header."""
+    total, passed, index = sum(split.size for split in splits), 0, 0
+    for step in range(count):
+        while step and index + 1 < len(splits):
+            if (passed + splits[index].size) * count > total * (step + 0.5):
+                break
+            passed, index = passed + splits[index].size, index + 1
+        yield index
+
+
+class _Counter:
+    def __init__(self) -> None:
+        self.stored = 0
+
+    def add_input_bytes(self, count: int) -> None:
+        self.stored += count
+
+    def warn(self, message: str) -> None:
+        return
+
+
+def _measure(splits: Sequence[Split]) -> tuple[float, float]:
+    """An input's bytes, once uncompressed, and its rows, from a few of its splits."""
+    total = sum(split.size for split in splits)
+    seen = size = rows = 0.0
+    is_small = total <= WHOLE_BYTES
+    for index in range(len(splits)) if is_small else dict.fromkeys(_spread(splits, 3)):
+        share, text_bytes, count = _count(splits[index])
+        seen += share * splits[index].size
+        size += text_bytes or share * splits[index].size
+        rows += count
+    times = total / seen if seen else 1
+    return size * times, rows * times
+
+
+def _count(split: Split) -> tuple[float, int, int]:
+    """The share of a split that was read, with its bytes of text and its rows."""
+    if isinstance(numbers := getattr(split, "numbers", None), range):
+        return 1, 0, len(numbers)
+    counter, began, text_bytes, rows = _Counter(), busy_seconds(), 0, 0
+    pieces = split.pieces if isinstance(split, PieceSplit) else ()
+    stored = sum(piece.end - piece.start for piece in pieces)
+    for chunk in split.read(counter):
+        rows += len(chunk if isinstance(chunk, Batch | list) else list(chunk))
+        text_bytes += len(chunk.data) if isinstance(chunk, TextBlock) else 0
+        has_enough = counter.stored >= _COUNTED_BYTES or busy_seconds() - began > _COUNTING_SECONDS
+        if has_enough and 0 < counter.stored < stored:
+            return counter.stored / stored, text_bytes, rows
+    return 1, text_bytes, rows
+
+
+def _cut_of(source: Source, splits: Sequence[Split], beyond: float) -> Cut:
+    if not splits or not isinstance(splits[0], PieceSplit):
+        return following(len(splits))
+    total = sum(split.size for split in splits)
+    uncut = [
+        split.size
+        for split in splits
+        if isinstance(split, PieceSplit) and len(split.pieces) == 1 and split.pieces[0].is_whole
+    ]
+    largest = max(uncut, default=0)
+    if largest > 2 * SMALL_CELL_BYTES and len(uncut) == len(splits):
+        return Cut(fixed=math.ceil(len(splits) * beyond), largest=largest / total / beyond)
+    # Files are a task each, and the user may have asked for more than the grid would give.
+    least = max(len(uncut), getattr(source, "_min_partitions", None) or 1)
+    is_bound = largest > 2 * SMALL_CELL_BYTES
+    return Cut(total * beyond, least=least, largest=largest / total / beyond if is_bound else 0)
+
+
+def following(partitions: int) -> Cut:
+    """The cut of what had this many partitions in the sample run."""
+    if partitions and partitions % PIECES == 0:
+        return Cut(multiple=partitions // PIECES)
+    return Cut(fixed=max(partitions, 1))

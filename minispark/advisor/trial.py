@@ -1,0 +1,207 @@
+"""The driver of a sample run: the user's script, on samples, with its saves withheld."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import pickle
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from .. import settings, tasksetup
+from ..broadcast import Broadcast
+from ..conf import SparkConf, listed
+from ..context import Context
+from ..driver.runner import Runner
+from ..files.listing import InputPaths
+from ..files.output import OutputFolder
+from ..files.paths import BadPath, anchor, is_remote, join
+from ..files.stores import InputFile
+from ..plan import operators as op
+from ..plan.actions import Save, Weigh
+from ..plan.program import ReadStored
+from ..plan.stages import Stage
+from ..ports import Source, load
+from . import heads, probes, records, shadow
+from .gauges import peak_bytes
+from .patching import around
+from .records import PIECES, DriverSize, Entry, JobRun, Note, Options, StagePlan
+from .sampling import Sampled
+
+_WITHHELD = {"reuse": "", "event_log": "", "device": "cpu"}
+_SIZING_KEYS = ("spark.executor.memory", "minispark.executor_memory", "spark.default.parallelism")
+
+
+def main() -> None:
+    """The arguments are the `module:name` of what runs a script, the script, and its own."""
+    launcher, script, *arguments = sys.argv[1:]
+    [options] = records.read(records.folder(), "options")
+    assert isinstance(options, Options)
+    run_script = load(launcher)
+    _Trial(options).install()
+    atexit.register(lambda: records.write(DriverSize(peak_bytes())))
+    run_script(script, arguments, listed(SparkConf().get("spark.submit.pyFiles")))
+
+
+class _Trial:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._names = Counter[str]()
+        self._planned: set[int] = set()
+        self._saves: dict[str, int] = {}
+        """The stage that wrote each twin."""
+        self._scales: dict[int, float] = {}
+        self._heads = heads.Heads(options)
+
+    def install(self) -> None:
+        shadow.install()
+        tasksetup.run_in_executors(probes.install)
+        around(settings, "resolve", self._settings)
+        around(op.Scan, "__init__", self._scan)
+        around(Runner, "_run", self._job)
+        around(OutputFolder, "__init__", _withheld_save)
+        around(InputPaths, "_files_of", _saved_remotely)
+        around(Context, "setCheckpointDir", _withheld_checkpoints)
+        self._heads.install()
+
+    def _settings(
+        self,
+        real: Callable[..., settings.Settings],
+        master: str,
+        conf: SparkConf,
+        keywords: Mapping[str, object],
+    ) -> settings.Settings:
+        """Whatever the script asks for, it runs here, and leaves nothing."""
+        if master != "local[*]":
+            records.write(Note(_about_master(master)))
+        pinned = [key for key in _SIZING_KEYS if conf.contains(key)]
+        for name in (*pinned, *({"executor_memory"} & set(keywords))):
+            records.write(Note(f"The script sets {name} itself, which wins over a tag."))
+        own = SparkConf(loadDefaults=False).setAll(conf.getAll())
+        own.set("spark.default.parallelism", PIECES).set("spark.speculation", "false")
+        own.set("spark.ui.enabled", "false").set("spark.ui.showConsoleProgress", "false")
+        private = {"local_dir": os.path.join(records.folder(), "scratch"), "transport": "tcp"}
+        chosen = {**keywords, **_WITHHELD, **private, "executor_memory": "1g"}
+        attempts = settings.parse_master(master).attempts if master.startswith("local") else None
+        return real(f"local[{self._options.executors},{attempts or 1}]", own, chosen)
+
+    def _scan(self, real: Callable[..., None], scan: op.Scan, source: Source) -> None:
+        name = str(source)
+        self._names[name] += 1
+        name += f" #{self._names[name]}" if self._names[name] > 1 else ""
+        real(scan, Sampled(source, name, self._options, self._saver, self._heads.beyond))
+
+    def _saver(self, file: InputFile) -> int | None:
+        """The stage that wrote it, if this run did."""
+        location = file.location
+        if shadow.is_covered(location):
+            location = shadow.twin(location)
+        elif not location.startswith(records.folder() + os.sep):
+            return None
+        if os.path.realpath(location) != location:
+            return None  # A real file, which the script believes it has moved.
+        return self._saves.get(os.path.dirname(location), max(self._saves.values(), default=None))
+
+    def _job(
+        self,
+        real: Callable[..., list[bytes]],
+        runner: Runner,
+        stage: Stage,
+        partitions: Sequence[int],
+        *rest: Any,
+    ) -> list[bytes]:
+        for new in self._unplanned(stage):
+            records.write(self._plan_of(new))
+        if isinstance(stage.action, Save):
+            self._saves[stage.action.folder.path] = stage.id
+        scale = self._scales[stage.id]
+        records.write(JobRun(stage.id, len(partitions)))
+        runner.thread.properties[probes.SCALE_PROPERTY] = str(scale)
+        try:
+            results = real(runner, stage, partitions, *rest)
+        finally:
+            del runner.thread.properties[probes.SCALE_PROPERTY]
+            records.write(DriverSize(peak_bytes()))
+        if isinstance(stage.action, Weigh):  # So that a join is planned as it really will be.
+            return [pickle.dumps(int(pickle.loads(result) * scale)) for result in results]
+        return results
+
+    def _unplanned(self, last: Stage) -> Iterator[Stage]:
+        """Parents first."""
+        pending = [last]
+        while pending:
+            if waiting := [p for p in pending[-1].parents if p.id not in self._planned]:
+                pending += waiting
+            elif (stage := pending.pop()).id not in self._planned:
+                self._planned.add(stage.id)
+                yield stage
+
+    def _plan_of(self, stage: Stage) -> StagePlan:
+        entries, scales = [], [self._scales[parent.id] for parent in stage.parents]
+        for position, (operator, parents) in enumerate(stage.program.entries):
+            kind = type(operator).__name__
+            if isinstance(operator, ReadStored):
+                entries.append(Entry(kind, stage=operator.stage))
+            elif position in stage.scans:
+                source = stage.scans[position].source
+                assert isinstance(source, Sampled)
+                entries.append(Entry(kind, input=source.input))
+                scales.append(self._scales.get(source.input.saved_by or -1, source.scale))
+            elif isinstance(operator, op.Aggregate) and operator.partial:
+                entries.append(Entry("Combine", parents))
+            elif isinstance(operator, op.Join) and operator.right_is_whole:
+                entries.append(Entry("WholeJoin", parents))
+            else:
+                entries.append(Entry(kind, parents))
+        self._scales[stage.id] = max(scales, default=1)
+        sink = stage.action or stage.program.sink
+        shared = (a for a in stage.packed.attachments if isinstance(a, Broadcast))
+        return StagePlan(
+            stage.id,
+            stage.site,
+            stage.partitions,
+            tuple(entries),
+            tuple(stage.program.parents_first()),
+            type(sink).__name__,
+            getattr(sink, "partitions", 0),
+            getattr(sink, "bucketed", False),
+            stage.barrier,
+            len(stage.packed.data) + sum(len(b._payload.data) for b in shared if b._payload),
+        )
+
+
+def _about_master(master: str) -> str:
+    if master.startswith("local") and not master.startswith("local-cluster"):
+        return (
+            f"The script names the master {master}. `minispark submit --tag` gives it the advised "
+            "executors all the same, but the script wins over --master."
+        )
+    return f"The script names the master {master}. The sample ran on this machine instead."
+
+
+def _withheld_save(
+    real: Callable[..., None], folder: OutputFolder, path: Any, **options: Any
+) -> None:
+    real(folder, path, **options)  # It only checks the path, and works out what it means.
+    if not folder.path.startswith(records.folder() + os.sep):
+        if shadow.really_exists(folder.path):
+            records.write(Note(f"{folder.path} exists, so the real run will refuse to save there."))
+        records.write(records.Withheld(folder.path))
+        real(folder, shadow.cover(folder.path), **options)
+
+
+def _saved_remotely(
+    real: Callable[..., list[InputFile]], paths: InputPaths, path: str
+) -> list[InputFile]:
+    try:
+        location = join(*anchor(path, os.getcwd()))
+    except BadPath:
+        return real(paths, path)
+    is_withheld = is_remote(location) and shadow.is_covered(location)
+    return real(paths, shadow.twin(location) if is_withheld else path)
+
+
+def _withheld_checkpoints(real: Callable[..., None], context: Context, dirName: Any) -> None:
+    real(context, os.path.join(records.folder(), "checkpoints"))

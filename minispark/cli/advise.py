@@ -1,0 +1,89 @@
+"""`minispark advise`: the best resources for a script, from its plan and a run on a sample."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+
+import click
+
+from ..advisor.machines import Cluster
+from ..errors import MinisparkError
+from .sizing import cluster_options, size_in_bytes
+
+_LAUNCHER = "minispark.cli.script:run_script"
+
+
+@click.command(
+    context_settings={"allow_interspersed_args": False},
+    epilog="Saves, checkpoints, the reuse store and Python's deletions are withheld. Files that "
+    "the script writes by itself, programs that it starts, databases and the network are not.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print only the tag, as JSON.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, writable=True),
+    help="Also write the tag to this file, for `submit --tag`.",
+)
+@click.option(
+    "--sample", callback=size_in_bytes, metavar="SIZE", help="Read this much of each input."
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    default=60,
+    metavar="SECONDS",
+    help="Stop the sample run after this long, and advise from what it did.  [default: 60]",
+)
+@click.option(
+    "--target",
+    type=click.Choice(["minispark", "pyspark"]),
+    default="minispark",
+    help="With pyspark, the memory figures allow for a JVM.",
+)
+@click.option("--py-files", metavar="A,B", help="As for submit.")
+@click.option("--files", metavar="A,B", help="As for submit.")
+@click.option("-c", "--conf", multiple=True, metavar="KEY=VALUE", help="A SparkConf entry.")
+@click.argument("script", type=click.Path(exists=True, dir_okay=False))
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[ARG]...")
+@cluster_options
+def advise(
+    script: str,
+    arguments: tuple[str, ...],
+    as_json: bool,
+    output: str | None,
+    sample: int | None,
+    timeout: float,
+    target: str,
+    py_files: str | None,
+    files: str | None,
+    conf: tuple[str, ...],
+    cluster: Cluster,
+) -> None:
+    """Tell SCRIPT its best resources, from its plan and a run on a sample of its input."""
+    from ..advisor import model
+    from ..advisor.script import Job, measure
+
+    if output and not os.path.isdir(os.path.dirname(output) or "."):
+        raise click.UsageError(f"cannot write {output}: its folder does not exist")
+    added = {"spark.submit.pyFiles": py_files, "spark.files": files}
+    values = dict(map(_entry, conf)) | {key: value for key, value in added.items() if value}
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Ends the run too.
+    try:
+        workload = measure(Job(script, arguments, values, _LAUNCHER), sample, timeout)
+        tag = model.advise(workload, cluster, target)
+        if output:
+            with open(output, "w", encoding="utf-8") as file:
+                file.write(tag.to_json())
+    except (MinisparkError, OSError) as error:
+        raise click.ClickException(str(error)) from None
+    click.echo(tag.to_json().rstrip() if as_json else tag.describe())
+
+
+def _entry(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise click.UsageError(f"--conf takes KEY=VALUE, not {text!r}")
+    return key, value
