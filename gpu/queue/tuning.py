@@ -101,8 +101,10 @@ class Tuner(Struct, array_like=True):
         crowded = levels[max(levels)]
         saturation: float = max(levels)
         if crowded.pace * crowded.margin < _SLOWED * unslowed.pace / unslowed.margin:
-            most_work = max(s.busy / s.served * s.pace / s.margin for s in levels.values())
-            saturation = most_work * unslowed.margin / unslowed.pace
+            most_work = max(
+                min(level, s.busy / s.served) * (s.pace / s.margin) for level, s in levels.items()
+            )
+            saturation = round(most_work * unslowed.margin / unslowed.pace, 1)
         # One round of odd tasks must not undo all that is known.
         saturation = max(saturation, self.best / 2)
         best = best_servers(capacity, arrival_rate, unslowed.tasks / unslowed.served, saturation)

@@ -206,8 +206,8 @@ def _model_lines(scenario: Scenario, report: dict[str, Any]) -> Iterator[str]:
 def _plot(scenario: Scenario, best: int | None, run: Run | None, path: str) -> None:
     if not path.lower().endswith((".png", ".svg", ".pdf")):
         raise click.UsageError(f"--plot {path!r}: name a .png, .svg or .pdf file")
-    if not 0 < scenario.load < 1e100:
-        raise click.UsageError(f"a load of {scenario.load:g} cannot be plotted: check the rates")
+    if not all(1e-50 < rate < 1e50 for rate in (scenario.arrival_rate, scenario.slowed_rate)):
+        raise click.UsageError("--plot needs rates between 1e-50 and 1e50")
     try:
         from ..gpu.queue.plots import draw
     except ImportError as error:

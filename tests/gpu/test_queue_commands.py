@@ -124,6 +124,7 @@ def test_a_bad_record_is_refused(content, message, tmp_path):
         (f"{SMALL} --saturation 0", "saturation=0"),
         (f"{SMALL} --max-blocking 7", "--max-blocking"),
         (f"{SMALL} --device cpu", "--run"),
+        (f"{SMALL} --service-rate 1e-320 --plot a.png", "rates between"),
         (f"{SMALL} --plot a.txt", ".png"),
         (f"{SMALL} --plot absent/a.svg", "cannot be written"),
     ],
