@@ -36,7 +36,7 @@ SIMULATOR = Device(0, "Numba's CUDA simulator", 1 << 30, "gpu-simulator", is_sim
 
 @functools.cache
 def may_be_present() -> bool:
-    """Whether `discover` could find anything. This takes microseconds, and that may take a second."""
+    """Whether `discover` could find anything. That may take a second, and this does not."""
     return _is_simulating() or _has_driver()
 
 

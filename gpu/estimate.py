@@ -48,3 +48,9 @@ def estimate(cpu_seconds: float, bytes_moved: float, cores: int = 1) -> Estimate
     batches = max(cores, bytes_moved / BATCH_BYTES)
     transfer = bytes_moved / _BYTES_IN_A_SECOND + batches * _BATCH_SECONDS
     return Estimate(cpu_seconds - on_device, transfer, cores * _START_SECONDS)
+
+
+def device_seconds(cpu_seconds: float, bytes_moved: float) -> float:
+    """How long one batch is expected to keep the device busy."""
+    work = cpu_seconds / _CORES_THAT_A_DEVICE_EQUALS
+    return work + bytes_moved / _BYTES_IN_A_SECOND + _BATCH_SECONDS

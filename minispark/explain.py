@@ -8,12 +8,14 @@ from typing import Any
 from .closures import Payload, describe
 from .compiler import reducers
 from .compiler.ir import NotCompiled
-from .compiler.selection import leading, reason_for, select, trailing
+from .compiler.selection import reason_for, reasons, select
 from .compiler.tracer import trace
+from .executor.lanes import COMPILE_IS_OFF, TOO_SMALL
 from .plan import operators as op
 from .plan.program import ReadSplit, ReadStored
 from .plan.stages import Stage
-from .plan.steps import Kind, Step, WithoutIndex
+from .plan.steps import Kind, Step, between_batches
+from .ports import load
 
 _SINKS = {op.Shuffle: "shuffle by key", op.Sort: "sort", op.Deal: "repartition", op.Cache: "cache"}
 
@@ -29,11 +31,12 @@ def explain(
     for id, number in numbers.items():
         stage, veto = stages[id], None
         if compile_from_bytes is None:
-            veto = "compile is off"
+            veto = COMPILE_IS_OFF
         elif not stage.program.compiled:
-            veto = "the input is too small to repay loading the compiled lane"
+            veto = TOO_SMALL
         lines.append(f"Stage {number}: {stage.partitions} task{'s' * (stage.partitions != 1)}")
         lines += (f"  {line}" for line in _Description(stage, numbers, veto).lines())
+        lines += (f"  {line}" for line in load("minispark.gpu.explaining:lines")(stage.program))
         if remark:
             lines.append(f"  {remark(stage)}")
     return "\n".join(lines)
@@ -59,7 +62,8 @@ class _Description:
                 lanes = []
                 yield self._plain(operator, position)
             for name, reason in lanes:
-                yield f"{name}: Python lane, as {reason}" if reason else f"{name}: compiled"
+                lane = "on arrays" if name.startswith("mapBatches ") else "compiled"
+                yield f"{name}: Python lane, as {reason}" if reason else f"{name}: {lane}"
             passes_on = isinstance(operator, op.Union | op.Append | op.Coalesce) and follows_python
             if passes_on or isinstance(operator, op.Zip | op.Cartesian) or (lanes and lanes[-1][1]):
                 interpreted.add(position)
@@ -76,18 +80,12 @@ class _Description:
         return type(operator).__name__.lower()
 
     def _lanes(self, steps: tuple[Step, ...], is_drained: bool) -> list[tuple[str, str | None]]:
-        lanes = []
         choices = [self._veto] * len(steps) if self._veto else select(steps)
-        between = range(len(leading(choices)), len(steps) - len(trailing(choices)) * is_drained)
-        for index, (step, choice) in enumerate(zip(steps, choices, strict=True)):
-            reason = choice if isinstance(choice, str) else None
-            if reason is None and index in between:
-                reason = "its rows come from the Python lane, and converting them would not pay"
-            if step.kind is not Kind.AS_PAIR:
-                function = step.function
-                named = function.function if isinstance(function, WithoutIndex) else function
-                lanes.append((f"{step.kind.value} {describe(named)}", reason))
-        return lanes
+        found: list[str | None] = [None] * len(steps)
+        for part in between_batches(steps):
+            found[part] = reasons(choices[part], is_drained)
+        pairs = zip(steps, found, strict=True)
+        return [(step.name, reason) for step, reason in pairs if step.kind is not Kind.AS_PAIR]
 
     def _aggregate(self, operator: op.Aggregate, follows_python: bool) -> tuple[str, str | None]:
         combiner = operator.combiner.load()

@@ -18,8 +18,8 @@ from .mixing import choose, expanded
 
 # About half of what importing Numba and compiling a first function take.
 PATIENCE_SECONDS = 0.4
-_TYPES: dict[str, scalar.Type] = {"b": "bool", "i": "int", "f": "float"}
-_DTYPES = {"bool": np.bool_, "int": np.int64, "float": np.float64, "either": np.float64}
+TYPES: dict[str, scalar.Type] = {"b": "bool", "i": "int", "f": "float"}
+DTYPES = {"bool": np.bool_, "int": np.int64, "float": np.float64, "either": np.float64}
 
 # By source text, so both outlive the task, and a change of captured values.
 _spent = Counter[str]()
@@ -72,11 +72,11 @@ class NativeLoop:
         outputs: list[Array] = [
             np.zeros(rows, dtype)
             for leaf in scalar.leaves(source.result)
-            for dtype in (_DTYPES[leaf.type], np.bool_)
+            for dtype in (DTYPES[leaf.type], np.bool_)
         ]
         constants = [np.array(c) if isinstance(c, list | tuple) else c for c in source.constants]
         _compiled[source.text](doubted, *self._inputs, *constants, *outputs)
-        return _column(source.result, iter(outputs)).where(~doubted), doubted
+        return column_of(source.result, iter(outputs)).where(~doubted), doubted
 
     def _term(self, column: Column) -> scalar.Term:
         column = expanded(column)
@@ -85,12 +85,12 @@ class NativeLoop:
         if not isinstance(column, Numbers):
             raise scalar.NotScalar
         self._inputs.append(column.data.copy())  # One layout, and so one compilation.
-        return scalar.Number(f"in{len(self._inputs) - 1}[row]", _TYPES[column.data.dtype.kind])
+        return scalar.Number(f"in{len(self._inputs) - 1}[row]", TYPES[column.data.dtype.kind])
 
 
-def _column(term: scalar.Term, outputs: Iterator[Array]) -> Column:
+def column_of(term: scalar.Term, outputs: Iterator[Array]) -> Column:
     if isinstance(term, tuple):
-        return Tuples([_column(part, outputs) for part in term])
+        return Tuples([column_of(part, outputs) for part in term])
     values, is_int = itertools.islice(outputs, 2)
     if not is_int.any():
         return Numbers(values)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from ..resultiterable import ResultIterable
-from .columns import Column, Constant, Doubt, Index, Lists, Tuples, offsets_of, spans
+from .columns import Array, Column, Constant, Doubt, Index, Lists, Tuples, offsets_of, spans
 from .interning import interner_for
 from .keys import first_rows, group
 from .mixing import concatenate, interleave
@@ -104,9 +104,11 @@ class JoinTable:
         )
 
 
-def sorted_by_first(columns: Sequence[Column], ascending: bool) -> Tuples:
+def sorted_by_first(
+    columns: Sequence[Column], ascending: bool, order: Callable[[Array, bool], Index] | None = None
+) -> Tuples:
     """Raises Doubt unless the rows are tuples whose first fields have a total order."""
     rows = concatenate(columns)
     if not isinstance(rows, Tuples):
         raise Doubt
-    return rows.take(stable_order(ranks(rows.fields[0]), ascending))
+    return rows.take((order or stable_order)(ranks(rows.fields[0]), ascending))

@@ -10,8 +10,8 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from . import ir, primitives
@@ -34,6 +34,10 @@ _ROUNDINGS: dict[Any, str] = {
     math.ceil: "np.ceil",
     round: "np.rint",
 }
+
+
+FUNCTIONS = frozenset({*_SYMBOLS, *_MATH, *_ROUNDINGS, range})
+"""Those that it has code for, but for a few of the built-ins."""
 
 
 class NotScalar(Exception):
@@ -75,6 +79,26 @@ class Source:
     result: Term
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """What differs between targets."""
+
+    prefix: str = ""
+    """Of every variable, so that the bodies of several kernels can share a function."""
+    on_doubt: str = "return True"
+    float_functions: Mapping[str, str] = field(default_factory=dict)
+    """By symbol, what to call where the target's own operator differs from Python's."""
+
+
+@dataclass(frozen=True)
+class Body:
+    """Statements, indented by one, after which `result` holds the row's result."""
+
+    lines: list[str]
+    constants: dict[str, Any]
+    result: Term
+
+
 def leaves(term: Term) -> list[Number]:
     if isinstance(term, tuple):
         return [leaf for part in term for leaf in leaves(part)]
@@ -85,20 +109,40 @@ def leaves(term: Term) -> list[Number]:
 
 def write(kernel: ir.Kernel, argument: Term) -> Source:
     """The argument's leaves must be coded `in0[row]`, `in1[row]` and so on."""
+    body = write_body(kernel, argument, Dialect())
+    values = [code for leaf in leaves(body.result) for code in (leaf.code, leaf.is_int)]
+    names = [f"in{i}" for i in range(len(leaves(argument)))] + list(body.constants)
+    parameters = ", ".join(names + [f"out{i}" for i in range(len(values))])
+    lines = [
+        f"def one(row, {parameters}):",
+        *body.lines,
+        *(f" out{i}[row] = {code}" for i, code in enumerate(values)),
+        " return False",
+        f"def run(doubted, {parameters}):",
+        " for row in range(len(doubted)):",
+        f"  doubted[row] = one(row, {parameters})",
+    ]
+    return Source("\n".join(lines), list(body.constants.values()), body.result)
+
+
+def write_body(kernel: ir.Kernel, argument: Term, dialect: Dialect) -> Body:
     shapes: dict[ir.Register, Term] = {}
     while True:  # Until the variables that paths and rounds share have found their types.
-        before, writer = dict(shapes), _Writer(kernel, argument, shapes)
+        before, writer = dict(shapes), _Writer(kernel, argument, shapes, dialect)
         if shapes == before:
-            return writer.source(len(leaves(argument)))
+            return writer.body()
 
 
 class _Writer:
-    def __init__(self, kernel: ir.Kernel, argument: Term, shapes: dict[ir.Register, Term]) -> None:
+    def __init__(
+        self, kernel: ir.Kernel, argument: Term, shapes: dict[ir.Register, Term], dialect: Dialect
+    ) -> None:
         self._kernel = kernel
+        self._dialect = dialect
         self._shapes = shapes
         self._terms: dict[ir.Register, Term] = {kernel.parameters[0]: argument}
         self._labels: dict[ir.Label, int] = {}
-        self._constants: list[Any] = []
+        self._constants: dict[str, Any] = {}
         self._variables: dict[str, str] = {}
         self._lines: list[str] = []
         self._depth = 1
@@ -107,24 +151,11 @@ class _Writer:
         self._line(f"at = {self._label(first.label)}")
         self._body(kernel.body)
 
-    def source(self, inputs: int) -> Source:
+    def body(self) -> Body:
         if self._kernel.result not in self._shapes:
             raise NotScalar
-        result = self._shapes[self._kernel.result]
-        values = [code for leaf in leaves(result) for code in (leaf.code, leaf.is_int)]
-        names = [f"in{i}" for i in range(inputs)] + [f"c{i}" for i in range(len(self._constants))]
-        parameters = ", ".join(names + [f"out{i}" for i in range(len(values))])
-        lines = [
-            f"def one(row, {parameters}):",
-            *(f" {name} = {zero}" for name, zero in self._variables.items()),
-            *self._lines,
-            *(f" out{i}[row] = {code}" for i, code in enumerate(values)),
-            " return False",
-            f"def run(doubted, {parameters}):",
-            " for row in range(len(doubted)):",
-            f"  doubted[row] = one(row, {parameters})",
-        ]
-        return Source("\n".join(lines), self._constants, result)
+        declarations = [f" {name} = {zero}" for name, zero in self._variables.items()]
+        return Body(declarations + self._lines, self._constants, self._shapes[self._kernel.result])
 
     # Control flow: `at` names the next block, and the optimiser turns the tests into jumps.
 
@@ -164,7 +195,7 @@ class _Writer:
         elif block.end:
             self._go(block.end)
         else:
-            self._line("return True")
+            self._line(self._dialect.on_doubt)
 
     def _loop(self, loop: ir.Loop) -> None:
         first = loop.body[0]
@@ -197,7 +228,8 @@ class _Writer:
         for register, value in edge.moves.items():
             term = self._read(value)
             known = list(self._shapes)
-            name = f"m{known.index(register) if register in known else len(known)}"
+            number = known.index(register) if register in known else len(known)
+            name = f"{self._dialect.prefix}m{number}"
             shape = self._shapes[register] = _widened(self._shapes.get(register), term, name)
             self._terms[register] = shape
             for target, source in zip(leaves(shape), leaves(term), strict=True):
@@ -220,13 +252,13 @@ class _Writer:
             self._variables.setdefault(number.is_int, "False")
 
     def _new(self, code: str, type: Type) -> Number:
-        number = Number(f"v{len(self._variables)}", type)
+        number = Number(f"{self._dialect.prefix}v{len(self._variables)}", type)
         self._declare(number)
         self._line(f"{number.code} = {code}")
         return number
 
     def _doubt(self, condition: str) -> None:
-        self._line(f"if {condition}: return True")
+        self._line(f"if {condition}: {self._dialect.on_doubt}")
 
     def _read(self, value: ir.Value) -> Term:
         if isinstance(value, ir.Register):
@@ -251,8 +283,9 @@ class _Writer:
         kind: Any = kinds.pop().__name__
         if kind == "int" and items is not value and 0 <= value <= 16:
             return Number(str(value), kind)  # Halving and doubling are much faster when known.
-        self._constants.append(value)
-        return (Table if items is value else Number)(f"c{len(self._constants) - 1}", kind)
+        name = f"{self._dialect.prefix}c{len(self._constants)}"
+        self._constants[name] = value
+        return (Table if items is value else Number)(name, kind)
 
     def _number(self, value: ir.Value) -> Number:
         term = self._read(value)
@@ -370,6 +403,8 @@ class _Writer:
             return self._new(code, "bool")
         if symbol in ("&", "|", "^", "<<", ">>"):
             raise NotScalar
+        if function := self._dialect.float_functions.get(symbol):
+            code = f"{function}({x.code}, {y.code})"
         if symbol in ("//", "%"):
             self._doubt(f"not math.isfinite({x.code} * {y.code})")
         if symbol == "**":

@@ -67,6 +67,16 @@ def trailing(choices: Sequence[CompiledStep | str]) -> list[CompiledStep]:
     return steps if repays and len(steps) < len(choices) else []
 
 
+def reasons(choices: Sequence[CompiledStep | str], is_drained: bool) -> list[str | None]:
+    """Why each step runs in the Python lane; None for those that do not."""
+    between = range(len(leading(choices)), len(choices) - len(trailing(choices)) * is_drained)
+    unpaid = "its rows come from the Python lane, and converting them would not pay"
+    return [
+        choice if isinstance(choice, str) else unpaid if index in between else None
+        for index, choice in enumerate(choices)
+    ]
+
+
 def reason_for(error: ir.NotCompiled) -> str:
     return f"it {error} ({error.line})" if error.line else f"it {error}"
 

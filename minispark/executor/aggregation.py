@@ -12,10 +12,12 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from ..batch import Batch, Chunk, Stream, flatten
+from ..closures import describe
 from ..plan.operators import Aggregate
 from ..plan.steps import Combiner
 from ..sizing import size_of_items
 from .holding import in_small_batches, peek, resume
+from .lanes import why_not_compiled
 from .memory import Budget, in_lists
 from .routing import MAX_SPILL_LEVEL, SPILL_PARTITIONS, Router, SpillPartitioner
 from .task import Task
@@ -69,8 +71,11 @@ def _complete(task: Task, combiner: Combiner, stream: Stream, level: int) -> Str
 def _runs(task: Task, combiner: Combiner, stream: Stream, budget: Budget | None) -> Iterator[_Run]:
     table = _Table(combiner)
     is_columnar, chunks = peek(stream)
-    totals = _column_totals(combiner) if is_columnar else None
-    if totals is not None:
+    reason = "its rows come from the Python lane" if task.compiled else why_not_compiled(task)
+    totals = _column_totals(combiner) if is_columnar else reason
+    lane = ("python", totals) if isinstance(totals, str) else ("compiled", "")
+    task.lanes.setdefault(f"combine by key with {describe(combiner.add)}", lane)
+    if not isinstance(totals, str):
         refused: list[Chunk] = []
         for chunk in chunks:
             if not isinstance(chunk, Batch | list) or not totals.add(chunk):
@@ -99,14 +104,16 @@ def _runs(task: Task, combiner: Combiner, stream: Stream, budget: Budget | None)
     yield table.take(), True
 
 
-def _column_totals(combiner: Combiner) -> ColumnTotals | None:
+def _column_totals(combiner: Combiner) -> ColumnTotals | str:
+    """Or the reason why there are none."""
     from ..compiler.ir import NotCompiled
+    from ..compiler.selection import reason_for
     from ..compiler.totals import ColumnTotals
 
     try:
         return ColumnTotals(combiner)
-    except NotCompiled:
-        return None
+    except NotCompiled as error:
+        return reason_for(error)
 
 
 class _Table:

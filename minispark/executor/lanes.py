@@ -10,12 +10,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..batch import Batch, Chunk, RangeBlock, Stream, rows_of
-from ..plan.steps import Kind, Step
+from ..closures import Payload
+from ..plan.actions import Action
+from ..plan.operators import Operator
+from ..plan.steps import Kind, Step, between_batches
+from ..ports import load
+from ..shuffle.fetch import StoredFile
+from . import devices
 from .buffering import Buffered, buffered
 from .fusion import Loop, fuse
 from .task import Provenance, Task
@@ -34,32 +41,98 @@ _SETBACKS = 2
 _WINS = 2
 _TASKS_THAT_SHARE_A_FORM = 16  # Other parts of the input may be different.
 _SLOW_SECONDS = 0.2
+COMPILE_IS_OFF = "compile is off"
+TOO_SMALL = "the input is too small to repay loading the compiled lane"
+
+Reader: TypeAlias = Operator | Payload[Action] | None
+"""What takes the steps' rows."""
 
 
-def run(task: Task, steps: Sequence[Step], stream: Stream, is_drained: bool) -> Stream:
-    """`is_drained` says that rows may be computed ahead of their turn."""
-    if not steps:
+def run(
+    task: Task,
+    steps: Sequence[Step],
+    stream: Stream,
+    is_drained: bool,
+    reader: Reader = None,
+    cached: StoredFile | None = None,
+) -> Stream:
+    """`is_drained` says that rows may be computed ahead of their turn.
+
+    A GPU may start on the `reader`'s totals, and keeps the rows if they are those of `cached`.
+    """
+    if not task.compiled:
+        return _small(task, steps, stream, cached) if steps else stream
+    may_offload = is_drained and devices.may_offload(task)
+    if not steps and not may_offload:
         return stream
-    return (
-        _compiled(task, steps, stream, is_drained) if task.compiled else _small(task, steps, stream)
-    )
-
-
-def _compiled(task: Task, steps: Sequence[Step], stream: Stream, is_drained: bool) -> Stream:
-    from ..compiler.selection import leading, select, trailing
+    from ..compiler.selection import reasons, select
 
     choices = select(steps)
+    for part in between_batches(steps):
+        for step, reason in zip(steps[part], reasons(choices[part], is_drained), strict=True):
+            note(task, step, "python" if reason else "compiled", reason or "")
+        is_last = part.stop == len(steps)
+        on_cpu = partial(_compiled, task, steps[part], choices[part], is_drained)
+        if may_offload:
+            ends = cached, reader if is_last else None
+            offload = load("minispark.gpu.lane:run")
+            stream = offload(task, steps[part], choices[part], stream, on_cpu, *ends)
+        else:
+            stream = on_cpu(slice(None), stream)
+        if not is_last:
+            stream = _map_batches(task, steps[part.stop], stream, None if part.stop else cached)
+        cached = None
+    return stream
+
+
+def note(task: Task, step: Step, lane: str, reason: str) -> None:
+    if step.kind is Kind.PARTITION and isinstance(step.function, partial):
+        step = replace(step, function=step.function.func)  # It was given the partition's index.
+    if step.kind is not Kind.AS_PAIR:
+        task.lanes[step.name] = lane, reason
+
+
+def why_not_compiled(task: Task) -> str:
+    return TOO_SMALL if task.may_compile else COMPILE_IS_OFF
+
+
+def _compiled(
+    task: Task,
+    all_steps: Sequence[Step],
+    all_choices: Sequence[CompiledStep | str],
+    is_drained: bool,
+    part: slice,
+    stream: Stream,
+) -> Stream:
+    from ..compiler.selection import leading, trailing
+
+    steps, choices = all_steps[part], all_choices[part]
     tail = trailing(choices) if is_drained else []
     cut = len(steps) - len(tail)
     stream = _in_order(task, steps[:cut], stream, leading(choices))
     return _Lanes(task, steps[cut:], tail).run(buffered(task, stream)) if tail else stream
 
 
-def _small(task: Task, steps: Sequence[Step], stream: Stream) -> Stream:
+def _small(task: Task, steps: Sequence[Step], stream: Stream, cached: StoredFile | None) -> Stream:
+    def compile_loops() -> None:
+        head.extend(_with_loops(steps))
+        for step in steps[: len(head)]:
+            note(task, step, "compiled", "its loop proved slow")
+
     head: list[CompiledStep] = []
+    for step in steps:
+        note(task, step, "python", why_not_compiled(task))
     if task.may_compile and steps[0].kind is not Kind.PARTITION:
-        stream = _watched(task, stream, lambda: head.extend(_with_loops(steps)))
-    return _in_order(task, steps, stream, head)
+        stream = _watched(task, stream, compile_loops)
+    for part in between_batches(steps):
+        stream = _in_order(task, steps[part], stream, [] if part.start else head)
+        if part.stop < len(steps):
+            stream = _map_batches(task, steps[part.stop], stream, None if part.stop else cached)
+    return stream
+
+
+def _map_batches(task: Task, step: Step, stream: Stream, cached: StoredFile | None) -> Stream:
+    yield from load("minispark.gpu.batches:run")(task, step, stream, cached)
 
 
 def _watched(task: Task, stream: Stream, when_slow: Callable[[], None]) -> Stream:
@@ -170,6 +243,9 @@ class _Lanes:
                 yield from self._in_pieces(chunk, _TRIAL_ROWS)
             else:
                 yield from self._convert(chunk)
+        for step in self._steps[self._form.limit : len(self._offered)]:
+            reason = "the compiled lane gave up on these rows, or was slower on them"
+            note(self._task, step, "python", reason)
 
     def _in_pieces(self, rows: list[Any], length: int) -> Stream:
         for start in range(0, len(rows), length):

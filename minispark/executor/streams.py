@@ -14,7 +14,7 @@ from ..plan import operators as op
 from ..plan.program import Program, ReadSplit, ReadStored
 from ..plan.steps import Kind, Step
 from ..shuffle.fetch import StoredFile
-from . import aggregation, grouping, joins, lanes, sorting
+from . import aggregation, devices, grouping, joins, lanes, sorting
 from .task import Task
 
 _HOLD_ROWS = (op.Aggregate, op.Group, op.Join, op.SortWithin, op.Cartesian, op.Shuffle, op.Sort)
@@ -30,10 +30,14 @@ def open_stage(task: Task, program: Program) -> Stream:
         + any(isinstance(written_by, op.Sort) for written_by in sorted_inputs),
     )
     task.compiled, task.may_compile = program.compiled, program.may_compile
-    return _lazily(_open, task, program, 0, task.partition)
+    task.offload = program.offload
+    devices.take_priority(task)
+    return _lazily(_open, task, program, program.sink, 0, task.partition)
 
 
-def _open(task: Task, program: Program, position: int, partition: int) -> Stream:
+def _open(
+    task: Task, program: Program, reader: lanes.Reader, position: int, partition: int
+) -> Stream:
     """Steps are gathered across unions, so that they fuse and long chains do not nest."""
     backwards: list[Step] = []
     is_drained = program.compiled and program.is_drained(position)
@@ -41,9 +45,13 @@ def _open(task: Task, program: Program, position: int, partition: int) -> Stream
         if isinstance(operator, op.Pipeline):
             backwards += (_bound(s, task, partition) for s in reversed(operator.steps.load()))
         [(position, partition)] = program.inputs(position, partition)
-    inputs = [_lazily(_open, task, program, *read) for read in program.inputs(position, partition)]
+    reads = program.inputs(position, partition)
+    inputs = [_lazily(_open, task, program, operator, *read) for read in reads]
     stream = _operate(task, operator, inputs, position, partition)
-    return lanes.run(task, backwards[::-1], stream, is_drained)
+    cached = (
+        task.cached.get((operator.stage, partition)) if isinstance(operator, ReadStored) else None
+    )
+    return lanes.run(task, backwards[::-1], stream, is_drained, reader, cached)
 
 
 def _lazily(opener: Callable[..., Stream], *arguments: Any) -> Stream:
@@ -51,7 +59,7 @@ def _lazily(opener: Callable[..., Stream], *arguments: Any) -> Stream:
 
 
 def _bound(step: Step, task: Task, partition: int) -> Step:
-    if step.kind is Kind.PARTITION:
+    if step.kind is Kind.PARTITION and not step.takes_batches:
         return replace(step, function=partial(step.function, partition))
     if step.kind is Kind.AS_PAIR:
         return replace(step, function=partial(step.function, task.warn, step.site))

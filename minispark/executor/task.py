@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..batch import Batch, Chunk
+from ..plan.offload import Offload
 from ..plan.steps import Step
 from ..shuffle.fetch import StoredFile
 from ..shuffle.spill import SpillFile
@@ -48,10 +49,19 @@ class Task:
     """Shared by the tasks of one stage in this executor."""
     compiled: bool = False
     may_compile: bool = False
+    offload: Offload = field(default_factory=Offload)
+    priority: int | None = None
+    has_turn: bool = False
+    """It has queued for the CPU once and for all."""
     holders: int = 1
     """How many operators hold rows at the same time, and so share the memory."""
     metrics: Counter[str] = field(default_factory=Counter)
     warnings: dict[str, None] = field(default_factory=dict)
+    lanes: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """Each function's lane ("python", "compiled" or "gpu") and the reason, for the page."""
+    rows_written: int = 0
+    held: ExitStack = field(default_factory=ExitStack)
+    """What is let go when the task ends."""
     cursor: Cursor | None = None
     reads_ahead: bool = False
     """A function takes rows as it pleases, so the last one read may not be the one at fault."""
@@ -90,6 +100,7 @@ class Task:
             raise
 
     def close(self) -> None:
+        self.held.close()
         for spill in self._spills:
             self.metrics["spilled_bytes"] += spill.size
             spill.close()

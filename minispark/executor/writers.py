@@ -27,6 +27,7 @@ def store(task: Task, operator: op.Stored, stream: Stream, name: str) -> FileSum
                 for piece in pieces(stream):
                     writer.write(0, piece)
         summary = writer.finish(name, notes)
+    task.rows_written = sum(block.rows for block in writer.blocks)
     if not isinstance(operator, op.Cache):
         task.metrics["shuffle_bytes"] += writer.size
     return summary

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..closures import call_site, pack
+from ..closures import call_site, is_ours, pack
 from ..shuffle.keyhash import BUCKETS, portable_hash
 from . import operators as op
 from .partitioning import Partitioner
@@ -61,6 +61,10 @@ class Node:
         self.parents = tuple(parents)
         self.partitioner = partitioner
         self.site = call_site()
+        self.calls: tuple[tuple[str, str], ...] = (("", self.site),)
+        """The kind and site of each step in it; one with no kind for any other operator."""
+        self.priority: int | None = None
+        """It may be set later, as it has no say in the rows."""
         self._partitions = partitions
         # Followers point straight at the node that knows their size, so that a file is not listed
         # before it has to be, and a long chain is never walked.
@@ -114,9 +118,10 @@ def transform(parent: Node, kind: Kind, function: Callable[..., Any], keeps_keys
 
 def seal(node: Node) -> Node:
     """The same rows, with the variables that its trailing functions capture fixed as of now."""
-    steps, base = [], node
+    steps, absorbed, base = [], [], node
     while isinstance(base.operator, op.Transform):
         steps.append(base.operator.step)
+        absorbed.append(base)
         base = base.parents[0]
     if not steps:
         return node
@@ -128,7 +133,30 @@ def seal(node: Node) -> Node:
     pipeline = op.Pipeline(pack(tuple(reversed(steps))), kinds, is_indexed)
     sealed = Node(pipeline, [base], partitioner=node.partitioner)
     sealed.depth = node.depth
+    sealed.calls = tuple((step.kind.value, step.site) for step in reversed(steps))
+    sealed.priority = highest_priority(absorbed)
     return sealed
+
+
+def highest_priority(nodes: Iterable[Node]) -> int | None:
+    return max((node.priority for node in nodes if node.priority is not None), default=None)
+
+
+def prioritise(last: Node, priority: int) -> None:
+    """Mark the nodes of the operator that ends in `last`, back to its shuffle if it has one."""
+    for node in (pending := [last]):
+        node.priority = priority
+        operator = node.operator
+        if isinstance(operator, op.Transform):
+            code = getattr(operator.step.function, "__code__", None)
+            ends_a_sort = code and is_ours(code.co_filename) and _is_sort(node.parents[0])
+            pending += node.parents if ends_a_sort else ()
+        elif isinstance(operator, op.Aggregate | op.Group | op.Join | op.SortWithin):
+            pending += (p for p in node.parents if isinstance(p.operator, op.Shuffle))
+
+
+def _is_sort(node: Node) -> bool:
+    return isinstance(node.operator, op.Sort)
 
 
 def cache(node: Node, barrier: bool = False) -> Node:

@@ -10,6 +10,7 @@ from ..ports import Split
 from ..shuffle.blocks import FileSummary
 from . import operators as op
 from .actions import Action
+from .offload import Offload
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Program:
     """Even for a small input, a loop that proves slow may be compiled."""
     drains: bool
     """The sink reads every row, so rows may be computed ahead of their turn."""
+    offload: Offload
 
     def is_drained(self, position: int) -> bool:
         """Whether every row of this entry is read before anything is made of any."""

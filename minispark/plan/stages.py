@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,8 @@ from ..messages import Message
 from . import operators as op
 from .actions import Action, Apply, Take, Weigh
 from .joins import whole, without_needless_shuffles
-from .nodes import Node, node_ids
+from .nodes import Node, highest_priority, node_ids
+from .offload import Offload
 from .program import Program, ReadSplit, ReadStored, Work
 
 
@@ -31,6 +32,8 @@ class Stage:
     upstream: Mapping[int, Stage]
     """Like `scans`, keyed by position in the program."""
     action: Action | None = None
+    calls: Sequence[tuple[tuple[str, str], ...]] = ()
+    """Of each entry's node."""
 
     @property
     def parents(self) -> tuple[Stage, ...]:
@@ -75,7 +78,9 @@ class Planner:
     """Remembers the stage of each stored node, which lets later jobs skip it."""
 
     def __init__(self, compile_from_bytes: int | None, device: str = "auto") -> None:
-        self._compile_from_bytes = compile_from_bytes
+        # Only compiled functions can go to a GPU, so asking for one compiles inputs of any size.
+        is_eager = device == "gpu" and compile_from_bytes is not None
+        self._compile_from_bytes = 0 if is_eager else compile_from_bytes
         self._device = device
         self._stages = weakref.WeakKeyDictionary[Node, Stage]()
         self._unpersisted = weakref.WeakSet[Node]()
@@ -116,7 +121,7 @@ class Planner:
                     root = self._improved(node) if any_layout and run else node
                     if not (pending := self._unplanned(root)):
                         drains = not isinstance(action, Take | Apply)
-                        stage = self._build(next(node_ids), node.site, root, packed, drains)
+                        stage = self._build(next(node_ids), node, root, packed, drains)
                         stage.action = action
                         return stage
             except _Unweighed as missing:
@@ -139,7 +144,7 @@ class Planner:
         if earlier := self._unplanned(root):
             pending += earlier
         else:
-            self._stages[stored] = self._build(stored.id, stored.site, root, stored.operator, True)
+            self._stages[stored] = self._build(stored.id, stored, root, stored.operator, True)
 
     def _improved(self, root: Node) -> Node:
         def size_of(stored: Node) -> int:
@@ -173,7 +178,7 @@ class Planner:
         return node
 
     def _build(
-        self, id: int, site: str, root: Node, sink: op.Stored | Payload[Action], drains: bool
+        self, id: int, last: Node, root: Node, sink: op.Stored | Payload[Action], drains: bool
     ) -> Stage:
         positions = self._within_stage(root)
         entries: list[tuple[op.Operator, tuple[int, ...]]] = []
@@ -191,5 +196,10 @@ class Planner:
                 entries.append((operator, parents))
         threshold = self._compile_from_bytes
         compiled = threshold is not None and root.weight.bytes >= threshold
-        program = Program(tuple(entries), sink, compiled, threshold is not None, drains)
-        return Stage(id, site, root.partitions, program, pack(program), scans, upstream)
+        priority = highest_priority([last, *positions])
+        offload = Offload(self._device, root.weight.bytes, root.partitions, priority)
+        program = Program(tuple(entries), sink, compiled, threshold is not None, drains, offload)
+        calls = [node.calls for node in positions]
+        return Stage(
+            id, last.site, root.partitions, program, pack(program), scans, upstream, calls=calls
+        )

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from ..closures import Payload
+from ..closures import Payload, describe
 
 
 class Kind(Enum):
@@ -30,6 +30,18 @@ class Step:
     kind: Kind
     function: Callable[..., Any]
     site: str
+
+    @property
+    def name(self) -> str:
+        """As `explain` gives it."""
+        function = self.function
+        kind = "mapBatches" if self.takes_batches else self.kind.value
+        named = function.function if isinstance(function, WithoutIndex) else function
+        return f"{kind} {describe(named)}"
+
+    @property
+    def takes_batches(self) -> bool:
+        return isinstance(self.function, OnBatches)
 
 
 @dataclass(frozen=True)
@@ -78,3 +90,17 @@ class WithoutIndex:
 
     def __call__(self, index: int, rows: Any) -> Any:
         return self.function(rows)
+
+
+class OnBatches(WithoutIndex):
+    """Marks the function of `mapBatches`, which is given arrays in place of an iterator."""
+
+
+def between_batches(steps: Sequence[Step]) -> Iterator[slice]:
+    """The stretches of steps before, between and after those of `mapBatches`."""
+    start = 0
+    for index, step in enumerate(steps):
+        if step.takes_batches:
+            yield slice(start, index)
+            start = index + 1
+    yield slice(start, len(steps))

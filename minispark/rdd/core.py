@@ -13,6 +13,7 @@ from ..errors import MinisparkError
 from ..plan import nodes
 from ..plan.actions import Action
 from ..plan.nodes import Node
+from ..plan.offload import PRIORITY_PROPERTY, checked_priority, priority_from
 from ..plan.partitioning import Partitioner
 from ..plan.stages import Stage
 from ..plan.steps import Kind
@@ -65,6 +66,13 @@ class RDD(Generic[T_co]):
         self._name = name
         return self
 
+    def setPriority(self, priority: int) -> Self:
+        """Queue the stages in which this operator runs ahead of those with a lower number."""
+        nodes.prioritise(self._node, checked_priority(priority))
+        if self._sealed_node:
+            self._sealed_node.priority = priority
+        return self
+
     def getNumPartitions(self) -> int:
         return self._node.partitions
 
@@ -98,6 +106,7 @@ class RDD(Generic[T_co]):
     keyBy = transforms.keyBy
     mapPartitions = transforms.mapPartitions
     mapPartitionsWithIndex = mapPartitionsWithSplit = transforms.mapPartitionsWithIndex
+    mapBatches = transforms.mapBatches
     glom = transforms.glom
     pipe = transforms.pipe
     barrier = transforms.barrier
@@ -252,9 +261,10 @@ class RDD(Generic[T_co]):
         if wrong := [p for p in partitions or () if p not in range(stage.partitions)]:
             raise ValueError(f"there is no partition {wrong[0]}: this RDD has {stage.partitions}")
         context = self.ctx
+        priority_from(context.getLocalProperty(PRIORITY_PROPERTY))  # Before any task meets it.
         profiler = context._profiles.packed_for(self._id)
         request = Request(stage, partitions, finish, merge, self._id, profiler)
-        answer = (context._reuser or context._runner).answer(request)
+        answer = context._answer(request)
         context._checkpoints.write_due(stage)
         return answer
 

@@ -12,7 +12,7 @@ from ..plan import nodes
 from ..plan import operators as op
 from ..plan.actions import Count
 from ..plan.nodes import Node
-from ..plan.steps import Kind, WithoutIndex
+from ..plan.steps import Kind, OnBatches, WithoutIndex
 from . import checks
 
 if TYPE_CHECKING:
@@ -57,6 +57,15 @@ def mapPartitionsWithIndex(
 ) -> RDD[U]:
     """Like `mapPartitions`, with the partition's index as the first argument."""
     return self._step(Kind.PARTITION, f, preservesPartitioning)
+
+
+def mapBatches(self: RDD[Any], f: Callable[[Any], Any]) -> RDD[Any]:
+    """What `f` gives for the rows, stacked into arrays: CuPy's on a GPU, and NumPy's elsewhere.
+
+    It returns an array with a row for each result, a tuple of such arrays, or a list of rows.
+    """
+    checks.function(f, "f")
+    return self._step(Kind.PARTITION, OnBatches(f))
 
 
 def glom(self: RDD[T]) -> RDD[list[T]]:

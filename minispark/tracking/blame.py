@@ -15,7 +15,8 @@ BROADCASTS = "<broadcasts>"
 
 # These parts of the engine never call a function of the user's that has an effect.
 _SELF_CONTAINED = frozenset(
-    "cluster compat compiler files messages ports reuse shuffle tables tracking transport".split()  # noqa: SIM905
+    """cluster compat compiler files gpu messages ports reuse shuffle tables tracking
+    transport""".split()  # noqa: SIM905
 )
 # The executor's functions may, but not those that do IO or keep time themselves.
 _OWN_BUSINESS = frozenset(("open", "os", "time", "perf_counter", "monotonic", "tempfile", "shutil"))

@@ -231,7 +231,7 @@ def _library(function: Callable[..., Array], count: int, *columns: Column) -> Co
     return Numbers(result)
 
 
-_LIBRARY: dict[str, Any] = {
+LIBRARY: dict[str, Any] = {
     "acos": np.arccos, "asin": np.arcsin, "atan": np.arctan, "atan2": np.arctan2,
     "copysign": np.copysign, "cos": np.cos, "cosh": np.cosh, "degrees": np.degrees, "exp": np.exp,
     "expm1": np.expm1, "fabs": np.fabs, "hypot": np.hypot, "isfinite": np.isfinite,
@@ -239,5 +239,5 @@ _LIBRARY: dict[str, Any] = {
     "log2": np.log2, "pow": np.power, "radians": np.radians, "sin": np.sin, "sinh": np.sinh,
     "sqrt": np.sqrt, "tan": np.tan, "tanh": np.tanh,
 }  # fmt: skip
-for _name, _ufunc in _LIBRARY.items():
+for _name, _ufunc in LIBRARY.items():
     form(getattr(math, _name))(partial(_library, _ufunc, _ufunc.nin))

@@ -23,7 +23,7 @@ _OPERATORS = (
     operator.pow, operator.and_, operator.or_, operator.xor, operator.neg, operator.invert, abs,
     *COMPARISONS,
 )  # fmt: skip
-_UFUNCS = """abs add arccos arcsin arctan arctan2 ceil cos divide exp expm1 floor isfinite isnan log
+UFUNCS = """abs add arccos arcsin arctan arctan2 ceil cos divide exp expm1 floor isfinite isnan log
     log10 log1p log2 maximum minimum multiply negative power radians sign sin sqrt square subtract
     tan tanh"""
 _SHORT_AXIS = 32
@@ -89,7 +89,7 @@ def _elementwise(function: Any, sequences: bool, *columns: Column) -> Column | N
 
 for _function in _OPERATORS:
     form(_function)(partial(_elementwise, _function, False))
-for _function in (*(getattr(np, name) for name in _UFUNCS.split()), np.clip):
+for _function in (*(getattr(np, name) for name in UFUNCS.split()), np.clip):
     form(_function)(partial(_elementwise, _function, True))
 
 

@@ -1,0 +1,219 @@
+"""The GPU lane: the numeric steps of a stage, between whatever the CPU does before and after."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+
+from ..batch import Batch, Chunk, Stream
+from ..compiler.columns import Column, Doubt, Tuples
+from ..compiler.convert import to_column
+from ..compiler.mixing import concatenate
+from ..compiler.scalar import NotScalar
+from ..compiler.selection import CompiledStep
+from ..executor import lanes
+from ..executor.buffering import buffered
+from ..executor.task import Task
+from ..plan.steps import Step
+from ..shuffle.blocks import Block
+from ..shuffle.fetch import StoredFile
+from . import placement, vectors
+from .backends import Backend, is_numeric, moved
+from .estimate import BATCH_BYTES
+from .folding import Folding
+from .kernels import FusedKernel
+from .residence import Key, key_of, resident
+from .serving import Parcel, Server, Work
+
+OnCpu = Callable[[slice, Stream], Stream]
+"""Runs some of the steps in the CPU's lanes."""
+
+# The estimate goes by the stage's input, of which a filter or a shuffle may leave little.
+_MIN_BYTES_IF_FREE_TO_CHOOSE = 256 << 10
+_CPU_BATCH_BYTES = 1 << 20
+
+
+def run(
+    task: Task,
+    steps: Sequence[Step],
+    choices: Sequence[CompiledStep | str],
+    stream: Stream,
+    on_cpu: OnCpu,
+    cached: StoredFile | None,
+    reader: lanes.Reader,
+) -> Stream:
+    section = placement.section_of(choices, reader)
+    if section is None:
+        return on_cpu(slice(None), stream)
+    cached = None if section.start else cached
+    verdict = placement.judge(task.offload, section.operations, bool(cached), not section.folding)
+    if not verdict.is_wanted:
+        for step in steps[section.start : section.stop]:
+            lanes.note(task, step, task.lanes.get(step.name, ("compiled",))[0], verdict.reason)
+        return on_cpu(slice(None), stream)
+    lane = _Lane(task, steps, choices, section, on_cpu, verdict.reason)
+    stream = lane.run(on_cpu(slice(section.start), stream), cached)
+    return on_cpu(slice(section.stop, None), stream)
+
+
+def compute(
+    steps: Sequence[CompiledStep], folding: Folding | None, backend: Backend, rows: Column
+) -> Column:
+    """From rows on the device to their results, or the totals of those, on the host.
+
+    Raises Doubt if the CPU must replay the batch.
+    """
+    try:
+        kernel = FusedKernel(backend, steps, rows)
+    except NotScalar:
+        rows = vectors.apply_steps(backend, steps, rows)
+    else:
+        if folding and (totals := kernel.totals(folding)) is not None:
+            return folding.checked(totals)
+        rows, is_on_device = kernel.rows() if steps else (rows, True)
+        if not is_on_device:
+            return rows
+    if folding:
+        with contextlib.suppress(Doubt):  # The CPU can still fold the rows.
+            return folding.checked(moved(folding.totals(backend.xp, rows), backend.download))
+    return moved(rows, backend.download)
+
+
+class _Lane:
+    def __init__(
+        self,
+        task: Task,
+        steps: Sequence[Step],
+        choices: Sequence[CompiledStep | str],
+        section: placement.Section,
+        on_cpu: OnCpu,
+        reason: str,
+    ) -> None:
+        self._task = task
+        self._steps = steps
+        self._choices = choices
+        self._section = section
+        self._on_cpu = on_cpu
+        self._reason = reason
+        self._start = section.start
+        self._batch_bytes = min(BATCH_BYTES, task.memory // 16)
+
+    def run(self, stream: Stream, cached: StoredFile | None) -> Stream:
+        task, section = self._task, self._section
+        groups = list(self._groups(cached.index.blocks)) if cached else []
+        if not (cached and groups and resident.find(key_of(task, cached, tuple(groups[0])))):
+            stream = self._from_first_numbers(stream)
+        is_counted = self._start > 0
+        own = self._choices[self._start : section.stop]
+        steps = [step for step in own if isinstance(step, CompiledStep)]
+        work = Work(partial(compute, steps, section.folding), self._replay, section.operations)
+        server = Server(task, work, is_wanted=True, cached=cached)
+        items: Iterator[Parcel | Chunk]
+        if cached and not self._start:
+            items = chain.from_iterable(self._read(cached, group) for group in groups)
+        else:
+            items = map(_parcelled, _gathered(stream, self._batch_bytes))
+        for item in items:
+            if not isinstance(item, Parcel):
+                yield from self._on_cpu(slice(self._start, section.stop), iter([item]))
+            elif task.offload.device == "auto" and item.nbytes < _MIN_BYTES_IF_FREE_TO_CHOOSE:
+                yield from self._replay(item.on_host)
+            else:
+                yield from chain.from_iterable(map(in_cpu_batches, server.serve(item)))
+        if server.device_rows:
+            task.metrics["rows_compiled"] += 0 if is_counted else server.device_rows
+            for step in self._steps[self._start : section.stop]:
+                lanes.note(task, step, "gpu", self._reason)
+            if section.folding:
+                task.lanes[section.folding.name] = "gpu", self._reason
+
+    def _from_first_numbers(self, stream: Stream) -> Stream:
+        """`float(x)` may be given text, which only the rows show. Such steps stay on the CPU."""
+        while True:
+            stream = (c for c in buffered(self._task, stream) if not _is_empty(c))
+            if (first := next(stream, None)) is None:
+                return stream
+            stream = chain([first], stream)
+            sample = first[:1] if isinstance(first, list) else first
+            if self._start == self._section.stop or _numbers_of(sample) is not None:
+                return stream
+            stream = self._on_cpu(slice(self._start, self._start + 1), stream)
+            self._start += 1
+
+    def _replay(self, rows: Column) -> Stream:
+        return self._on_cpu(slice(self._start, self._section.stop), in_cpu_batches(rows))
+
+    def _groups(self, blocks: Sequence[Block]) -> Iterator[list[Block]]:
+        group: list[Block] = []
+        for block in blocks:
+            if group and block.offset + block.length - group[0].offset > self._batch_bytes:
+                yield group
+                group = []
+            group.append(block)
+        yield from [group] if group else ()
+
+    def _read(self, file: StoredFile, blocks: list[Block]) -> Iterator[Parcel | Chunk]:
+        def load() -> list[Chunk]:
+            return list(_gathered(file.load_all(blocks), float("inf")))
+
+        def only(chunks: list[Chunk]) -> Column:
+            [column] = chunks
+            assert isinstance(column, Column)
+            return column
+
+        key = key_of(self._task, file, tuple(blocks))
+        if resident.find(key) is not None:
+            yield Parcel(lambda: only(load()), key)
+        else:
+            chunks = load()
+            yield from (_parcelled(chunk, key if len(chunks) == 1 else None) for chunk in chunks)
+
+
+def _parcelled(chunk: Chunk, key: Key | None = None) -> Parcel | Chunk:
+    return Parcel(lambda: chunk, key) if isinstance(chunk, Column) and is_numeric(chunk) else chunk
+
+
+def _is_empty(chunk: Chunk) -> bool:
+    return isinstance(chunk, Batch | list) and not len(chunk)
+
+
+def _numbers_of(chunk: Chunk) -> Column | None:
+    column = to_column(chunk) if isinstance(chunk, Batch | list) and len(chunk) else None
+    return column if column is not None and is_numeric(column) else None
+
+
+def _form(column: Column) -> object:
+    fields = column.fields if isinstance(column, Tuples) else ()
+    return column.kind, *map(_form, fields)
+
+
+def _gathered(stream: Stream, most_bytes: float) -> Stream:
+    """Neighbouring chunks of numbers of one form are joined. Other chunks go on as they are."""
+    held: list[Column] = []
+    size = 0
+    try:
+        for chunk in stream:
+            column = _numbers_of(chunk)
+            if held and (column is None or size >= most_bytes or _form(column) != _form(held[0])):
+                batch, held, size = concatenate(held), [], 0
+                yield batch
+            if column is None:
+                yield chunk
+            else:
+                held.append(column)
+                size += column.nbytes
+    except Exception:  # The rows before it may hold an earlier error.
+        yield from [concatenate(held)] if held else ()
+        raise
+    yield from [concatenate(held)] if held else ()
+
+
+def in_cpu_batches(chunk: Chunk) -> Stream:
+    if not isinstance(chunk, Column):
+        yield chunk
+        return
+    length = max(1, len(chunk) * _CPU_BATCH_BYTES // max(1, chunk.nbytes))
+    for start in range(0, len(chunk), length):
+        yield chunk.take(slice(start, start + length))

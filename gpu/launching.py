@@ -1,0 +1,91 @@
+"""Compiles and launches a kernel's source. This is the only module that uses numba-cuda."""
+
+from __future__ import annotations
+
+import functools
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numba import cuda as _cuda
+
+cuda: Any = _cuda
+
+_THREADS = 256
+# Enough to fill any card. Each thread takes every so-manieth row, and totals its own.
+_BLOCKS = 1024
+_SIMULATED_GRID = 2, 2
+
+# Python's float operations, where the device's own give other bits. Its `%` and `//` go through a
+# rounded quotient, and its pow is not exact even for small whole numbers.
+_PRELUDE = """
+@device
+def modulo(x, y):
+ rest = math.fmod(x, y)
+ if rest == 0.0: return math.copysign(0.0, y)
+ return rest + y if (y < 0.0) != (rest < 0.0) else rest
+@device
+def floor_divide(x, y):
+ rest = math.fmod(x, y)
+ ratio = (x - rest) / y
+ if rest != 0.0 and (y < 0.0) != (rest < 0.0): ratio -= 1.0
+ if ratio == 0.0: return math.copysign(0.0, x / y)
+ below = np.floor(ratio)
+ return below + 1.0 if ratio - below > 0.5 else below
+@device
+def power(x, y):
+ if y == 2.0: return multiply(x, x)
+ if y == 1.0: return x
+ if y == 0.5 and x > 0.0: return math.sqrt(x)
+ result = math.pow(x, y)
+ if abs(result) < 1e17 and 0.0 <= y <= 64.0 and y == np.floor(y) and x == np.floor(x):
+  result = 1.0
+  for _ in range(int(y)): result = multiply(result, x)
+ return result
+"""
+
+
+def define(source: str) -> Callable[..., None]:
+    """The function `kernel` of the source, ready to be compiled for a device."""
+    from numba.cuda import libdevice
+
+    # A product that is rounded on its own cannot be fused with the sum that follows.
+    return _defined(source, math=math, multiply=libdevice.dmul_rn)
+
+
+def launch(source: str, rows: int, arguments: Sequence[Any], device: int, stream: int) -> None:
+    """Queue the kernel on that stream, which is the one that the arrays are used on."""
+    cuda.select_device(device)
+    views = [cuda.as_cuda_array(a, sync=False) if cuda.is_cuda_array(a) else a for a in arguments]
+    blocks = min(_BLOCKS, -(-rows // _THREADS))
+    with warnings.catch_warnings(action="ignore"):  # Numba warns of small grids.
+        _compiled(source)[blocks, _THREADS, cuda.external_stream(stream)](*views)
+
+
+def simulate(source: str, arguments: Sequence[Any]) -> None:
+    with warnings.catch_warnings(action="ignore"):  # NumPy warns where a device says nothing.
+        _simulated(source)[_SIMULATED_GRID](*arguments)
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(source: str) -> Any:
+    return cuda.jit(define(source))
+
+
+@functools.lru_cache(maxsize=256)
+def _simulated(source: str) -> Any:
+    """The simulator is Python, which raises where a device gives NaN. NumPy does as a device."""
+    library = {name: getattr(np, name) for name in dir(math) if hasattr(np, name)}
+    maths = SimpleNamespace(**{n: f for n, f in library.items() if not n.startswith("_")})
+    return cuda.jit(_defined(source, math=maths, multiply=np.multiply, float=np.float64))
+
+
+def _defined(source: str, **names: Any) -> Callable[..., None]:
+    scope = {"cuda": cuda, "np": np, "device": cuda.jit(device=True, inline="always"), **names}
+    scope["__name__"] = __name__
+    exec(compile(_PRELUDE + source, "<minispark kernel>", "exec"), scope)
+    kernel: Callable[..., None] = scope["kernel"]
+    return kernel

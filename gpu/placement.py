@@ -1,0 +1,126 @@
+"""Chooses which of a stage's steps go to a GPU. Tasks and `explain` both ask here."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from ..compiler import ir, primitives, scalar
+from ..compiler.selection import FLAT_KINDS, CompiledStep, leading
+from ..executor.lanes import Reader
+from ..plan.offload import Offload
+from . import operations
+from .estimate import Estimate, estimate
+from .folding import Folding, folding_for
+
+# Assumptions, like those of the estimate itself.
+_INPUT_BYTES_FOR_A_NUMBER = 16
+_OPERATION_SECONDS = 2e-9
+_ROUNDS_OF_A_LOOP = 32
+_PASSES_OVER_A_CACHE = 10
+_FOLD_OPERATIONS = 4
+SORT_OPERATIONS = 12
+OPAQUE_OPERATIONS = 32
+"""For a function of `mapBatches`."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A run of steps that a GPU can take if their rows are numbers, and the totals after them."""
+
+    start: int
+    stop: int
+    folding: Folding | None
+    operations: float
+    """For each number that goes in."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    is_wanted: bool
+    reason: str
+    """It follows "as"."""
+
+
+def section_of(choices: Sequence[CompiledStep | str], reader: Reader) -> Section | None:
+    """The one with the most work. Rows must not be computed ahead between two Python functions."""
+    costs = list(map(_cost, choices))
+    sections, start, folding = [], 0, folding_for(reader)
+    for can_go, run in groupby(costs, lambda cost: cost is not None):
+        stop = start + len(list(run))
+        is_last = stop == len(choices)
+        if can_go and (is_last or stop <= len(leading(choices))):
+            own = folding if is_last else None
+            work = sum(filter(None, costs[start:stop])) + _FOLD_OPERATIONS * bool(own)
+            sections.append(Section(start, stop, own, work))
+        start = stop
+    if folding and folding.rule and len(leading(choices)) == len(choices):
+        sections.append(Section(start, start, folding, _FOLD_OPERATIONS))
+    return max((s for s in sections if s.operations), key=lambda s: s.operations, default=None)
+
+
+def judge(offload: Offload, operations: float, is_cached: bool, returns_rows: bool) -> Verdict:
+    """Whether the work would go to a GPU if there were one."""
+    if offload.device != "auto":
+        return Verdict(offload.device == "gpu", f"device is {offload.device!r}")
+    weighed = _weigh(offload, operations, is_cached, returns_rows)
+    passes = f", over {_PASSES_OVER_A_CACHE} passes of the cached rows" * is_cached
+    return Verdict(weighed.pays, weighed.reason + passes)
+
+
+def cpu_seconds(operations: float, array_bytes: int) -> float:
+    return operations * _OPERATION_SECONDS * array_bytes / 8
+
+
+def _weigh(offload: Offload, operations: float, is_cached: bool, returns_rows: bool) -> Estimate:
+    size = 8 * offload.input_bytes // _INPUT_BYTES_FOR_A_NUMBER
+    passes = _PASSES_OVER_A_CACHE if is_cached else 1
+    cores = max(1, min(offload.tasks, os.cpu_count() or 1))
+    moved = size * (1 + passes * returns_rows)
+    return estimate(passes * cpu_seconds(operations, size), moved, cores)
+
+
+def _cost(choice: CompiledStep | str) -> float | None:
+    """The operations for each number of a row; None if the step does more than arithmetic."""
+    if isinstance(choice, str) or choice.kind in FLAT_KINDS:
+        return None
+    if choice.kernel is None:
+        return 0
+    parts = choice.kernel.parts()
+    blocks = [part for part in parts if isinstance(part, ir.Block)]
+    calls = [i for block in blocks for i in block.instructions if isinstance(i, ir.Call)]
+    known = [a.value for call in calls for a in call.arguments if isinstance(a, ir.Literal)]
+    if not all(_is_numeric(call.function) for call in calls) or str in map(type, known):
+        return None
+    # A captured matrix, such as k centres, is worked on whole for each row.
+    spread = max((len(value) for value in known if getattr(value, "ndim", 0) > 1), default=1)
+    has_loops = len(blocks) < len(parts)
+    return max(1, _count(choice.kernel.body)) * (1 if has_loops else spread)
+
+
+def _is_numeric(function: Any) -> bool:
+    if isinstance(function, primitives.InPlace):
+        function = function.operation
+    return (
+        isinstance(function, primitives.Attribute | primitives.Construct | primitives.Listed)
+        or function is slice
+        or function in operations.FUNCTIONS
+        or function in scalar.FUNCTIONS
+    )
+
+
+def _count(body: Sequence[ir.Block | ir.Loop]) -> float:
+    return sum(
+        len(part.instructions) if isinstance(part, ir.Block) else _rounds(part) * _count(part.body)
+        for part in body
+    )
+
+
+def _rounds(loop: ir.Loop) -> int:
+    try:
+        return len(loop.sequence.value)  # type: ignore[union-attr]
+    except (AttributeError, TypeError, OverflowError):
+        return _ROUNDS_OF_A_LOOP

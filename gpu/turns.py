@@ -1,0 +1,47 @@
+"""A task's turns in the queue of its device, or in that of the CPU where it has none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..executor.task import Task
+from . import devices, queue
+from .devices import Device
+
+
+def usable_device(task: Task) -> Device | None:
+    """The simulator is never faster, so it is used only when a GPU is demanded."""
+    if task.offload.device == "cpu" or "gpu is broken" in task.stage_cache:
+        return None
+    device = devices.own_device() if devices.may_be_present() else None
+    if device is None and task.offload.device == "gpu":
+        task.warn(f"a task ran on the CPU, as on its host {devices.discover().missing}")
+    return None if device and device.is_simulated and task.offload.device != "gpu" else device
+
+
+@contextmanager
+def turn(task: Task, device: Device | None, seconds: float = 0, size: int = 0) -> Iterator[bool]:
+    """Gives whether the task was admitted. The other half of the memory is for cached rows."""
+    name, memory = (device.queue, device.memory // 2) if device else (queue.CPU, None)
+    taken = None
+    try:
+        with queue.turn(name, task.priority or 0, seconds, size, memory) as taken:
+            yield taken.admitted
+    finally:
+        if taken:
+            _count(task, "gpu_wait_us", round(1e6 * taken.waited))
+            _count(task, "gpu_service_us", round(1e6 * taken.served))
+            _count(task, "gpu_turned_away", int(taken.full))
+
+
+def hold_cpu_turn(task: Task) -> None:
+    """For the whole task, if it has no device. The Python lane has no batches to queue."""
+    if usable_device(task) is None:
+        task.held.enter_context(turn(task, None))
+        task.has_turn = True
+
+
+def _count(task: Task, name: str, amount: int) -> None:
+    if amount:
+        task.metrics[name] += amount

@@ -1,0 +1,36 @@
+"""The executor's way to `minispark.gpu`. A task that has no use for it loads next to nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..plan.offload import PRIORITY_PROPERTY, priority_from
+from ..ports import load
+from ..taskcontext import BarrierTaskContext, TaskContext
+from .task import Task
+
+
+def may_offload(task: Task) -> bool:
+    """Whether this host may have a GPU that the task is allowed to use."""
+    device = task.offload.device
+    return device == "gpu" or (device == "auto" and load("minispark.gpu.devices:may_be_present")())
+
+
+def take_priority(task: Task) -> None:
+    """With no GPU to queue for, a task that has a priority waits its turn for the CPU."""
+    context = TaskContext.get()
+    task.priority = task.offload.priority
+    if task.priority is None and context:
+        task.priority = priority_from(context._properties.get(PRIORITY_PROPERTY))
+    # A barrier's tasks wait for each other, so none may keep another out.
+    if task.priority is not None and not isinstance(context, BarrierTaskContext):
+        load("minispark.gpu.turns:hold_cpu_turn")(task)
+
+
+def sorter(task: Task) -> Callable[[Any, bool], Any] | None:
+    """What stands in for `stable_order`, if sorting may be done on a GPU."""
+    if not (task.compiled and may_offload(task)):
+        return None
+    order: Callable[[Any, bool], Any] | None = load("minispark.gpu.sorting:sorter")(task)
+    return order
