@@ -4,6 +4,15 @@ import minispark
 from minispark.settings import COMPILE_FROM_KEY
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """Keeps the tests apart from the user's clusters and device queues, and from each other's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MINISPARK_CLUSTERS_DIR", str(tmp_path_factory.mktemp("clusters")))
+        patch.setenv("MINISPARK_GPU_QUEUE_DIR", str(tmp_path_factory.mktemp("queues")))
+        yield
+
+
 def eager_conf():
     """Compiles inputs of any size, so that small tests reach the compiled lane."""
     return minispark.SparkConf().set(COMPILE_FROM_KEY, 0)

@@ -22,6 +22,7 @@ from ..batch import Stream, flatten
 from ..closures import dumps_rows
 from ..plan.operators import Sort
 from ..shuffle.blocks import Block, BlockWriter
+from . import devices
 from .holding import WORKING_FACTOR
 from .lanes import as_column
 from .memory import slices
@@ -130,7 +131,7 @@ def _sort(task: Task, parts: list[Rows], ascending: bool) -> Rows:
         from ..compiler.relations import sorted_by_first
 
         with contextlib.suppress(Doubt):
-            ordered = sorted_by_first(columns, ascending)
+            ordered = sorted_by_first(columns, ascending, devices.sorter(task))
             parts.clear()
             return ordered
     rows = list(flatten(parts))
