@@ -203,10 +203,16 @@ def call_site() -> str:
 
 def source_line(site: str) -> str:
     """The text of a `call_site`, if it can be had."""
+    path = _site_paths.get(site)
+    return _line_of(path, site.rpartition(":")[2]) if path else ""
+
+
+@functools.lru_cache(maxsize=1024)
+def _line_of(path: str, line: str) -> str:
     import linecache  # Executors have no use for it.
 
-    path, line = _site_paths.get(site), site.rpartition(":")[2]
-    if not path or not line.isdecimal():
+    # A script may have come through a pipe, which must not be read again.
+    if not line.isdecimal() or (os.path.exists(path) and not os.path.isfile(path)):
         return ""
     return linecache.getline(path, int(line)).strip()[:_LONGEST_SOURCE_LINE]
 

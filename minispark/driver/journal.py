@@ -1,4 +1,4 @@
-"""The record of a run, as lines of JSON: the latest in memory, and all in the event log.
+"""The record of a run: the latest events in memory, and all as lines of JSON in the event log.
 
 Any thread notes an event, which only queues it. Encoding and writing are left to the threads that
 wait for jobs, so a slow disk never holds up the scheduler. docs/ui.md has the format.
@@ -8,12 +8,16 @@ from __future__ import annotations
 
 import contextlib
 import io
+import json
 import os
+import pickle
 import sys
 import threading
 import time
 import zlib
 from collections import deque
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 Event = dict[str, Any]
@@ -24,43 +28,45 @@ SUFFIX = ".jsonl"
 
 _EVENTS_IN_A_BLOCK = 256
 _BLOCKS = 256
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class _Recent:
-    """The latest lines. They are much alike, so a block of them packs into a few kilobytes."""
+    """The latest events. They are much alike, so a block of them packs into a few kilobytes."""
 
     def __init__(self) -> None:
         self.has_forgotten = False
         self._blocks = deque[bytes](maxlen=_BLOCKS)
-        self._loose: list[str] = []
+        self._loose: list[Event] = []
 
-    def add(self, line: str) -> None:
-        self._loose.append(line)
-        if len(self._loose) >= _EVENTS_IN_A_BLOCK:
+    def add(self, events: list[Event]) -> None:
+        self._loose += events
+        while len(self._loose) >= _EVENTS_IN_A_BLOCK:
             self.has_forgotten = len(self._blocks) == _BLOCKS
-            self._blocks.append(zlib.compress("\n".join(self._loose).encode(), 1))
-            self._loose = []
+            self._blocks.append(zlib.compress(pickle.dumps(self._loose[:_EVENTS_IN_A_BLOCK]), 1))
+            del self._loose[:_EVENTS_IN_A_BLOCK]
 
-    def lines(self) -> list[str]:
-        packed = (zlib.decompress(block).decode().split("\n") for block in self._blocks)
-        return [line for lines in (*packed, self._loose) for line in lines]
+    def events(self) -> Iterator[Event]:
+        """As they are now, though unpacked only when they are read."""
+        blocks = map(pickle.loads, map(zlib.decompress, list(self._blocks)))
+        return chain(chain.from_iterable(blocks), list(self._loose))
 
 
 class Journal:
     def __init__(self) -> None:
         self.running: dict[int, Event] = {}
         """The tasks that have started and not ended, by attempt."""
-        self._zero = time.monotonic()
-        self._header: Event = {"format": FORMAT, "version": VERSION, "started": time.time()}
+        self._zero = time.monotonic_ns()
+        self.header: Event = {"format": FORMAT, "version": VERSION, "started": time.time()}
         self._queued = deque[Event]()
-        self._encoded = 0
+        self._taken = 0
         # Apart, so that a job of very many tasks does not push out its own description.
         self._tasks, self._others = _Recent(), _Recent()
         self._log: io.FileIO | None = None
         self._lock = threading.RLock()
 
     def begin(self, application: Event, folder: str | None) -> None:
-        self._header |= application
+        self.header |= application
         if folder is None:
             return
         try:
@@ -69,11 +75,11 @@ class Journal:
             self._log = io.FileIO(os.path.join(folder, name), "x")
         except (OSError, ValueError) as error:
             _complain(folder, error)
-        self._write(_encoded([self._header]))
+        self._write([self.header])
 
     def now(self) -> float:
         """Seconds since the run began."""
-        return round(time.monotonic() - self._zero, 6)
+        return (time.monotonic_ns() - self._zero) // 1000 / 1e6
 
     def note(self, event: Event) -> None:
         self._queued.append(event)
@@ -84,7 +90,11 @@ class Journal:
             self._take_queued()
 
     def close(self) -> None:
-        self.note({"event": "stop", "time": self.now()})
+        """The driver's thread has ended, so no task will report any more."""
+        now = self.now()
+        self._queued += (t | {"end": now, "outcome": "abandoned"} for t in self.running.values())
+        self.running = {}
+        self.note({"event": "stop", "time": now})
         self.flush()
         with self._lock:
             self._close_log()
@@ -92,31 +102,30 @@ class Journal:
     @property
     def revision(self) -> int:
         """Grows with each event."""
-        return self._encoded + len(self._queued)
+        return self._taken + len(self._queued)
 
-    def snapshot(self) -> tuple[list[str], bool]:
+    def snapshot(self) -> tuple[Iterator[Event], bool]:
         """What a log would hold now, with the running tasks; and whether any of it is forgotten."""
         with self._lock:
             self._take_queued()
-            now = self.now()
-            running = [task | {"end": now} for task in self.running.copy().values()]
-            lines = [*self._others.lines(), *self._tasks.lines(), *_encoded(running)]
-            has_forgotten = self._others.has_forgotten or self._tasks.has_forgotten
-        return [*_encoded([self._header]), *lines], has_forgotten
+            running = [task | {"end": self.now()} for task in self.running.copy().values()]
+            events = chain(self._others.events(), self._tasks.events(), running)
+            return events, self._others.has_forgotten or self._tasks.has_forgotten
 
     def _take_queued(self) -> None:
         with self._lock:
             events = [self._queued.popleft() for _ in range(len(self._queued))]
-            self._encoded += len(events)
-            lines = _encoded(events)
-            for event, line in zip(events, lines, strict=True):
-                (self._tasks if event["event"] == "task" else self._others).add(line)
-            self._write(lines)
+            self._taken += len(events)
+            self._write(events)
+            self._tasks.add([event for event in events if event["event"] == "task"])
+            self._others.add([event for event in events if event["event"] != "task"])
 
-    def _write(self, lines: list[str]) -> None:
-        if self._log is None or not lines:
+    def _write(self, events: list[Event]) -> None:
+        if self._log is None or not events:
             return
-        unwritten = memoryview(("\n".join(lines) + "\n").encode())
+        # One call is much quicker than many. Strings have their quotes escaped, so none matches.
+        lines = _encode(events)[1:-1].replace('},{"event":', '}\n{"event":') + "\n"
+        unwritten = memoryview(lines.encode())
         try:
             while unwritten:
                 unwritten = unwritten[self._log.write(unwritten) :]
@@ -129,12 +138,6 @@ class Journal:
         if log:
             with contextlib.suppress(OSError):
                 log.close()
-
-
-def _encoded(events: list[Event]) -> list[str]:
-    import json  # A short run with no log never comes here.
-
-    return list(map(json.JSONEncoder(separators=(",", ":"), default=str).encode, events))
 
 
 def _complain(place: object, error: Exception) -> None:

@@ -92,11 +92,10 @@ class Recording:
 
     def task_ended(self, attempt: Attempt, outcome: str, report: Message) -> None:
         stage = attempt.stage.id
-        event = self._journal.running.pop(attempt.id) | {
-            "end": self._journal.now(),
-            "outcome": outcome,
-            "metrics": {name: n for name, n in report.get("metrics", {}).items() if n},
-        }
+        event = self._journal.running.pop(attempt.id)
+        event["end"], event["outcome"] = self._journal.now(), outcome
+        # Each report has its own copies of the names, which would be packed again and again.
+        event["metrics"] = {sys.intern(k): n for k, n in report.get("metrics", {}).items() if n}
         if rows := report.get("rows_written"):
             event["metrics"]["rows_written"] = rows
         if outcome == "failed":
@@ -130,13 +129,12 @@ class Recorder:
             action="weigh a side of a join" if isinstance(last.action, Weigh) else _method(),
             site=site,
             source=source_line(site),
-            description=description,
+            description=description and description[:_MOST_CHARACTERS],
             stages=self._describe(last),
         )
         token = current.set(recording)
         ending: Event = {"outcome": "succeeded"}
         try:
-            self._journal.flush()
             return run()
         except BaseException as error:
             ending = _ending(error)

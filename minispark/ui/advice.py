@@ -15,9 +15,6 @@ from .wording import counted, duration, sentence, size, title
 _MOST_HINTS = 4
 _NOTICEABLE_SECONDS = 0.25
 _NOTICEABLE_SHARE = 0.1
-_SKEWED = 2.0
-# An executor's first task may have to load NumPy, Arrow and Numba.
-_WARMING_SECONDS = 1.5
 _LARGE_SHUFFLE_BYTES = 8 << 20
 _TINY_TASK_SECONDS = 0.005
 _TINY_JOB_SECONDS = 0.02
@@ -85,7 +82,7 @@ def _reading_again(run: Run) -> Iterator[Hint]:
             readers[stage.outline.steps[0][:2]].append(stage)
     for (_, site), (first, *later) in readers.items():
         # `take` and `toLocalIterator` read parts, and a loop may read new files at the same line.
-        if again := [s for s in later if _read(s) == _read(first) and _is_whole(s)]:
+        if again := [s for s in later if _read(s) == _read(first) and s.is_whole]:
             yield Hint(
                 sum(stage.seconds for stage in again) / 2,
                 f"The input at {site} was read {len(again) + 1} times.",
@@ -159,19 +156,16 @@ def _spill(run: Run, stage: StageRun) -> Hint | None:
 
 
 def _skew(run: Run, stage: StageRun) -> Hint | None:
-    if not stage.slowest or (stage.skew or 0) < _SKEWED:
+    if not stage.slowest or not run.is_skewed(stage):
         return None
     excess, rows = stage.slowest.seconds - stage.median, _rows(stage.slowest)
     usual = median_low(map(_rows, stage.done))
-    if rows > _SKEWED * usual:
+    remedy = "More partitions would let the other executors share that work."
+    if rows > 2 * usual:
         remedy = (
             f"It had {rows:,} rows against {usual:,}. Spread them with repartition, or split a "
             "very common key."
         )
-    elif excess > _WARMING_SECONDS:
-        remedy = "More partitions would let the other executors share that work."
-    else:
-        return None
     return Hint(
         excess,
         f"{_named(stage)} is skewed: partition {stage.slowest.partition} took "
@@ -188,7 +182,7 @@ def _task_count(run: Run, stage: StageRun) -> Hint | None:
             f"{_named(stage)} has {tasks:,} tasks of about {duration(stage.median)}.",
             "Starting them is most of their cost: use fewer partitions, or coalesce.",
         )
-    if _is_whole(stage) and 0 < 2 * tasks <= executors:
+    if stage.is_whole and 0 < 2 * tasks <= executors:
         return Hint(
             stage.seconds * (1 - tasks / executors),
             f"{_named(stage)} has {counted(tasks, 'task')} for {executors} executors.",
@@ -224,10 +218,6 @@ def _rows(task: events.Task) -> int:
 
 def _read(stage: StageRun) -> int:
     return stage.metrics["input_bytes"]
-
-
-def _is_whole(stage: StageRun) -> bool:
-    return len(stage.done) == stage.outline.tasks
 
 
 _RUN_RULES: list[Callable[[Run], Iterator[Hint]]] = [

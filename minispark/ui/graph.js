@@ -48,7 +48,7 @@ function stageBox(run, job, stage) {
     `div.stage${hasRun ? "" : ".idle"}${stage.state === "failed" ? ".failed" : ""}`,
     h("div.top", swatch(stageColour(run, stage)), h("b", `Stage ${stage.id}`), pill(stage.state, STATES[stage.state])),
     h("ul", lines.map(({ site, source, steps }) =>
-      h("li", h("div.quiet", [site, steps.join(" → ")].filter(Boolean).join(" · ")), source && h("code", source)))),
+      h("li", h("div.quiet", [site, steps.join(" → ")].filter(Boolean).join(" · ")), source && sourceLine(source)))),
     hasRun && h("p.quiet", [taskCount(stage), duration(stage.seconds), written && `wrote ${size(written)}`].filter(Boolean).join(" · ")),
   );
 }

@@ -34,8 +34,7 @@ function jobCard(run, job, isOpen, timeline) {
   const summary = [
     h("span.quiet", `Job ${job.id}`),
     h("span.label", h("b", `${job.action} at ${job.site}`), job.description && h("span", job.description)),
-    job.reuse?.tasks > 0 && h("span.quiet", `saved ${duration(job.reuse.seconds)}`),
-    h("span.quiet", duration(job.end - job.start)),
+    h("span.quiet", duration(job.end - job.start), job.reuse?.tasks > 0 && ` · saved ${duration(job.reuse.seconds)}`),
     pill(isReused ? "reused" : job.outcome),
   ];
   const zoom = () => {
@@ -49,8 +48,7 @@ function jobCard(run, job, isOpen, timeline) {
 
 function stageTable(run, stages) {
   const rows = stages.filter((stage) => Object.keys(stage.outcomes).length).map((stage) => {
-    const { metrics, skew } = stage;
-    const isSkewed = skew >= 2 && stage.slowest - stage.median > 0.25;
+    const { metrics, skew, isSkewed } = stage;
     const skewText = h(isSkewed ? "span.alarm" : "span", orDash((ratio) => `${ratio.toFixed(1)}×`, skew));
     skewText.title = `The slowest task took ${duration(stage.slowest)}, and the median ${duration(stage.median)}`;
     return [
@@ -58,6 +56,7 @@ function stageTable(run, stages) {
       taskCount(stage),
       duration(stage.seconds),
       orDash(size, metrics.input_bytes),
+      orDash(number, stage.rowsRead),
       orDash(number, metrics.rows_compiled),
       orDash(number, metrics.rows_interpreted),
       orDash(number, metrics.rows_written),
@@ -66,7 +65,10 @@ function stageTable(run, stages) {
       skewText,
     ];
   });
-  const columns = ["Stage", "Tasks", "#Time", "#Input", "#Rows compiled", "#Rows in Python", "#Rows written", "#Shuffle", "#Spill", "#Skew"];
+  const columns = [
+    "Stage", "Tasks", "#Time", "#Input", "#Rows fetched", "#Rows compiled", "#Rows in Python",
+    "#Rows written", "#Shuffle", "#Spill", "#Skew",
+  ];
   return rows.length > 0 && [h("h3", "Stages"), table(columns, rows)];
 }
 

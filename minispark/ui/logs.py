@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from ..driver.journal import FORMAT, SUFFIX, VERSION
+from ..driver.journal import FORMAT, SUFFIX, VERSION, Journal
 from ..errors import InputError
 from . import events
 from .run import Run
@@ -41,14 +41,23 @@ def is_log(path: str) -> bool:
 def read(path: str) -> Run:
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
-            return parse(file.readline(_LONGEST_HEADER), file, path)
+            return _parse(file.readline(_LONGEST_HEADER), file, path)
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
 
 
-def parse(first: str, others: Iterable[str], name: str) -> Run:
+def live(journal: Journal) -> Run:
+    run = Run(msgspec.convert(journal.header, events.Header))
+    noted, run.has_forgotten = journal.snapshot()
+    for event in noted:
+        run.add(msgspec.convert(event, events.Event))
+    run.is_live, run.latest = True, journal.now()
+    return run
+
+
+def _parse(first: str, others: Iterable[str], name: str) -> Run:
     header = _header(first)
     if header is None:
         raise InputError(f"{name} is not an event log of minispark's, or its first line is damaged")

@@ -9,7 +9,7 @@ function show(run) {
   fill(byId("state"), pill(run.state, run.live ? `live · ${run.state}` : run.state));
   fill(byId("about"), about.join(" · "));
   fill(byId("notices"), run.notices.map((notice) => h("p.notice", notice)));
-  fill(byId("spending"), h("h2", "Where the time went"), h("p", run.account), shares(run));
+  fill(byId("spending"), h("h2", "Where the time went"), h("p", prose(run.account)), shares(run));
   fill(byId("advice"), h("h2", "What would help"), advice(run));
   fill(byId("totals"), totals(run));
   fill(byId("failures"), failures(run));
@@ -39,7 +39,7 @@ function shares({ spent }) {
 
 function advice(run) {
   if (!run.hints.length) return h("p.quiet", "Nothing stands out.");
-  return h("ul", run.hints.map(([finding, remedy]) => h("li", finding, " ", h("span.quiet", remedy))));
+  return h("ul", run.hints.map(([finding, remedy]) => h("li", prose(finding), " ", h("span.quiet", remedy))));
 }
 
 function totals(run) {

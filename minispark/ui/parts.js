@@ -35,6 +35,16 @@ function size(bytes) {
   return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${unit}`;
 }
 
+// A figure stays on the same line as its unit.
+function prose(text) {
+  return text.split(/(\d[\d.]* (?:ms|s|min|h|[KMGT]iB)\b)/).map((part, at) => (at % 2 ? h("span.unbroken", part) : part));
+}
+
+// A chain of calls breaks before a dot.
+function sourceLine(text) {
+  return h("code", text.split(/(?=\.[A-Za-z])/).map((part) => [h("wbr"), part]));
+}
+
 function pill(state, text = state) {
   return h(`span.pill.${state.replace(/\W/g, "") || "unknown"}`, text);
 }

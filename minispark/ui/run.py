@@ -11,6 +11,11 @@ from typing import assert_never
 
 from . import events
 
+_SKEWED = 2.0
+_NOTICEABLE_SECONDS = 0.25
+# An executor's first task in the compiled lane has to load NumPy, Arrow and perhaps Numba.
+_WARMING_SECONDS = 2.0
+
 
 @dataclass(eq=False)
 class StageRun:
@@ -41,6 +46,11 @@ class StageRun:
     @cached_property
     def slowest(self) -> events.Task | None:
         return max(self.done, key=lambda task: task.seconds, default=None)
+
+    @property
+    def is_whole(self) -> bool:
+        """Every partition was computed, unlike by `take` or `lookup`."""
+        return len(self.done) >= self.outline.tasks
 
     @property
     def skew(self) -> float | None:
@@ -145,6 +155,29 @@ class Run:
         """A number of tasks, and the time that they once took."""
         reuses = [job.reuse for job in self.jobs.values() if job.reuse]
         return sum(reuse.tasks for reuse in reuses), sum(reuse.seconds for reuse in reuses)
+
+    @cached_property
+    def rows_written(self) -> Counter[int]:
+        """By stage. A partition that was computed twice counts once."""
+        written = Counter[int]()
+        finished = (task for task in self.tasks if task.outcome in ("done", "reused"))
+        for task in {(task.stage, task.partition): task for task in finished}.values():
+            written[task.stage] += task.metrics.get("rows_written", 0)
+        return written
+
+    @cached_property
+    def _warming_up(self) -> dict[int, events.Task]:
+        compiled = (task for task in reversed(self.tasks) if task.metrics.get("rows_compiled"))
+        return {task.executor: task for task in compiled}
+
+    def is_skewed(self, stage: StageRun) -> bool:
+        """Enough to matter, and not just because libraries were being loaded."""
+        slowest = stage.slowest
+        if slowest is None or (stage.skew or 0) < _SKEWED:
+            return False
+        is_warming = self._warming_up.get(slowest.executor) is slowest
+        least = _WARMING_SECONDS if is_warming else _NOTICEABLE_SECONDS
+        return slowest.seconds - stage.median > least
 
     def end_of(self, job: JobRun) -> float:
         return max(job.end.time if job.end else self.latest, job.start.time)

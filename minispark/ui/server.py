@@ -11,12 +11,9 @@ import sys
 import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..driver.journal import Journal
-
-if TYPE_CHECKING:
-    from .run import Run
 
 _INTERFACE = "127.0.0.1"
 # Any port, since a tunnel may change it. A site that points its own name here is refused.
@@ -70,34 +67,25 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
     def do_GET(self) -> None:
-        from . import page  # A server that nobody visits loads none of this.
+        from . import logs, page  # A server that nobody visits loads none of this.
 
         path, journal = self.path.partition("?")[0], self.server.journal
         if not _OUR_HOSTS.fullmatch(self.headers.get("Host", "")):
             self.send_error(HTTPStatus.FORBIDDEN, explain=f"Open {self.server.url} instead")
         elif path == "/":
-            self._send("text/html; charset=utf-8", page.render(self._run()))
+            self._send("text/html; charset=utf-8", page.render(logs.live(journal)))
         elif path == "/data":
             tag = f'"{journal.revision}"'
             if self.headers.get("If-None-Match") == tag and not journal.running:
                 self.send_response(HTTPStatus.NOT_MODIFIED)
                 self.end_headers()
             else:
-                self._send("application/json", page.data(self._run()).encode(), ETag=tag)
+                self._send("application/json", page.data(logs.live(journal)).encode(), ETag=tag)
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 
     def log_message(self, format: str, *args: Any) -> None:
         """stderr belongs to the program."""
-
-    def _run(self) -> Run:
-        from . import logs
-
-        (header, *lines), has_forgotten = self.server.journal.snapshot()
-        run = logs.parse(header, lines, "the run's record")
-        run.is_live, run.has_forgotten = True, has_forgotten
-        run.latest = self.server.journal.now()
-        return run
 
     def _send(self, kind: str, body: bytes, **headers: str) -> None:
         self.send_response(HTTPStatus.OK)

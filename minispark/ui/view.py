@@ -93,13 +93,14 @@ def _job(run: Run, job: JobRun, first_run: dict[int, int]) -> Data:
         "outcome": run.outcome_of(job),
         "reuse": _reuse(job),
         "stages": [
-            _stage(stage, _stage_state(run, job, stage, first_run.get(id)))
+            _stage(run, stage, _stage_state(run, job, stage, first_run.get(id)))
             for id, stage in sorted(job.stages.items())
         ],
     }
 
 
-def _stage(stage: StageRun, state: str) -> Data:
+def _stage(run: Run, stage: StageRun, state: str) -> Data:
+    parents = stage.outline.parents if stage.is_whole else ()
     return {
         "id": stage.outline.stage,
         "state": state,
@@ -108,6 +109,8 @@ def _stage(stage: StageRun, state: str) -> Data:
         "median": round(stage.median, 6),
         "slowest": round(stage.slowest.seconds, 6) if stage.slowest else 0,
         "skew": stage.skew and round(stage.skew, 2),
+        "isSkewed": run.is_skewed(stage),
+        "rowsRead": sum(run.rows_written[parent] for parent in parents),
         "metrics": stage.metrics,
         "reuse": _reuse(stage),
     }

@@ -1,0 +1,169 @@
+"""What the page has to say about a run."""
+
+import os
+import random
+import re
+import signal
+from operator import add
+
+import pytest
+from pages import MARKUP, Log, shown, start, written
+
+import minispark
+
+
+def hints(data):
+    return "\n".join(" ".join(hint) for hint in data["hints"])
+
+
+def test_the_graph_has_the_users_lines(runs):
+    data = shown(runs.heavy)
+    [job] = data["jobs"]
+    assert (data["name"], data["state"], job["action"]) == ("Heavy", "succeeded", "sum")
+    assert job["source"] == "assert sizes.values().sum() == 120_000"
+    first, last = (data["outlines"][str(stage["id"])] for stage in job["stages"])
+    assert last["parents"] == [job["stages"][0]["id"]]
+    assert (first["endsIn"], first["source"]) == (
+        "shuffle",
+        "sizes = pairs.groupByKey(3).map(stamp)",
+    )
+    assert [what for what, _, _ in first["steps"]] == ["read range(0, 120000)", "map"]
+    assert [what for what, _, _ in last["steps"]] == ["group by key", "map", "map"]
+    assert re.fullmatch(r"pages\.py:\d+", first["steps"][1][1])
+    assert first["steps"][1][2].startswith("pairs = sc.range(120_000")
+
+
+def test_stages_have_their_rows_shuffle_spill_and_skew(runs):
+    data = shown(runs.heavy)
+    first, last = data["jobs"][0]["stages"]
+    assert first["metrics"]["rows_written"] == last["rowsRead"] == 120_000
+    assert first["metrics"]["shuffle_bytes"] == runs.heavy_metrics["shuffle_bytes"] > 1 << 20
+    assert data["metrics"]["spilled_bytes"] == runs.heavy_metrics["spilled_bytes"] > 0
+    assert last["slowest"] >= 0.7 and last["skew"] > 1
+    assert len(data["tasks"]) == runs.heavy_metrics["tasks_run"] == 7
+    assert {task[0] for task in data["tasks"]} == {executor for _, executor in data["executors"]}
+
+
+def test_functions_have_their_lanes_and_reasons(runs):
+    lanes = [lane for stage in shown(runs.heavy)["outlines"].values() for lane in stage["lanes"]]
+    assert any(name.startswith("map <lambda> at pages.py:") for name, _, _ in lanes)
+    assert "compiled" in {lane for _, lane, _ in lanes}
+    [(lane, reason)] = [rest for name, *rest in lanes if name.startswith("map stamp at pages.py")]
+    assert lane == "python" and "sleep" in reason
+
+
+def test_an_append_shows_what_was_reused_and_why_the_rest_was_not(runs):
+    [job] = shown(runs.appended)["jobs"]
+    reuse = job["stages"][0]["reuse"]
+    assert reuse["tasks"] > 0 and reuse["seconds"] >= 0.1 and reuse["reason"].endswith("d is new")
+    assert job["reuse"]["tasks"] == reuse["tasks"]
+
+
+def test_a_job_that_ran_no_task_is_there_with_the_time_saved(runs):
+    data = shown(runs.same)
+    [job] = data["jobs"]
+    assert data["tasks"] == [] and job["outcome"] == "succeeded"
+    assert [stage["state"] for stage in job["stages"]] == ["reused", "reused"]
+    assert job["reuse"]["seconds"] == data["reused"][1] >= 0.2
+    assert "which saved" in data["account"]
+
+
+def test_a_failure_has_its_record_and_traceback(runs):
+    data = shown(runs.failed)
+    [failure] = data["failures"]
+    assert failure["text"] == runs.error and "Traceback" in runs.error
+    assert data["state"] == data["jobs"][0]["stages"][0]["state"] == "failed"
+    assert "failed: ValueError" in data["hints"][0][0]
+
+
+def test_markup_never_reaches_the_file_as_markup(runs):
+    html = written(runs.failed).read_text(encoding="utf-8")
+    assert shown(runs.failed)["name"] == MARKUP
+    assert "<img" not in html and "<!--" not in html and html.count("</script>") == 2
+    assert not re.search(r"https?:|@import|url\(|<\w+[^<>]* src=", html)
+
+
+def test_every_kind_of_ending_is_told(tmp_path):
+    def dies_once(n):
+        if minispark.TaskContext.get().attemptNumber() == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return n
+
+    with start("local-cluster[2,1,512]", event_log=tmp_path / "log") as sc:
+        totals = sc.range(4, numSlices=2).keyBy(bool).reduceByKey(add, 4).cache()
+        assert totals.count() == 2
+        assert len(totals.take(5)) == len(list(totals.toLocalIterator())) == 2
+        assert sc.range(1, numSlices=1).map(dies_once).collect() == [0]
+        with pytest.raises(ZeroDivisionError):
+            sc.range(2, numSlices=2).reduce(lambda a, b: b / a)
+    data = shown(tmp_path / "log")
+    actions = ["count", "take", *["toLocalIterator"] * 4, "collect", "reduce"]
+    assert [job["action"] for job in data["jobs"]] == actions
+    assert [stage["state"] for stage in data["jobs"][1]["stages"]] == ["kept", "done"]
+    in_driver, death = data["failures"]
+    assert in_driver["text"].startswith("ZeroDivisionError") and "b / a" in in_driver["text"]
+    assert death["what"].startswith("1 attempt failed") and "SIGKILL" in death["text"]
+    assert len({host for host, _ in data["executors"]}) == data["mostExecutors"] == 2
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_time_spent_adds_up_to_the_run(seed, tmp_path):
+    dice = random.Random(seed)
+    log, pauses = Log(dice.randint(1, 9)), 0
+    for job in range(dice.randint(1, 5)):
+        pauses += (pause := dice.random() * bool(job))
+        log.time += pause
+        log.job(*(([dice.random() for _ in range(dice.randint(1, 20))], {}) for _ in range(3)))
+    spent = shown(log.write(tmp_path))["spent"]
+    assert spent["between"] == pytest.approx(pauses)
+    assert sum(seconds for _, seconds in spent["stages"]) == pytest.approx(log.time - pauses)
+
+
+def test_the_account_names_the_stages_that_took_longest(tmp_path):
+    data = shown(Log().job(([1, 1], {}), ([3, 3], {})).write(tmp_path))
+    assert data["account"] == (
+        "1 job took 4.0 s. Of that, 75% went to the last stage at job.py:1, "
+        "and 25% to the shuffle stage at job.py:0."
+    )
+    assert data["hints"] == []
+
+
+@pytest.mark.parametrize(
+    ("times", "metrics", "expected"),
+    [
+        ([1, 1, 1, 9], {}, "is skewed: partition 3 took 9.0 s, and the median task 1.0 s"),
+        ([1, 1], {"spilled_bytes": 3 << 20}, "spilled 6.0 MiB to disk. Raise executor_memory"),
+        ([1, 1], {"shuffle_bytes": 1 << 30}, "wrote 2.0 GiB"),
+        ([5], {}, "has 1 task for 2 executors"),
+        ([0.001] * 1000, {}, "use fewer partitions"),
+        ([2, 2], {"gpu_wait_us": 10**6}, "waited 2.0 s in the GPU queue"),
+        ([9, 9], {"input_bytes": 1 << 30}, "Reuse is off"),
+    ],
+)
+def test_advice_on_a_stage(times, metrics, expected, tmp_path):
+    data = shown(Log().job((times, metrics)).write(tmp_path))
+    assert len(data["hints"]) == 1 and expected in hints(data)
+
+
+def test_loading_libraries_is_not_taken_for_skew(tmp_path):
+    log = Log().job(([1, 1, *[0.1] * 10], {"rows_compiled": 1000}))
+    assert shown(log.write(tmp_path))["hints"] == []
+
+
+def test_advice_on_the_python_lane_names_the_function_at_fault(tmp_path):
+    log = Log().job(([2, 2], {"rows_interpreted": 10**6}))
+    functions = {"map f": ["python", "its rows come from the Python lane"]}
+    log.add("lanes", stage=0, functions=functions | {"map g": ["python", "it calls print"]})
+    assert "map g ran row by row in Python, as it calls print" in hints(shown(log.write(tmp_path)))
+
+
+def test_advice_on_the_program(tmp_path):
+    reading, tiny, idle = Log(reuse=True), Log(), Log().job(([1, 1], {}))
+    for _ in range(3):
+        reading.job(([1, 1], {"input_bytes": 100}))
+    assert "was read 3 times. Call cache()" in hints(shown(reading.write(tmp_path)))
+    for _ in range(300):
+        tiny.job(([0.01, 0.01], {}))
+    assert "300 jobs took less than" in hints(shown(tiny.write(tmp_path)))
+    idle.time += 30
+    assert "no job for 30.0 s" in hints(shown(idle.job(([1, 1], {})).write(tmp_path)))

@@ -1,0 +1,184 @@
+"""The log opens whatever happened to it, and costs a job nothing."""
+
+import gc
+import json
+import os
+import random
+import subprocess
+import sys
+import textwrap
+import tracemalloc
+import weakref
+from operator import add
+from pathlib import Path
+
+import pytest
+from pages import Log, data_in, report, shown, start
+
+from minispark.driver import journal
+from minispark.errors import InputError
+from minispark.ui import logs, page
+
+SAMPLE = Path(__file__).with_name("version-1.jsonl")
+
+
+def run(source, folder):
+    return subprocess.run(
+        [sys.executable, "-W", "error::UserWarning", "-c", textwrap.dedent(source)],
+        env=os.environ | {"MINISPARK_EVENT_LOG": str(folder), "MINISPARK_LOCAL_DIR": str(folder)},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+def test_the_first_version_of_the_format_opens(tmp_path):
+    assert report(SAMPLE, "-o", tmp_path / "new" / "page.html").exit_code == 0
+    data = data_in((tmp_path / "new" / "page.html").read_text(encoding="utf-8"))
+    assert (data["name"], data["notices"]) == ("sample", [])
+    assert [job["outcome"] for job in data["jobs"]] == ["succeeded", "succeeded", "failed"]
+    assert data["reused"][0] == 4 and data["metrics"]["rows_written"] == 4
+    assert any(stage["lanes"] for stage in data["outlines"].values())
+    assert "ZeroDivisionError" in data["failures"][0]["text"]
+
+
+def test_a_log_cut_anywhere_after_its_first_line_opens(tmp_path):
+    whole, cut = SAMPLE.read_bytes(), tmp_path / "cut.jsonl"
+    jobs = 0
+    for length in range(whole.index(b"\n"), len(whole) - 2, 37):
+        cut.write_bytes(whole[:length])
+        data = json.loads(page.data(logs.read(str(cut))))
+        assert "ends before the run did" in data["notices"][0]
+        assert len(data["jobs"]) >= jobs
+        jobs = len(data["jobs"])
+    assert jobs == 3
+
+
+def test_damage_costs_only_the_lines_that_it_hits(tmp_path):
+    first, *others = SAMPLE.read_text().splitlines()
+    strange = [None, -1, 0, 1e300, float("nan"), 10**30, "x", "\ud800", [], [[]], {}, {"a": "b"}]
+    dice, damaged = random.Random(0), tmp_path / "damaged.jsonl"
+    for _ in range(150):
+        events = [json.loads(line) for line in others if dice.random() < 0.9]
+        for event in dice.sample(events, 4):
+            event[dice.choice(list(event))] = dice.choice(strange)
+        lines = [first, "\0\xff", "[" * 5000, *map(json.dumps, events)]
+        damaged.write_text("\n".join(lines), encoding="latin-1")
+        run = logs.read(str(damaged))
+        assert 2 <= run.damaged_lines <= 6
+        text = page.data(run)
+        assert "could not be read" in text and "NaN" not in text and "Infinity" not in text
+
+
+def test_a_killed_driver_leaves_its_jobs_in_the_log(tmp_path):
+    source = """
+        import os, threading, time, minispark
+        sc = minispark.Context("local[1]")
+        sc.range(10).count()
+        def kill_once_logged():
+            folder = os.environ["MINISPARK_EVENT_LOG"]
+            [name] = [name for name in os.listdir(folder) if name.endswith(".jsonl")]
+            while '"foreach"' not in open(os.path.join(folder, name)).read():
+                time.sleep(0.02)
+            os.kill(os.getpid(), 9)
+        threading.Thread(target=kill_once_logged).start()
+        sc.range(1).foreach(lambda n: time.sleep(100))
+    """
+    assert run(source, tmp_path / "log").returncode == -9
+    data = shown(tmp_path / "log")
+    assert [job["outcome"] for job in data["jobs"]] == ["succeeded", "unfinished"]
+    assert data["state"] == "unfinished"
+
+
+def test_a_log_that_fills_its_disk_costs_no_job_and_a_small_job_loads_nothing_more(tmp_path):
+    source = """
+        import resource, sys, minispark
+        sc = minispark.Context("local[1]")
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+        print(sum(sc.range(10).map(abs).count() for _ in range(20)))
+        unwanted = "minispark.ui", "minispark.compiler", "numpy", "tqdm", "http.server", "msgspec"
+        print([name for name in unwanted if name in sys.modules])
+    """
+    result = run(source, tmp_path / "log")
+    assert (result.returncode, result.stdout) == (0, "200\n[]\n")
+    [complaint] = result.stderr.splitlines()
+    assert "the event log cannot be written" in complaint and "File too large" in complaint
+    assert 0 < len(shown(tmp_path / "log")["jobs"]) < 20
+
+
+def test_a_folder_that_cannot_be_made_costs_no_job(tmp_path, capsys):
+    (tmp_path / "file").touch()
+    with start("local[1]", event_log=tmp_path / "file" / "log") as sc:
+        assert sc.range(10).count() == 10
+    assert "the event log cannot be written" in capsys.readouterr().err
+
+
+def test_recording_keeps_no_stage_alive_and_any_text_whole(tmp_path):
+    name = '},{"event":"stop"\n\udcff'
+    with start("local[1]", name, event_log=tmp_path / "log") as sc:
+        sc.setJobDescription(name)
+        totals = sc.range(10).keyBy(bool).reduceByKey(add)
+        assert totals.count() == 2
+        [stage] = map(weakref.ref, sc._planner._stages.values())
+        del totals
+        for _ in range(3):  # The driver's thread lets go of one job as it takes the next.
+            assert sc.range(1).count() == 1
+            gc.collect()
+        assert stage() is None
+    data = shown(tmp_path / "log")
+    assert (data["name"], data["jobs"][0]["description"], data["notices"]) == (name, name, [])
+
+
+def test_memory_holds_only_the_latest_tasks_and_the_log_all(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "_BLOCKS", 4)
+    record = journal.Journal()
+    record.begin({"id": "long"}, str(tmp_path))
+    events, sizes = Log().job(([0.1] * 8000, {"rows_compiled": 1})).events[1:], []
+    tracemalloc.start()
+    for number, event in enumerate(events):
+        record.note(dict(event))
+        if number % 256 == 0:
+            record.flush()
+            sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    record.close()
+    assert sizes[-1] - sizes[8] < 20_000
+    live = logs.live(record)
+    assert live.has_forgotten and len(live.jobs) == 1 and 1000 < len(live.tasks) < 1300
+    assert live.tasks[-1].partition == 7999
+    assert len(logs.read(logs.find(str(tmp_path))[0]).tasks) == 8000
+
+
+def test_a_folder_gives_its_latest_run(tmp_path):
+    for name, started in {"a": 5, "b": 9, "c": 7}.items():
+        Log(name=name, started=started).write(tmp_path).rename(tmp_path / f"{name}.jsonl")
+    (tmp_path / "rows.jsonl").write_text('{"other": "data"}\n')
+    result = report(tmp_path, "-o", tmp_path / "page.html")
+    assert "b.jsonl, the latest of 3 runs" in result.output
+    data = data_in((tmp_path / "page.html").read_text(encoding="utf-8"))
+    assert (data["name"], data["account"]) == ("b", "No job ran.")
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"version 2 of the format.*upgrade minispark"):
+        logs.read(str(Log(version=2).write(tmp_path)))
+
+
+@pytest.mark.parametrize(
+    ("log", "output", "message"),
+    [
+        ("missing", "page.html", "missing cannot be read: No such file"),
+        ("empty", "page.html", "holds no event log"),
+        ("binary", "page.html", "is not an event log"),
+        ("made-up.jsonl", "made-up.jsonl", "is an event log; name another file"),
+        ("made-up.jsonl", "empty", "cannot be written: Is a directory"),
+    ],
+)
+def test_mistakes_get_a_message(log, output, message, tmp_path):
+    before = Log().write(tmp_path).read_text()
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "binary").write_bytes(bytes(range(255, 0, -1)))
+    result = report(tmp_path / log, "-o", tmp_path / output)
+    assert result.exit_code == 1 and message in result.output
+    assert (tmp_path / "made-up.jsonl").read_text() == before
+    assert not (tmp_path / "page.html").exists()
