@@ -22,6 +22,7 @@ import psutil
 from .. import stored
 from ..errors import ClusterError
 from ..processes import Identity, is_alive, kill, kill_descendants
+from ..registry import AT_HOME
 from ..resources import pool_resources
 from .records import Kind, Node
 
@@ -30,14 +31,6 @@ _START_SECONDS = 180
 _IDLE_SECONDS = 2
 _FOR_EVER = 10**9
 _USERS_HOME = "MINISPARK_USERS_HOME"
-_AT_HOME = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    # A head posts one report even with the statistics off.
-    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
-    # Despite its name, this makes Ray use 127.0.0.1 instead of looking up a route out.
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    "RAY_AUTH_MODE": "token",
-}
 # These would point a node at some other cluster, or at its token.
 _FOREIGN = ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "RAY_AUTH_TOKEN", "RAY_REDIS_ADDRESS")
 # A Unix socket's path has at most 103 bytes, and Ray adds up to 70 to its folder's.
@@ -179,7 +172,7 @@ class LocalCluster:
                 time.sleep(0.05)
 
     def _settings(self) -> dict[str, str]:
-        return _AT_HOME | {"RAY_AUTH_TOKEN_PATH": str(self.token_file)}
+        return AT_HOME | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(self.token_file)}
 
     def _node_environment(self, kind: Kind) -> dict[str, str]:
         variables = {name: value for name, value in os.environ.items() if name not in _FOREIGN}
@@ -221,6 +214,9 @@ def _autoscaler_config(folder: Path, pool: Mapping[str, int], idle_seconds: int)
             "disable_node_updaters": True,
             "disable_launch_config_check": True,
         },
+        "setup_commands": [],
+        "head_setup_commands": [],
+        "worker_setup_commands": [],
         "head_node_type": "head",
         "available_node_types": {
             "head": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},

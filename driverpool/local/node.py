@@ -70,6 +70,7 @@ def _start(node: Node) -> Any:
     # where the user's other Ray programs would find it. This is what both are built on.
     from ray._private.node import Node as RayNode
     from ray._private.parameter import RayParams
+    from ray._private.utils import write_ray_address
 
     is_head = node.kind == "head"
     if is_head:
@@ -104,7 +105,10 @@ def _start(node: Node) -> Any:
         },
         **role,
     )
-    return RayNode(parameters, head=is_head, shutdown_at_exit=False, spawn_reaper=True)
+    started = RayNode(parameters, head=is_head, shutdown_at_exit=False, spawn_reaper=True)
+    if is_head:  # Without it, Ray's jobs take whichever cluster they find on this machine.
+        write_ray_address(started.gcs_address, node.temp_dir)
+    return started
 
 
 if __name__ == "__main__":

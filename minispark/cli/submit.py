@@ -6,18 +6,27 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import click
 
 from ..conf import SUBMITTED_CONF, listed
+from ..errors import SettingError
 from .script import run_script
 
+if TYPE_CHECKING:
+    from ..advisor.tag import Tag
+
 F = TypeVar("F", bound=Callable[..., Any])
+Mode = Literal["pool", "cluster", "client"]
 
 # flag: (key, metavar, help)
 _HONOURED = {
-    "master": ("spark.master", "MASTER", "local[N], local-cluster[H,C,MB]... [default: local[*]]"),
+    "master": (
+        "spark.master",
+        "MASTER",
+        "local[N], local-cluster[H,C,MB], ray [default: local[*]]",
+    ),
     "name": ("spark.app.name", "NAME", "The application's name."),
     "py-files": ("spark.submit.pyFiles", "A,B", ".py, .zip or .egg files to make importable."),
     "files": ("spark.files", "A,B", "Files for SparkFiles.get."),
@@ -25,6 +34,10 @@ _HONOURED = {
     "executor-memory": ("spark.executor.memory", "SIZE", "Memory for each executor, such as 4g."),
     "reuse": ("minispark.reuse", "DIR", "The folder of results that later runs reuse."),
 }
+# Ignored, unless the executors are on Ray or the driver is on a cluster. flag: key
+_FOR_RAY = {"num-executors": "spark.executor.instances", "total-executor-cores": "spark.cores.max"}
+_FOR_REMOTE_DRIVER = {"driver-memory": "spark.driver.memory", "driver-cores": "spark.driver.cores"}
+_NOT_FOR_CLIENT = ("driver-required-memory-mb", "driver-required-vcores", "async")
 _IGNORED = {
     "there is no JVM": (
         "driver-memory", "driver-java-options", "driver-library-path", "driver-class-path",
@@ -46,7 +59,7 @@ _PROPERTY = re.compile(r"\s*([^\s=:#!][^\s=:]*)\s*[=:]?\s*(.*?)\s*")
 
 def _spark_submit_flags(command: F) -> F:
     for flags in (*_IGNORED.values(), *_REFUSED.values()):
-        for flag in flags:
+        for flag in set(flags) - {"deploy-mode"}:
             click.option(f"--{flag}", hidden=True, is_flag=flag in _SWITCHES)(command)
     for flag, (_, metavar, text) in reversed(_HONOURED.items()):
         click.option(f"--{flag}", metavar=metavar, help=text)(command)
@@ -64,6 +77,23 @@ def _spark_submit_flags(command: F) -> F:
     type=click.Path(exists=True, dir_okay=False),
     help="SparkConf entries, one on each line.",
 )
+@click.option("--tag", metavar="FILE", help="Sizes from `minispark advise`. Flags win over it.")
+@click.option("--cluster", metavar="NAME", help="Run it there, with the master `ray`.")
+@click.option(
+    "--deploy-mode",
+    metavar="MODE",
+    help="With --cluster, where the driver runs: pool (default), cluster (on a worker) or client.",
+)
+@click.option(
+    "--driver-required-memory-mb",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The driver waits for this much, and is ended if it uses more. [default: 1024]",
+)
+@click.option(
+    "--driver-required-vcores", type=click.IntRange(min=1), metavar="N", help="[default: 1]"
+)
+@click.option("--async", is_flag=True, help="Print the job's id, and do not wait.")
 @click.argument("script", type=click.Path(exists=True, dir_okay=False))
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[ARG]...")
 def submit(
@@ -71,18 +101,61 @@ def submit(
     arguments: tuple[str, ...],
     conf: tuple[str, ...],
     properties_file: str | None,
+    tag: str | None,
+    cluster: str | None,
     **options: Any,
 ) -> None:
     """Run SCRIPT, with `import pyspark` meaning minispark."""
     if script.endswith((".jar", ".R")):
         raise click.UsageError(f"{script} is not a Python script; only spark-submit can run it")
     flags = {name.replace("_", "-"): value for name, value in options.items() if value}
-    _answer_unused(flags)
+    mode = _deploy_mode(flags, cluster)
     values = _read_properties(properties_file) if properties_file else {}
     values |= map(_entry, conf)
     values |= {key: flags[flag] for flag, (key, _, _) in _HONOURED.items() if flag in flags}
-    os.environ[SUBMITTED_CONF] = json.dumps(values)
-    run_script(script, arguments, listed(values.get("spark.submit.pyFiles")))
+    if cluster is not None:
+        values.setdefault("spark.master", "ray")
+    keys = _FOR_RAY if values.get("spark.master") == "ray" else {}
+    keys = keys if mode == "client" else keys | _FOR_REMOTE_DRIVER
+    values |= {key: flags.pop(flag) for flag, key in keys.items() if flag in flags}
+    _answer_unused(flags)
+    sizing = None if tag is None else _read_tag(tag)
+    tagged = sizing.configuration(values) if sizing else values
+    if cluster is not None:
+        from . import remote
+
+        if mode != "client":
+            memory_mb, vcores = remote.stated_size(values)
+            if sizing:
+                memory_mb = memory_mb or sizing.driver_memory_mb
+                vcores = vcores or sizing.driver_cores
+            memory_mb = flags.get("driver-required-memory-mb", memory_mb)
+            vcores = flags.get("driver-required-vcores", vcores)
+            is_async = "async" in flags
+            remote.submit_to(cluster, script, arguments, tagged, mode, memory_mb, vcores, is_async)
+        remote.join(cluster)
+    os.environ[SUBMITTED_CONF] = json.dumps(tagged)
+    run_script(script, arguments, listed(tagged.get("spark.submit.pyFiles")))
+
+
+def _deploy_mode(flags: dict[str, Any], cluster: str | None) -> Mode:
+    mode = "client" if cluster is None else flags.pop("deploy-mode", "pool")
+    if mode not in ("pool", "cluster", "client"):
+        raise click.UsageError(f"--deploy-mode is pool, cluster or client, not {mode!r}")
+    if mode == "client":
+        for name in filter(flags.__contains__, _NOT_FOR_CLIENT):
+            why = "needs --cluster" if cluster is None else "cannot go with --deploy-mode client"
+            raise click.UsageError(f"--{name} {why}")
+    return cast("Mode", mode)
+
+
+def _read_tag(path: str) -> Tag:
+    from ..advisor.tag import read_tag
+
+    try:
+        return read_tag(path)
+    except SettingError as error:
+        raise click.ClickException(str(error)) from None
 
 
 def _answer_unused(flags: Mapping[str, object]) -> None:

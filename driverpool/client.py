@@ -1,0 +1,298 @@
+"""`Cluster`: all that the commands `cluster`, `submit --cluster`, `jobs` and `pool` do."""
+
+from __future__ import annotations
+
+import math
+import os
+import secrets
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from . import creation, registry
+from .bootstrap import Wish
+from .connection import Unreachable
+from .dashboard import Dashboard
+from .errors import ClusterError
+from .local.cluster import LocalCluster
+from .model import DeployMode, Job, PoolStatus
+from .output import STDOUT, unframe
+from .package import pack
+from .queue.admission import Size
+from .queue.scaling import Bounds
+
+_LARGEST = 2**31 - 1
+_RESTART_SECONDS = 5
+_GROW_SECONDS = 600
+_REMOVAL_SECONDS = 30
+
+
+class Cluster:
+    """A cluster that has been created or attached. Every failure is a `ClusterError`."""
+
+    def __init__(self, name: str) -> None:
+        registry.require(name)
+        self.name = name
+
+    @classmethod
+    def create(
+        cls,
+        name: str,
+        *,
+        workers: int = 2,
+        worker_vcores: int | None = None,
+        worker_memory_mb: int | None = None,
+        worker_gpus: int = 0,
+        driver_pool_size: int = 1,
+        driver_pool_vcores: int = 2,
+        driver_pool_memory_mb: int = 2048,
+        max_concurrent_jobs: int | None = None,
+    ) -> Cluster:
+        """Starts a cluster on this machine. It stays up until `delete`."""
+        _check(0, workers=workers, worker_gpus=worker_gpus, driver_pool_size=driver_pool_size)
+        _check(1, worker_vcores=worker_vcores, worker_memory_mb=worker_memory_mb)
+        _check(1, driver_pool_vcores=driver_pool_vcores, max_concurrent_jobs=max_concurrent_jobs)
+        _check(1, driver_pool_memory_mb=driver_pool_memory_mb)
+        shape = Size(driver_pool_vcores, driver_pool_memory_mb)
+        creation.create(
+            name, workers, worker_vcores, worker_memory_mb, worker_gpus, driver_pool_size, shape
+        )
+        return cls(name)._once_ready(max_concurrent_jobs)
+
+    @classmethod
+    def attach(
+        cls,
+        name: str,
+        address: str,
+        *,
+        token_file: str | os.PathLike[str] | None = None,
+        queue_port: int = 0,
+        driver_pool_vcores: int | None = None,
+        driver_pool_memory_mb: int | None = None,
+        max_concurrent_jobs: int | None = None,
+    ) -> Cluster:
+        """Names a Ray cluster that exists. The sizes are needed only if its pool has no node."""
+        _check(1, driver_pool_vcores=driver_pool_vcores, max_concurrent_jobs=max_concurrent_jobs)
+        _check(1, driver_pool_memory_mb=driver_pool_memory_mb)
+        _check(0, most=65535, queue_port=queue_port)
+        shape = None
+        if driver_pool_vcores and driver_pool_memory_mb:
+            shape = Size(driver_pool_vcores, driver_pool_memory_mb)
+        elif driver_pool_vcores or driver_pool_memory_mb:
+            raise ClusterError("give both the vcores and the memory of a pool node, or neither")
+        token = os.fspath(token_file) if token_file else None
+        creation.attach(name, address, token, Wish(port=queue_port, shape=shape))
+        return cls(name)._once_ready(max_concurrent_jobs)
+
+    @staticmethod
+    def names() -> list[str]:
+        return registry.names()
+
+    def describe(self) -> dict[str, Any]:
+        """The state is RUNNING, STARTING, STOPPED or UNREACHABLE."""
+        entry = registry.load(self.name)
+        nodes = LocalCluster(entry.folder).nodes()
+        state, pool = "UNREACHABLE", None
+        if self._has_stopped(entry):
+            state = "STOPPED"
+        elif not entry.queue:
+            state = "STARTING"
+        else:
+            with suppress(Unreachable):
+                pool, state = entry.queue.call("status", dict[str, Any]), "RUNNING"
+        return {
+            "name": self.name,
+            "state": state,
+            "attached": entry.is_attached,
+            "address": entry.address,
+            "dashboard": entry.dashboard,
+            "metrics": entry.queue and f"{entry.queue.url}/metrics",
+            "environment": entry.environment(),
+            "nodes": [{"id": n.id, "role": n.kind, "pid": n.keeper.pid} for n in nodes],
+            "pool": pool,
+        }
+
+    def delete(self) -> None:
+        """Stops a cluster that `create` started, with its jobs. An attached one is forgotten."""
+        creation.delete(self.name)
+
+    def submit(
+        self,
+        script: str | os.PathLike[str],
+        arguments: Sequence[object] = (),
+        *,
+        memory_mb: int | None = None,
+        vcores: int = 1,
+        deploy_mode: DeployMode = "pool",
+        conf: Mapping[str, object] | None = None,
+    ) -> Job:
+        """Queues a job, and does not wait. The sizes are its driver's."""
+        _check(1, memory_mb=memory_mb, vcores=vcores)
+        if deploy_mode not in ("pool", "cluster"):
+            raise ClusterError(f"deploy_mode is 'pool' or 'cluster', not {deploy_mode!r}")
+        if isinstance(arguments, str):
+            raise ClusterError("give the script's arguments as a list, not as one string")
+        words = list(map(str, arguments))
+        values = {"spark.master": "ray"} | {key: str(value) for key, value in (conf or {}).items()}
+        job: Job = self._call(
+            "submit",
+            Job,
+            job=f"job-{secrets.token_hex(5)}",
+            script=_printable(os.path.abspath(script)),
+            arguments=list(map(_printable, words)),
+            deploy_mode=deploy_mode,
+            vcores=vcores,
+            memory_mb=memory_mb,
+            package=pack(os.fspath(script), words, values),
+        )
+        return job
+
+    def jobs(self) -> list[Job]:
+        """In the order in which they came."""
+        return list(self._call("listing", list[Job]))
+
+    def job(self, job_id: str) -> Job:
+        job: Job = self._call("job", Job, job=_printable(job_id))
+        return job
+
+    def logs(self, job_id: str) -> str:
+        """What the driver has written so far, to both of its streams."""
+        return b"".join(data for _, data in self._output(job_id, None)).decode(errors="replace")
+
+    def wait(self, job_id: str, *, timeout: float | None = None, stream: bool = False) -> Job:
+        """Returns the job once it has ended. `stream` copies its output to ours meanwhile."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        # From an offset that no output reaches, there is only the end to wait for.
+        for number, data in self._output(job_id, deadline, offset=0 if stream else 2**62):
+            _write(sys.stdout if number == STDOUT else sys.stderr, data)
+        job = self.job(job_id)
+        if not job.has_ended:
+            raise ClusterError(f"job {job_id} is still {job.state} after {timeout:g} s")
+        return job
+
+    def kill(self, job_id: str) -> Job:
+        """Returns once the driver has gone. A job that has ended stays as it is."""
+        self._call("kill", Job, job=_printable(job_id))
+        return self.wait(job_id)
+
+    def status(self) -> PoolStatus:
+        status: PoolStatus = self._call("status", PoolStatus)
+        return status
+
+    def resize(self, size: int, *, timeout: float = 3600, wait: bool = True) -> PoolStatus:
+        """Ends autoscaling. Drivers on nodes that go have `timeout` seconds to finish."""
+        _check(0, size=size)
+        _check_seconds(timeout=timeout)
+        self._call("scale", None, bounds=Bounds(size, size), drain_seconds=float(timeout))
+        return self._settled(size) if wait else self.status()
+
+    def autoscale(self, min: int, max: int, *, idle_timeout: float = 10) -> PoolStatus:
+        """Adds nodes while jobs wait, and gives up one that is empty for `idle_timeout` seconds."""
+        _check(0, min=min, max=max)
+        _check_seconds(idle_timeout=idle_timeout)
+        if min > max:
+            raise ClusterError(f"the minimum ({min}) is more than the maximum ({max})")
+        self._call("scale", None, bounds=Bounds(min, max, float(idle_timeout)), drain_seconds=None)
+        return self.status()
+
+    def limit(self, max_concurrent_jobs: int | None) -> None:
+        """None lifts the limit. Jobs that run already go on."""
+        _check(1, max_concurrent_jobs=max_concurrent_jobs)
+        self._call("limit", None, max_concurrent_jobs=max_concurrent_jobs)
+
+    def _once_ready(self, max_concurrent_jobs: int | None) -> Cluster:
+        if max_concurrent_jobs:
+            self.limit(max_concurrent_jobs)
+        self._poll(lambda pool: pool.size >= min(pool.min, len(pool.nodes)), _REMOVAL_SECONDS)
+        return self
+
+    def _settled(self, size: int) -> PoolStatus:
+        def is_settled(pool: PoolStatus) -> bool:
+            return (pool.min, pool.max) != (size, size) or pool.size == size
+
+        self._poll(lambda pool: is_settled(pool) or pool.size < size, math.inf)
+        pool = self._poll(is_settled, _GROW_SECONDS)
+        if not is_settled(pool):
+            raise ClusterError(
+                f"the pool has {pool.size} of {size} nodes after {_GROW_SECONDS} s. The request "
+                "stands; `ray status` shows what the autoscaler is doing about it"
+            )
+        if registry.load(self.name).is_attached:  # Its autoscaler takes its own time.
+            return pool
+        return self._poll(lambda pool: len(pool.nodes) == pool.size, _REMOVAL_SECONDS)
+
+    def _poll(self, is_done: Callable[[PoolStatus], bool], seconds: float) -> PoolStatus:
+        deadline = time.monotonic() + seconds
+        while not is_done(pool := self.status()) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        return pool
+
+    def _output(
+        self, job_id: str, deadline: float | None, offset: int = 0
+    ) -> Iterator[tuple[int, bytes]]:
+        """Follows the job until `deadline`; with none, it stops at what there is."""
+        partial = b""
+        while True:
+            seconds = 0.0 if deadline is None else max(deadline - time.monotonic(), 0.0)
+            job, data = self._call(
+                "output", tuple[Job, bytes], job=_printable(job_id), offset=offset, seconds=seconds
+            )
+            offset += len(data)
+            frames, used = unframe(partial := partial + data)
+            partial = partial[used:]
+            yield from frames
+            if job.has_ended or deadline is None:
+                if not data:
+                    return
+            elif not seconds:
+                return
+
+    def _call(self, name: str, result: Any, /, **arguments: object) -> Any:
+        entry = registry.load(self.name)
+        if entry.queue:
+            with suppress(Unreachable):
+                return entry.queue.call(name, result, **arguments)
+        if self._has_stopped(entry):
+            raise ClusterError(
+                f"the cluster {self.name!r} has stopped: delete it, and create it again"
+            )
+        if not entry.queue:
+            raise ClusterError(f"the cluster {self.name!r} is not up yet")
+        try:
+            Dashboard(entry.dashboard, entry.token()).check()
+            with suppress(Unreachable):  # Ray restarts it, unless it was told not to.
+                return entry.queue.call(name, result, _RESTART_SECONDS, **arguments)
+            return creation.connect(entry).call(name, result, _RESTART_SECONDS, **arguments)
+        except Unreachable as error:
+            raise ClusterError(f"cannot reach the cluster {self.name!r}: {error}") from None
+
+    @staticmethod
+    def _has_stopped(entry: registry.Entry) -> bool:
+        return not entry.is_attached and not LocalCluster(entry.folder).nodes("head")
+
+
+def _check(least: int, /, most: int = _LARGEST, **numbers: int | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and not (type(number) is int and least <= number <= most):
+            raise ClusterError(f"{name} must be a whole number from {least} to {most}: {number!r}")
+
+
+def _check_seconds(**times: float) -> None:
+    for name, seconds in times.items():
+        if not (isinstance(seconds, int | float) and 0 <= seconds < math.inf):
+            raise ClusterError(f"{name} must be a number of seconds: {seconds!r}")
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _write(file: Any, data: bytes) -> None:
+    file.flush()
+    if hasattr(file, "buffer"):
+        file.buffer.write(data)
+    else:  # As in a notebook.
+        file.write(data.decode(errors="replace"))
+    file.flush()

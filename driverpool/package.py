@@ -1,0 +1,185 @@
+"""A job's script, modules and files, as they were when it was submitted."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from ..conf import listed
+from ..settings import NAMES
+from .errors import ClusterError
+
+_MOST_BYTES = 256 << 20
+_LARGEST_PACKAGE_DATA = 1 << 20
+_FILE_KEYS = ("spark.submit.pyFiles", "spark.files", "spark.archives")
+_IMPORT = re.compile(rb"\bfrom\s+(\w+)[\w.]*\s+import\b|\bimport\s+([\w., \t]+)")
+_INSTALLED = {"minispark", "pyspark"}
+
+
+class Package(msgspec.Struct, frozen=True):
+    """Paths and arguments are bytes, since not all of them are text."""
+
+    version: int
+    directory: bytes
+    script: bytes
+    arguments: list[bytes]
+    conf: dict[str, bytes]
+    environment: dict[str, bytes]
+    files: dict[bytes, bytes]
+
+
+class Unpacked(msgspec.Struct, frozen=True):
+    directory: str
+    script: str
+    arguments: list[str]
+    conf: dict[str, str]
+    environment: dict[str, str]
+    warning: str | None
+
+
+def pack(script: str, arguments: Sequence[str], conf: Mapping[str, str]) -> bytes:
+    files = _Files()
+    path = Path(script).resolve()
+    try:
+        files.add(path)
+        files.add_modules(path.parent)
+        for key in _FILE_KEYS:
+            for local in filter(None, map(_local_path, listed(conf.get(key)))):
+                files.add_tree(Path(os.path.abspath(local)))
+        directory = os.getcwdb()
+    except OSError as error:
+        raise ClusterError(f"cannot send {error.filename} with the job: {error.strerror}") from None
+    variables = (f"MINISPARK_{name.upper()}" for name in NAMES)
+    package = Package(
+        1,
+        directory,
+        os.fsencode(path),
+        list(map(os.fsencode, arguments)),
+        {key: os.fsencode(value) for key, value in conf.items()},
+        {name: os.fsencode(os.environ[name]) for name in variables if name in os.environ},
+        {os.fsencode(path): data for path, data in files.found.items()},
+    )
+    return msgspec.msgpack.encode(package)
+
+
+def unpack(data: bytes, scratch: Path) -> Unpacked:
+    """Where the node sees the same files unchanged they run in place, and else from copies."""
+    package = msgspec.msgpack.decode(data, type=Package)
+    if package.version > 1:
+        raise ClusterError("the job was sent by a newer minispark than this node has")
+    files = {os.fsdecode(path): content for path, content in package.files.items()}
+    directory, script = os.fsdecode(package.directory), os.fsdecode(package.script)
+    conf = {key: os.fsdecode(value) for key, value in package.conf.items()}
+    root = ""
+    if not all(_holds(path, content) for path, content in files.items()):
+        root = str(scratch)
+        _copy(files, root)
+    for key in conf.keys() & _FILE_KEYS:
+        conf[key] = ",".join(_moved(entry, directory, root) for entry in listed(conf[key]))
+    warning = None
+    if not os.access(directory, os.X_OK):
+        warning = (
+            f"this node has no {directory}, so relative paths are in a folder that is deleted "
+            "when the job ends"
+        )
+        directory = os.path.dirname(root + script) if root else str(scratch)
+    return Unpacked(
+        directory,
+        root + script,
+        list(map(os.fsdecode, package.arguments)),
+        conf,
+        {name: os.fsdecode(value) for name, value in package.environment.items()},
+        warning,
+    )
+
+
+class _Files:
+    def __init__(self) -> None:
+        self.found: dict[Path, bytes] = {}
+        self._size = 0
+
+    def add(self, path: Path) -> None:
+        if path in self.found:
+            return
+        self._size += path.stat().st_size
+        if self._size > _MOST_BYTES:
+            raise ClusterError(
+                f"with {path}, the job's files come to more than {_MOST_BYTES >> 20} MB: put the "
+                "large ones where the nodes can read them, and name them in sc.addFile"
+            )
+        if not path.is_file():
+            raise ClusterError(f"cannot send {path} with the job: it is not a file")
+        self.found[path] = path.read_bytes()
+
+    def add_tree(self, path: Path) -> None:
+        for file in _walk(path) if path.is_dir() else [path]:
+            self.add(file)
+
+    def add_modules(self, folder: Path) -> None:
+        """Every module in the folder, and the packages in it that any of those import."""
+        unread = [*self.found, *(path for path in folder.glob("*.py") if path.is_file())]
+        seen = set(_INSTALLED)
+        while unread:
+            path = unread.pop()
+            with suppress(OSError):  # A neighbour that cannot be read cannot be imported.
+                self.add(path)
+                for name in set(_imported(self.found[path])) - seen:
+                    seen.add(name)
+                    unread += _package_files(folder / name)
+
+
+def _imported(source: bytes) -> Iterator[str]:
+    for origin, names in _IMPORT.findall(source):
+        for name in (origin or names).split(b","):
+            if top := re.match(rb"\s*(\w+)", name):
+                yield top[1].decode()
+
+
+def _package_files(folder: Path) -> Iterator[Path]:
+    # Without an __init__.py it may be a folder of data that happens to have a module's name.
+    has_data = (folder / "__init__.py").exists()
+    for path in _walk(folder):
+        if path.suffix == ".py" or (has_data and path.stat().st_size <= _LARGEST_PACKAGE_DATA):
+            yield path
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name != "__pycache__" and name[0] != "."]
+        yield from filter(Path.is_file, (Path(parent, name) for name in names))
+
+
+def _local_path(entry: str) -> str | None:
+    path = entry.removeprefix("file://")
+    if "://" in path:
+        return None
+    return path if os.path.exists(path) else path.partition("#")[0]
+
+
+def _moved(entry: str, directory: str, root: str) -> str:
+    path = entry.removeprefix("file://")
+    return entry if "://" in path else root + os.path.normpath(os.path.join(directory, path))
+
+
+def _holds(path: str, content: bytes) -> bool:
+    try:
+        return os.path.getsize(path) == len(content) and Path(path).read_bytes() == content
+    except OSError:
+        return False
+
+
+def _copy(files: Mapping[str, bytes], root: str) -> None:
+    for path, content in files.items():
+        copy = Path(root + path)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(content)
+    # Scripts find their data from __file__, so link whatever else this node has there.
+    for folder in {str(parent) for path in files for parent in Path(path).parents}:
+        with suppress(OSError):
+            for name in set(os.listdir(folder)) - {"__pycache__", *os.listdir(root + folder)}:
+                os.symlink(os.path.join(folder, name), os.path.join(root + folder, name))

@@ -1,0 +1,93 @@
+"""The detached actor that hosts the queue, and the Ray job that finds or starts it."""
+
+from __future__ import annotations
+
+import ipaddress
+import logging
+import os
+import secrets
+import sys
+import threading
+from pathlib import Path
+
+import msgspec
+import ray
+
+from ..bootstrap import MARK, Found, Wish
+from ..connection import Connection
+from ..dashboard import Dashboard, find_token
+from .rayside import HEAD, RaySide
+from .records import Records, Settings
+from .server import Server
+from .service import Service
+from .upkeep import Upkeep
+
+
+class QueueHost:
+    """Ray restarts it when it dies, and it goes on from its records."""
+
+    def __init__(self, wish: Wish, folder: str, address: str, dashboard: str) -> None:
+        records = Records(Path(folder))
+        first = Settings(
+            secret=secrets.token_hex(32),
+            port=wish.port,
+            shape=wish.shape,
+            bounds=wish.bounds,
+            most_nodes=wish.most_nodes,
+        )
+        settings = records.settings(first)
+        service = Service(records, settings)
+        ip = ray.util.get_node_ip_address()
+        server = _listen(ip, settings.port, service, may_move=not wish.port)
+        settings.port = server.server_port
+        records.save_settings(settings)
+        ray_side = RaySide(_dashboard(dashboard), address)
+        host = f"[{ip}]" if ":" in ip else ip
+        ray_side.queue = Connection(f"http://{host}:{settings.port}", settings.secret)
+        upkeep = Upkeep(service, ray_side)
+        upkeep.follow_nodes()
+        for work in (upkeep.run, server.serve_forever):
+            threading.Thread(target=work, daemon=True).start()
+        self._found = Found(address, settings.port, settings.secret)
+
+    def found(self) -> Found:
+        return self._found
+
+
+def _listen(ip: str, port: int, service: Service, may_move: bool) -> Server:
+    """On loopback if Ray is, and else on every interface, as Ray does."""
+    host = ip if ipaddress.ip_address(ip).is_loopback else ""
+    try:
+        return Server(host, port, service)
+    except OSError:
+        if not may_move:
+            raise
+        return Server(host, 0, service)
+
+
+def _dashboard(address: str) -> Dashboard:
+    from ray._private.authentication.authentication_utils import is_token_auth_enabled
+
+    url = address if "://" in address else f"http://{address}"
+    return Dashboard(url, find_token(os.environ) if is_token_auth_enabled() else None)
+
+
+def main() -> None:
+    wish = msgspec.json.decode(sys.argv[1], type=Wish)
+    context = ray.init(
+        address=wish.address or None, namespace="minispark", logging_level=logging.ERROR
+    )
+    info = context.address_info
+    folder = wish.folder or os.path.join(info["session_dir"], "minispark")
+    options = {"num_cpus": 0, "resources": {HEAD: 0.001}, "max_restarts": -1}
+    actor = (
+        ray.remote(QueueHost)
+        .options(name="queue", lifetime="detached", get_if_exists=True, **options)
+        .remote(wish, folder, info["gcs_address"], info["webui_url"])
+    )
+    try:
+        found = ray.get(actor.found.options(max_task_retries=-1).remote())
+    except ray.exceptions.RayError as error:
+        ray.kill(actor)
+        sys.exit(str(error).strip())
+    print(MARK + msgspec.json.encode(found).decode(), flush=True)

@@ -1,0 +1,95 @@
+"""What the queue keeps on the head's disk, so that its process may die at any moment."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from .. import stored
+from ..errors import ClusterError
+from ..model import Job
+from .admission import Size
+from .scaling import Bounds
+
+_MOST_OUTPUT_AT_ONCE = 4 << 20
+
+
+class Settings(msgspec.Struct, kw_only=True):
+    secret: str
+    port: int = 0
+    shape: Size | None = None
+    """The size of a pool node, which must be known even while there is none."""
+    bounds: Bounds | None = None
+    """None until the first look at the cluster: the pool then keeps the nodes that it finds."""
+    most_nodes: int | None = None
+    drain_by: float | None = None
+    max_concurrent_jobs: int | None = None
+
+
+class Stop(msgspec.Struct):
+    state: Literal["ERROR", "CANCELLED"]
+    message: str
+    since: float
+
+
+class Record(msgspec.Struct, kw_only=True):
+    job: Job
+    number: int
+    attempt: int = 0
+    """How often it has been given a node."""
+    stop: Stop | None = None
+
+    @property
+    def ray_id(self) -> str:
+        return self.job.id if self.attempt == 1 else f"{self.job.id}-{self.attempt}"
+
+
+class Records:
+    def __init__(self, folder: Path) -> None:
+        self._jobs = folder / "jobs"
+        self._settings = folder / "settings.json"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._jobs.mkdir(exist_ok=True)
+
+    def settings(self, first: Settings) -> Settings:
+        return stored.load(self._settings, Settings) if self._settings.exists() else first
+
+    def save_settings(self, settings: Settings) -> None:
+        stored.save(self._settings, settings)
+
+    def load(self) -> list[Record]:
+        records = []
+        for path in self._jobs.glob("*.json"):
+            try:
+                records.append(stored.load(path, Record))
+            except ClusterError as error:  # One bad file must not stop everybody's jobs.
+                logging.getLogger(__name__).warning("passing over a job: %s", error)
+        return sorted(records, key=lambda record: record.number)
+
+    def save(self, record: Record) -> None:
+        stored.save(self._jobs / f"{record.job.id}.json", record)
+
+    def package(self, job: str) -> Path:
+        return self._jobs / f"{job}.package"
+
+    def output_size(self, job: str) -> int:
+        path = self._output(job)
+        return path.stat().st_size if path.exists() else 0
+
+    def write_output(self, job: str, offset: int, data: bytes) -> None:
+        """Skips what it already has: a sender that got no answer sends it again."""
+        with open(self._output(job), "ab") as file:
+            file.write(data[max(file.tell() - offset, 0) :])
+
+    def read_output(self, job: str, offset: int) -> bytes:
+        if offset >= self.output_size(job):
+            return b""
+        with open(self._output(job), "rb") as file:
+            file.seek(offset)
+            return file.read(_MOST_OUTPUT_AT_ONCE)
+
+    def _output(self, job: str) -> Path:
+        return self._jobs / f"{job}.output"

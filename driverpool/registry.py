@@ -1,0 +1,121 @@
+"""The clusters that this user has created or attached: a folder for each."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from . import stored
+from .bootstrap import Wish
+from .connection import Connection
+from .errors import ClusterError
+
+AT_HOME = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # A head posts one report even with the statistics off.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    # Despite its name, this makes Ray use 127.0.0.1 instead of looking up a route out.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
+_FILE = "cluster.json"
+
+
+class Entry(msgspec.Struct, kw_only=True):
+    name: str
+    is_attached: bool
+    address: str = ""
+    dashboard: str = ""
+    wish: Wish = Wish()
+    queue: Connection | None = None
+    """None until the cluster is up."""
+
+    @property
+    def folder(self) -> Path:
+        return folder_of(self.name)
+
+    @property
+    def token_file(self) -> Path:
+        return self.folder / "token"
+
+    def token(self) -> str | None:
+        return self.token_file.read_text() if self.token_file.exists() else None
+
+    def environment(self) -> dict[str, str]:
+        variables = {"RAY_ADDRESS": self.address, "RAY_AUTH_MODE": "disabled"}
+        if self.token_file.exists():
+            variables |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(self.token_file)}
+        return variables | AT_HOME if self.address.startswith("127.") else variables
+
+    def save(self) -> None:
+        stored.save(self.folder / _FILE, self)
+
+
+def _root() -> Path:
+    chosen = os.environ.get("MINISPARK_CLUSTERS_DIR") or "~/.minispark/clusters"
+    return Path(os.path.abspath(os.path.expanduser(chosen)))
+
+
+def folder_of(name: str) -> Path:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", name):
+        raise ClusterError(
+            f"{name!r} cannot be a cluster's name: use up to 63 letters, digits, '-', '_' and '.', "
+            "and start with a letter or a digit"
+        )
+    return _root() / name
+
+
+def names() -> list[str]:
+    return sorted(path.parent.name for path in _root().glob(f"*/{_FILE}"))
+
+
+def require(name: str) -> Path:
+    folder = folder_of(name)
+    if not (folder / _FILE).exists():
+        known = f"there are: {', '.join(names())}" if names() else "there is none yet"
+        raise ClusterError(
+            f"there is no cluster named {name!r} ({known}); `minispark cluster create` makes one"
+        )
+    return folder
+
+
+def load(name: str) -> Entry:
+    entry = stored.load(require(name) / _FILE, Entry)
+    entry.name = name
+    return entry
+
+
+def claim(entry: Entry) -> None:
+    """Of two that create the same name at once, one is refused."""
+    try:
+        _root().mkdir(parents=True, exist_ok=True)
+        entry.folder.mkdir(mode=0o700)
+        entry.save()
+    except OSError as error:
+        if entry.folder.exists():
+            raise ClusterError(
+                f"a cluster named {entry.name!r} already exists in {_root()}: choose another name, "
+                f"or run `minispark cluster delete {entry.name}`"
+            ) from None
+        raise ClusterError(
+            f"cannot record clusters in {_root()}: {error.strerror}; set MINISPARK_CLUSTERS_DIR"
+        ) from None
+
+
+def join(variables: dict[str, str]) -> None:
+    """Points this process at a cluster. Ray reads most of this once, when it is imported."""
+    if "RAY_AUTH_TOKEN_PATH" in variables:
+        os.environ.pop("RAY_AUTH_TOKEN", None)  # It would win over the file.
+    os.environ.update(variables)
+
+
+def join_if_recorded(address: str) -> None:
+    """Lets RAY_ADDRESS be enough for a cluster whose token we have."""
+    for name in names():
+        with suppress(ClusterError, OSError):
+            entry = load(name)
+            if entry.address == address:
+                return join(entry.environment())

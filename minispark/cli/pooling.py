@@ -1,0 +1,103 @@
+"""What the commands for clusters share."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from ..driverpool.errors import ClusterError, require_ray
+
+if TYPE_CHECKING:
+    from ..driverpool.client import Cluster
+    from ..driverpool.model import PoolStatus
+
+_INTERRUPTED = 130
+
+cluster_option = click.option("--cluster", "name", required=True, metavar="NAME", help="Its name.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class AtLeast(click.IntRange):
+    def __init__(self, least: int) -> None:
+        super().__init__(min=least)
+
+    def get_metavar(self, *_: Any, **__: Any) -> str:
+        return "N"
+
+
+class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "time"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd]?)", str(value).strip().lower())
+        if not match:
+            self.fail(f"{value!r} is not a time such as 30s, 10m or 1h", param, ctx)
+        return float(match[1]) * {"m": 60, "h": 3600, "d": 86400}.get(match[2], 1)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Checks for the ray extra, and turns failures into messages."""
+    try:
+        require_ray()
+        yield
+    except BrokenPipeError:
+        raise  # click ends quietly on it.
+    except (ClusterError, OSError) as error:
+        raise click.ClickException(str(error)) from None
+
+
+@contextmanager
+def opened(name: str) -> Iterator[Cluster]:
+    with explained():
+        from ..driverpool.client import Cluster
+
+        yield Cluster(name)
+
+
+def follow(cluster: Cluster, job_id: str, timeout: float | None = None) -> NoReturn:
+    """Streams a job's output, and exits as it did."""
+    try:
+        job = cluster.wait(job_id, timeout=timeout, stream=True)
+    except KeyboardInterrupt:
+        command = f"minispark jobs kill {job_id} --cluster {cluster.name}"
+        click.echo(f"minispark: the job goes on; `{command}` ends it", err=True)
+        sys.exit(_INTERRUPTED)
+    sys.exit(0 if job.state == "DONE" else job.exit_code or 1)
+
+
+def echo_json(value: object) -> None:
+    import msgspec
+
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def echo_fields(fields: Mapping[str, object]) -> None:
+    echo_table([(f"{key}:", value) for key, value in fields.items() if value not in (None, "")])
+
+
+def echo_table(rows: Sequence[Sequence[object]]) -> None:
+    texts = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def echo_status(status: PoolStatus, as_json: bool = False) -> None:
+    import msgspec
+
+    if as_json:
+        return echo_json(status)
+    echo_fields(msgspec.to_builtins(status) | {"nodes": None})
+    if status.nodes:
+        rows = [(n.id[:12], n.state, n.vcores, n.memory_mb, " ".join(n.jobs)) for n in status.nodes]
+        click.echo()
+        echo_table([("NODE", "STATE", "VCORES", "MB", "JOBS"), *rows])
