@@ -348,6 +348,3 @@ def machine_memory() -> int:
             return min(physical, int(container_limit.read()))
     except (OSError, ValueError):
         return physical
-
-
-_machine_memory = machine_memory

@@ -46,7 +46,8 @@ class Fleet:
         self._emit = emit
         self._ids = itertools.count()
         self._executor_ids = itertools.count()
-        self._classes = {kind: ray.remote(kind) for kind in (MinisparkExecutor, MinisparkHost)}
+        self._executor_class = ray.remote(MinisparkExecutor)
+        self._host_class = ray.remote(MinisparkHost)
 
     @property
     def pending(self) -> list[Slot]:
@@ -59,7 +60,7 @@ class Fleet:
         near = aim and NodeAffinitySchedulingStrategy(aim, soft=True, _spill_on_unavailable=True)
         slot = Slot(
             *self._start(
-                MinisparkExecutor,
+                self._executor_class,
                 num_cpus=shape.cores,
                 memory=shape.memory,
                 num_gpus=shape.gpus,
@@ -118,9 +119,10 @@ class Fleet:
                 host.send({"kind": "count", "visits": host.visits})
 
     def drop(self, member: Member, cause: str = _LOST) -> None:
-        if isinstance(member, Slot) and self.slots.pop(member.id, None):
-            self._end_executor(member, cause)
-        elif self.hosts.pop(member.id, None):
+        if member.id in self.slots:
+            self._end_executor(self.slots.pop(member.id), cause)
+        elif member.id in self.hosts:
+            del self.hosts[member.id]
             for slot in [slot for slot in self.slots.values() if slot.host is member]:
                 self.drop(slot, cause)
             self._emit(ports.HostLost(member.id))
@@ -140,8 +142,8 @@ class Fleet:
                     door.hang_up(member.control)
                     member.control.close()
 
-    def _start(self, kind: type, **options: object) -> tuple[int, Any, Any]:
-        id, actor = next(self._ids), self._classes[kind].options(**options).remote()
+    def _start(self, kind: Any, **options: object) -> tuple[int, Any, Any]:
+        id, actor = next(self._ids), kind.options(**options).remote()
         return id, actor, actor.run.remote(self._invitation, id)
 
     def _members(self) -> list[Member]:
@@ -157,7 +159,7 @@ class Fleet:
                 self.drop(slot)
                 return
             there = NodeAffinitySchedulingStrategy(node, soft=False)
-            host = Host(*self._start(MinisparkHost, num_cpus=0, scheduling_strategy=there), node)
+            host = Host(*self._start(self._host_class, num_cpus=0, scheduling_strategy=there), node)
             self.hosts[host.id] = host
         slot.node, slot.host = node, host
         host.visits += 1

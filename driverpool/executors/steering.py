@@ -15,6 +15,7 @@ from .fleet import Fleet
 from .scaling import Decision, Held, Scaler
 from .shares import Room
 
+_CENSUS_SECONDS = 1.0
 _STARTS_TRIED = 3
 _QUIET_WAIT_SECONDS = 15.0
 # A lost node may be on its way back.
@@ -40,7 +41,8 @@ class Steering:
         self._slots: int | None = None
         self._has_posted = self._has_explained = False
         self._served_at = self._fitted_at = now
-        self._resize(nodes.census())
+        self._census, self._counted_at = nodes.census(), now
+        self._resize(self._census)
 
     def note(self, load: ports.Load) -> None:
         now = time.monotonic()
@@ -53,7 +55,9 @@ class Steering:
         fleet, now = self._fleet, time.monotonic()
         if fleet.slots or fleet.hosts:
             fleet.tend(now)
-        census = nodes.census()
+        if now - self._counted_at >= _CENSUS_SECONDS:
+            self._census, self._counted_at = nodes.census(), now
+        census = self._census
         self._resize(census)
         if not fleet.slots and not self._scaler.wanted(now):
             self.stop()

@@ -36,6 +36,8 @@ class Placement:
         self._hosts: dict[int, int] = {}
         """Of each executor that takes tasks."""
         self._executors_on = Counter[int]()
+        self._last_given: dict[int, int] = {}
+        """For each partition number, the executor that last had a task with it."""
         self._queues = weakref.WeakKeyDictionary[Demand, _Queues]()
         self._leanings = weakref.WeakKeyDictionary[Stage, tuple[int, int | None]]()
 
@@ -77,10 +79,14 @@ class Placement:
     def take(self, task: Task) -> tuple[int, int]:
         """The best idle executor for the task, which is then busy, and its host."""
         executor = next(iter(self.idle))
-        if len(self.idle) > 1 and len(self._executors_on) > 1:
-            best = self._home(task)
-            best = self._leaning(task) if best is None else best
-            executor = next((e for e, host in self.idle.items() if host == best), executor)
+        if len(self.idle) > 1:
+            best, last = self._home(task), self._last_given.get(task[1], -1)
+            if best is not None and self.idle.get(last) == best:
+                executor = last  # It may still have the cached partition on its GPU.
+            elif len(self._executors_on) > 1:
+                best = self._leaning(task) if best is None else best
+                executor = next((e for e, host in self.idle.items() if host == best), executor)
+        self._last_given[task[1]] = executor
         return executor, self.idle.pop(executor)
 
     def _sorted(self, demand: Demand) -> _Queues:

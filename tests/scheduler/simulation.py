@@ -58,6 +58,7 @@ class File:
     tagged_rows: tuple
     lineage: frozenset
     """The (stage, partition, checksum) of everything that went into it."""
+    host: int = 0
 
 
 @dataclass
@@ -67,12 +68,15 @@ class Running:
 
 
 class Cluster:
-    def __init__(self, policy, seed=0):
+    def __init__(self, policy, seed=0, hosts=1):
         self.scheduler = Scheduler(policy)
         self.policy = policy
         self.rng = random.Random(seed)
         self.now = 0.0
         self.executors = set()
+        self.hosts = list(range(hosts))
+        self.host_of = {}
+        self.retired = set()
         self.running = {}
         self.launched = []
         self.disk = set()
@@ -94,17 +98,37 @@ class Cluster:
         self.send(m.Submit(job, *self.submitted[job]))
         return job
 
-    def start_executor(self):
+    def start_executor(self, host=None):
+        if host is None:
+            host = self.hosts[self._executors_started % len(self.hosts)]
         self._executors_started += 1
+        self.host_of[self._executors_started] = host
         self.executors.add(self._executors_started)
-        self.send(m.ExecutorUp(self._executors_started))
+        self.send(m.ExecutorUp(self._executors_started, host))
 
     def kill(self, executor):
         self.executors.remove(executor)
-        if work := self.running.pop(executor, None):
+        if (work := self.running.pop(executor, None)) and executor not in self.retired:
             self._note_failure("died", work.attempt)
         self.send(m.ExecutorDown(executor, "died"))
         return work
+
+    def retire(self, executor):
+        self.retired.add(executor)
+        self.send(m.Retire(executor))
+
+    def replace_host(self, host):
+        """It goes with its executors and files, and an empty one takes its place."""
+        for executor in sorted(self.executors):
+            if self.host_of[executor] == host:
+                self.kill(executor)
+        self.hosts[self.hosts.index(host)] = max(self.hosts) + 1
+        self.disk -= {file for file in self.disk if file.host == host}
+        self.send(m.HostDown(host))
+        stages = {stage for stage, _ in self.launched}
+        assert all(
+            o.host != host for s in stages for o in self.scheduler.ledger[s].outputs.values()
+        )
 
     def fail(self, executor):
         attempt = self.running.pop(executor).attempt
@@ -138,11 +162,12 @@ class Cluster:
         lineage = frozenset().union(
             *({(*task, o.checksum), *o.value.lineage} for task, o in work.inputs.items())
         )
-        file, updates = File(tagged, lineage), b"%d" % attempt.id
+        host = self.host_of[attempt.executor]
+        file, updates = File(tagged, lineage, host), b"%d" % attempt.id
         if not self._is_last(stage):
             self.disk.add(file)
         self._updates[updates] = (stage, partition), rows
-        self.send(m.Succeeded(attempt.id, m.Output(0, file, hash(tagged), len(rows)), updates))
+        self.send(m.Succeeded(attempt.id, m.Output(host, file, hash(tagged), len(rows)), updates))
 
     def tick(self, seconds):
         self.now += seconds
@@ -150,6 +175,8 @@ class Cluster:
 
     def drain(self):
         """Let everything run to its end, with no further failure."""
+        for executor in sorted(self.executors & self.retired):
+            self.kill(executor)
         while len(self.executors) < self.policy.slots:
             self.start_executor()
         for _ in range(5000):
@@ -193,7 +220,7 @@ class Cluster:
 
     def _launch(self, attempt):
         ledger = self.scheduler.ledger
-        assert attempt.executor in self.executors - set(self.running)
+        assert attempt.executor in self.executors - set(self.running) - self.retired
         assert attempt.job not in self.verdicts
         assert not ledger.has(attempt.stage, attempt.partition), "a stored task runs again"
         work = self.running[attempt.executor] = Running(attempt)
@@ -235,7 +262,7 @@ class Cluster:
         for (stage, _), copies in live.items():
             assert copies <= (2 if self.policy.speculation and not stage.barrier else 1)
         assert scheduler.jobs or not live, "a task outlives every job"
-        is_whole = len(self.executors) == self.policy.slots
+        is_whole = len(self.executors - self.retired) == self.policy.slots
         assert attempts or not scheduler.jobs or not is_whole, "a job hangs"
         stages = {stage for stage, _ in self.launched}
         known = {o.value for stage in stages for o in scheduler.ledger[stage].outputs.values()}

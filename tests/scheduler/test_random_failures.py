@@ -1,6 +1,7 @@
 """Seeded schedules of everything that can go wrong. The cluster checks after every event."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from simulation import Cluster, Stage
@@ -18,7 +19,10 @@ class Schedule:
     def __init__(self, seed):
         speculation = Speculation(quantile=0.3, multiplier=1.5) if seed % 2 else None
         policy = Policy(slots=1 + seed // 2 % 4, attempts=1 + seed % 5, speculation=speculation)
-        self.cluster = Cluster(policy, seed)
+        # Two seeds in seven keep to one host, as `local` does.
+        self.is_spread = seed % 7 > 1
+        policy = replace(policy, locality_wait=0.5 * (seed % 7 % 2))
+        self.cluster = Cluster(policy, seed, hosts=2 + seed % 7 // 5 if self.is_spread else 1)
         self.rng = self.cluster.rng
         # Only a job that reads all and ends well promises that an accumulator sees every row.
         self.has_whole_jobs = seed % 3 == 0
@@ -55,6 +59,8 @@ class Schedule:
             self.cancel: 0 if self.has_whole_jobs else 1,
             self.report_late: 2,
             self.release: 0.5,
+            self.retire: self.is_spread,
+            self.lose_host: self.is_spread,
         }
         self.submit()
         for step in self.rng.choices(list(weights), list(weights.values()), k=STEPS):
@@ -81,6 +87,15 @@ class Schedule:
     def kill(self):
         for executor in self.one_of(self.cluster.executors):
             self.dead += filter(None, [self.cluster.kill(executor)])
+
+    def retire(self):
+        for executor in self.one_of(self.cluster.executors & self.cluster.retired):
+            self.cluster.kill(executor)
+        for executor in self.one_of(self.cluster.executors):
+            self.cluster.retire(executor)
+
+    def lose_host(self):
+        self.cluster.replace_host(self.rng.choice(self.cluster.hosts))
 
     def start_executor(self):
         if len(self.cluster.executors) < self.cluster.policy.slots:
