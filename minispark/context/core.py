@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import sys
 import threading
@@ -311,7 +312,8 @@ class Context:
             if port is None or self not in Context._running:
                 return None
             if self._server is None:
-                self._server = load("minispark.ui.server:Server")(self._journal, port)
+                with contextlib.suppress(OSError):  # A sandbox may allow no server.
+                    self._server = load("minispark.ui.server:Server")(self._journal, port)
             return self._server
 
 

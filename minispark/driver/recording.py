@@ -7,7 +7,6 @@ import itertools
 import sys
 import traceback
 import weakref
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,7 +19,7 @@ from ..plan.actions import Weigh
 from ..plan.program import ReadSplit, ReadStored
 from ..plan.stages import Stage
 from ..ports import load
-from ..scheduler.model import Attempt
+from ..scheduler import model as m
 from .journal import Event, Journal
 
 if TYPE_CHECKING:
@@ -42,15 +41,14 @@ class Recording:
 
     def __init__(self, journal: Journal, id: int, shows_progress: bool) -> None:
         self.id = id
-        self.done: dict[int, int] = {}
-        """How many tasks have succeeded, for each stage that has started."""
-        self.left: Mapping[int, int] = {}
-        """How many each stage still needs. The driver's thread replaces it now and then."""
         self.began = journal.now()
         self.bars: Bars | None = None
         self._journal = journal
         self._bars_due = self.began + _PATIENCE_SECONDS if shows_progress else None
-        self._sites: dict[int, str] = {}
+        self._done: dict[int, int] = {}
+        """How many tasks have succeeded, for each stage that has started."""
+        self._progress: Mapping[str, tuple[int, int]] = {}
+        """For the bars. The driver's thread replaces it whole."""
         self._lanes: dict[int, object] = {}
 
     def note(self, kind: str, **fields: Any) -> None:
@@ -63,21 +61,13 @@ class Recording:
             self._bars_due = None
             self.bars = load("minispark.ui.progress:Bars")() if _is_watched() else None
         if self.bars:
-            left, done = self.left, self.done.copy()
-            self.bars.show(
-                {
-                    f"Stage {stage} at {self._sites[stage]}": (count, count + left[stage])
-                    for stage, count in done.items()
-                    if stage in left
-                }
-            )
+            self.bars.show(self._progress)
 
     # The rest runs in the driver's thread.
 
-    def task_started(self, attempt: Attempt, host: int) -> None:
+    def task_started(self, attempt: m.Attempt, host: int) -> None:
         stage = attempt.stage.id
-        self._sites[stage] = attempt.stage.site
-        self.done.setdefault(stage, 0)
+        self._done.setdefault(stage, 0)
         self._journal.running[attempt.id] = {
             "event": "task",
             "job": self.id,
@@ -90,7 +80,7 @@ class Recording:
             "outcome": "running",
         }
 
-    def task_ended(self, attempt: Attempt, outcome: str, report: Message) -> None:
+    def task_ended(self, attempt: m.Attempt, outcome: str, report: Message) -> None:
         stage = attempt.stage.id
         event = self._journal.running.pop(attempt.id)
         event["end"], event["outcome"] = self._journal.now(), outcome
@@ -101,15 +91,19 @@ class Recording:
         if outcome == "failed":
             event["error"] = report.get("text") or _lost(report)
         elif outcome != "abandoned":
-            self.done[stage] += 1
+            self._done[stage] += 1
         if (lanes := report.get("lanes")) and lanes != self._lanes.get(stage):
             self._lanes[stage] = lanes
             self._journal.note({"event": "lanes", "stage": stage, "functions": lanes})
         self._journal.note(event)
 
-    def count_left(self, open_tasks: Counter[Any]) -> None:
+    def count_left(self, open_tasks: Mapping[m.Stage, int]) -> None:
         if self._bars_due is not None or self.bars:
-            self.left = {stage.id: count for stage, count in open_tasks.items()}
+            self._progress = {
+                f"Stage {stage.id} at {stage.site}": (done, done + left)
+                for stage, left in open_tasks.items()
+                if (done := self._done.get(stage.id)) is not None
+            }
 
 
 class Recorder:
@@ -151,8 +145,8 @@ class Recorder:
         stages = {last.id: last}
         for stage in (pending := [last]):
             if stage not in self._described:
+                self._journal.note(_outline(stage))  # Before another thread's job can name it.
                 self._described.add(stage)
-                self._journal.note(_outline(stage))
                 for parent in stage.upstream.values():
                     if parent.id not in stages:
                         stages[parent.id] = parent
@@ -172,7 +166,7 @@ def _outline(stage: Stage) -> Event:
         "tasks": stage.partitions,
         "parents": sorted({parent.id for parent in stage.upstream.values()}),
         "steps": steps,
-        "ends_in": _SINKS.get(type(stage.program.sink), "result"),  # type: ignore[arg-type]
+        "ends_in": _SINKS.get(type(stage.program.sink), "result"),
     }
 
 

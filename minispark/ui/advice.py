@@ -136,7 +136,7 @@ def _python_lane(run: Run, stage: StageRun) -> Hint | None:
         return None
     for name, lane, reason in run.lanes.get(stage.outline.stage, ()):
         if lane == "python" and not reason.startswith(_NOT_ITS_FAULT):
-            remedy = "Compiled functions take whole columns at once, which is often far faster."
+            remedy = "Written without that, it could take whole columns, which is often far faster."
             return Hint(
                 stage.seconds * 0.9,
                 f"{name} ran row by row in Python, as {reason}.",

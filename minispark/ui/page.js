@@ -3,12 +3,23 @@
 const timeline = new Timeline();
 
 function show(run) {
-  const started = new Date(run.started * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
-  const about = [run.master, counted(run.mostExecutors, "executor"), `started ${started}`, `minispark ${run.version}`];
+  const started = new Date(run.started * 1000).toLocaleString([], {
+    dateStyle: "medium",
+    timeStyle: "medium",
+  });
+  const about = [
+    run.master,
+    counted(run.mostExecutors, "executor"),
+    `started ${started}`,
+    `minispark ${run.version}`,
+  ];
   fill(byId("name"), run.name);
   fill(byId("state"), pill(run.state, run.live ? `live · ${run.state}` : run.state));
   fill(byId("about"), about.join(" · "));
-  fill(byId("notices"), run.notices.map((notice) => h("p.notice", notice)));
+  fill(
+    byId("notices"),
+    run.notices.map((notice) => h("p.notice", notice)),
+  );
   fill(byId("spending"), h("h2", "Where the time went"), h("p", prose(run.account)), shares(run));
   fill(byId("advice"), h("h2", "What would help"), advice(run));
   fill(byId("totals"), totals(run));
@@ -20,7 +31,9 @@ function show(run) {
 }
 
 function shares({ spent }) {
-  const parts = spent.stages.slice(0, COLOURS).map(([title, seconds], at) => [`stage-${at}`, title, seconds]);
+  const parts = spent.stages
+    .slice(0, COLOURS)
+    .map(([title, seconds], at) => [`stage-${at}`, title, seconds]);
   parts.push(
     ["stage-other", "other stages", sum(spent.stages.slice(COLOURS).map(([, seconds]) => seconds))],
     ["in-jobs", "in jobs, with no task running", spent.inJobs],
@@ -33,13 +46,18 @@ function shares({ spent }) {
     bar.style.flex = (100 * seconds) / whole;
     return bar;
   });
-  const legend = shown.map(([colour, title, seconds]) => h("li", swatch(colour), `${title}: ${duration(seconds)}`));
+  const legend = shown.map(([colour, title, seconds]) =>
+    h("li", swatch(colour), `${title}: ${duration(seconds)}`),
+  );
   return whole > 0 && [h("div.shares", bars), h("ul.legend", legend)];
 }
 
 function advice(run) {
   if (!run.hints.length) return h("p.quiet", "Nothing stands out.");
-  return h("ul", run.hints.map(([finding, remedy]) => h("li", prose(finding), " ", h("span.quiet", remedy))));
+  return h(
+    "ul",
+    run.hints.map(([finding, remedy]) => h("li", prose(finding), " ", h("span.quiet", remedy))),
+  );
 }
 
 function totals(run) {
@@ -53,20 +71,35 @@ function totals(run) {
     Spill: orDash(size, metrics.spilled_bytes),
   };
   if (metrics.transport_bytes) figures["Between hosts"] = size(metrics.transport_bytes);
-  return Object.entries(figures).map(([name, value]) => h("div.card", h("dt", name), h("dd", value)));
+  return Object.entries(figures).map(([name, value]) =>
+    h("div.card", h("dt", name), h("dd", value)),
+  );
 }
 
 function failures(run) {
   const cards = run.failures.map(({ what, text, ended }, at) =>
-    folding(`card.failure${ended ? ".ended" : ""}`, `failure ${what} ${text}`, at < 3, h("b", what), () => h("pre", text)));
-  const more = run.moreFailures > 0 && h("p.quiet", `The event log has ${number(run.moreFailures)} more.`);
+    folding(
+      `card.failure${ended ? ".ended" : ""}`,
+      `failure ${what} ${text}`,
+      at < 3,
+      h("b", what),
+      () => h("pre", text),
+    ),
+  );
+  const more =
+    run.moreFailures > 0 && h("p.quiet", `The event log has ${number(run.moreFailures)} more.`);
   return cards.length > 0 && [heading("Failures"), cards, more];
 }
 
 function reuse(run) {
-  if (!run.reusing) return h("p.quiet", "Reuse is off. Set reuse to a folder, and later runs pay only for new data.");
+  if (!run.reusing)
+    return h(
+      "p.quiet",
+      "Reuse is off. Set reuse to a folder, and later runs pay only for new data.",
+    );
   const rows = [];
-  const add = (what, { tasks, seconds, reason }) => rows.push([what, number(tasks), orDash(duration, seconds), reason ?? ""]);
+  const add = (what, { tasks, seconds, reason }) =>
+    rows.push([what, number(tasks), orDash(duration, seconds), reason ?? ""]);
   for (const job of run.jobs) {
     if (job.reuse) add(h("b", `Job ${job.id}, ${job.action} at ${job.site}`), job.reuse);
     for (const stage of job.stages.filter((each) => each.reuse)) {
@@ -76,13 +109,20 @@ function reuse(run) {
   const [tasks, seconds] = run.reused;
   const columns = ["What", "#Tasks reused", "#Time saved", "Why the rest was computed"];
   return [
-    h("p", tasks ? `${counted(tasks, "task")} came from the store, which saved ${duration(seconds)} of task time.` : "Nothing came from the store."),
+    h(
+      "p",
+      tasks
+        ? `${counted(tasks, "task")} came from the store, which saved ${duration(seconds)} of task time.`
+        : "Nothing came from the store.",
+    ),
     rows.length > 0 && paged("reuse", rows, 20, (some) => table(columns, some)),
   ];
 }
 
 function gpuQueue(run) {
-  const stages = run.jobs.flatMap((job) => job.stages).filter(({ metrics }) => Object.keys(metrics).some((name) => name.startsWith("gpu_")));
+  const stages = run.jobs
+    .flatMap((job) => job.stages)
+    .filter(({ metrics }) => Object.keys(metrics).some((name) => name.startsWith("gpu_")));
   if (!stages.length) return h("p.quiet", "No task used the GPU queue.");
   const time = (microseconds) => duration((microseconds ?? 0) / 1e6);
   const rows = stages.map(({ id, metrics }) => [
@@ -94,9 +134,21 @@ function gpuQueue(run) {
     orDash(number, metrics.gpu_turned_away),
     orDash(number, metrics.gpu_halvings),
   ]);
-  const columns = ["Stage", "#Batches", "#Rows", "#Waited", "#Served", "#Turned away", "#Halved to fit"];
+  const columns = [
+    "Stage",
+    "#Batches",
+    "#Rows",
+    "#Waited",
+    "#Served",
+    "#Turned away",
+    "#Halved to fit",
+  ];
   return [
-    h("p", `Tasks waited ${time(run.metrics.gpu_wait_us)} for the device, and were served for ${time(run.metrics.gpu_service_us)}.`),
+    h(
+      "p",
+      `Tasks waited ${time(run.metrics.gpu_wait_us)} in the queue, and were served for ${time(run.metrics.gpu_service_us)}.`,
+      !run.metrics.gpu_batches && " No batch ran on a GPU.",
+    ),
     paged("gpu", rows, 20, (some) => table(columns, some)),
   ];
 }
@@ -111,7 +163,7 @@ function showKeepingPlace(run) {
 // The driver has jobs to run, so it is asked seldom enough to spend little of its time answering.
 async function follow() {
   let revision = '""';
-  for (let pause = 1000; ; ) {
+  for (let pause = 1000; ;) {
     await new Promise((resolve) => setTimeout(resolve, pause));
     if (document.hidden || !getSelection().isCollapsed) continue;
     const began = performance.now();
@@ -122,7 +174,13 @@ async function follow() {
       revision = response.headers.get("ETag") ?? revision;
     } catch {
       fill(byId("state"), pill("stopped"));
-      fill(byId("notices"), h("p.notice", "The context has stopped, or cannot be reached. This is the last that was seen of it."));
+      fill(
+        byId("notices"),
+        h(
+          "p.notice",
+          "The context has stopped, or cannot be reached. This is the last that was seen of it.",
+        ),
+      );
       return;
     }
     pause = Math.max(1000, 10 * (performance.now() - began));

@@ -21,6 +21,7 @@ const heading = (text) => h("div.heading", h("h2", text));
 const number = (value) => value.toLocaleString("en");
 const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 const orDash = (format, value) => (value ? format(value) : "–");
+const hasRun = (stage) => Object.keys(stage.outcomes).length > 0;
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 function duration(seconds) {
@@ -37,12 +38,17 @@ function size(bytes) {
 
 // A figure stays on the same line as its unit.
 function prose(text) {
-  return text.split(/(\d[\d.]* (?:ms|s|min|h|[KMGT]iB)\b)/).map((part, at) => (at % 2 ? h("span.unbroken", part) : part));
+  return text
+    .split(/(\d[\d.]* (?:ms|s|min|h|[KMGT]iB)\b)/)
+    .map((part, at) => (at % 2 ? h("span.unbroken", part) : part));
 }
 
 // A chain of calls breaks before a dot.
 function sourceLine(text) {
-  return h("code", text.split(/(?=\.[A-Za-z])/).map((part) => [h("wbr"), part]));
+  return h(
+    "code",
+    text.split(/(?=\.[A-Za-z])/).map((part) => [h("wbr"), part]),
+  );
 }
 
 function pill(state, text = state) {
@@ -65,9 +71,18 @@ function button(text, onClick) {
 
 // A column whose name starts with "#" holds figures.
 function table(columns, rows) {
-  const cell = (tag, index, content) => h(columns[index][0] === "#" ? `${tag}.figure` : tag, content);
-  const head = h("tr", columns.map((name, index) => cell("th", index, name.replace("#", ""))));
-  const body = rows.map((row) => h("tr", row.map((content, index) => cell("td", index, content))));
+  const cell = (tag, index, content) =>
+    h(columns[index][0] === "#" ? `${tag}.figure` : tag, content);
+  const head = h(
+    "tr",
+    columns.map((name, index) => cell("th", index, name.replace("#", ""))),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      row.map((content, index) => cell("td", index, content)),
+    ),
+  );
   return h("div.scrolls", h("table", h("thead", head), h("tbody", body)));
 }
 
@@ -95,7 +110,11 @@ function paged(key, items, pageSize, show) {
       draw();
     };
     const left = items.length - shown;
-    return fill(holder, show(items.slice(0, shown)), left > 0 && button(`Show more (${number(left)} left)`, more));
+    return fill(
+      holder,
+      show(items.slice(0, shown)),
+      left > 0 && button(`Show more (${number(left)} left)`, more),
+    );
   };
   return draw();
 }
@@ -104,6 +123,8 @@ function paged(key, items, pageSize, show) {
 const COLOURS = 5;
 
 function colourOf(run, stage) {
-  run.colours ??= new Map(run.spent.stages.slice(0, COLOURS).map(([title], at) => [title, `stage-${at}`]));
+  run.colours ??= new Map(
+    run.spent.stages.slice(0, COLOURS).map(([title], at) => [title, `stage-${at}`]),
+  );
   return run.colours.get(run.outlines[stage]?.title) ?? "stage-other";
 }

@@ -57,8 +57,8 @@ def account(run: Run, spent: Spending) -> str:
     jobs, time = counted(len(run.jobs), "job"), duration(run.seconds)
     said = [f"So far, {jobs} in {time}." if is_going else f"{jobs} took {time}."]
     parts = [(seconds, f"to {name}") for name, seconds in spent.stages[:2]]
-    looking_up = "planning, checking the reuse store" if run.header.reuse else "planning"
-    parts.append((spent.in_jobs, f"to {looking_up} and waiting, with no task running"))
+    chores = "checking the reuse store" if run.header.reuse else "starting tasks"
+    parts.append((spent.in_jobs, f"to {chores} and waiting"))
     parts.append((spent.between_jobs, "to the program itself, between jobs"))
     (most, first), (next_most, second) = sorted(parts, reverse=True)[:2]
     if run.seconds > 0:

@@ -25,7 +25,10 @@ class Timeline {
     const hasHosts = new Set(run.executors.map(([host]) => host)).size > 1;
     const rows = new Map();
     for (const [host, executor] of run.executors) {
-      rows.set(executor, { name: `${hasHosts ? `host ${host} · ` : ""}executor ${executor}`, tasks: [] });
+      rows.set(executor, {
+        name: `${hasHosts ? `host ${host} · ` : ""}executor ${executor}`,
+        tasks: [],
+      });
     }
     for (const [executor, start, end, outcome, stage, partition] of run.tasks) {
       const colour = ["done", "running"].includes(outcome) ? colourOf(run, stage) : outcome;
@@ -38,11 +41,19 @@ class Timeline {
     this.canvas.setAttribute("aria-label", label);
     const key = run.spent.stages.slice(0, COLOURS).map(([title], at) => [`stage-${at}`, title]);
     if (run.spent.stages.length > COLOURS) key.push(["stage-other", "other stages"]);
-    const special = { reused: "read from the reuse store", failed: "failed", abandoned: "no longer wanted" };
+    const special = {
+      reused: "read from the reuse store",
+      failed: "failed",
+      abandoned: "no longer wanted",
+    };
     key.push(...Object.entries(special).filter(([outcome]) => run.outcomes[outcome]));
-    fill(byId("key"), key.map(([colour, text]) => h("li", swatch(colour), text)));
-    if (!run.tasks.length) fill(byId("key"), h("li", run.reused[0] ? "No task had to run." : "No task has run."));
-    this.canvas.hidden = !run.tasks.length;
+    fill(
+      byId("key"),
+      key.map(([colour, text]) => h("li", swatch(colour), text)),
+    );
+    if (!run.tasks.length)
+      fill(byId("key"), h("li", run.reused[0] ? "No task had to run." : "No task has run."));
+    this.canvas.hidden = byId("how").hidden = !run.tasks.length;
     this.draw();
   }
 
@@ -64,7 +75,8 @@ class Timeline {
     pen.scale(devicePixelRatio, devicePixelRatio);
     const style = getComputedStyle(canvas);
     const known = {};
-    const use = (colour) => (pen.fillStyle = known[colour] ??= style.getPropertyValue(`--${colour}`));
+    const use = (colour) =>
+      (pen.fillStyle = known[colour] ??= style.getPropertyValue(`--${colour}`));
     const [from, to] = this.zoom ?? this.run.span;
     this.from = from;
     this.scale = Math.max(width - left, 1) / Math.max(to - from, 1e-5);
@@ -76,16 +88,25 @@ class Timeline {
     rows.forEach((row, index) => {
       const top = index * rowHeight;
       use("quiet");
-      if (index % Math.ceil(14 / rowHeight) === 0) pen.fillText(row.name, 0, top + Math.max(rowHeight / 2, 6));
+      if (index % Math.ceil(14 / rowHeight) === 0)
+        pen.fillText(row.name, 0, top + Math.max(rowHeight / 2, 6));
       // Failures go on top, so that no neighbour in the same pixel hides one.
-      for (const task of [...row.tasks, ...row.tasks.filter(({ outcome }) => outcome === "failed")]) {
+      for (const task of [
+        ...row.tasks,
+        ...row.tasks.filter(({ outcome }) => outcome === "failed"),
+      ]) {
         if (task.end < from || task.start > to) continue;
         const x = Math.max(this.x(task.start), left);
         const length = Math.min(this.x(task.end), width) - x;
         use(task.colour);
         pen.globalAlpha = task.outcome === "running" ? 0.5 : 1;
         const least = task.outcome === "failed" ? 3 : 1;
-        pen.fillRect(Math.min(x, width - least), top + gap, length > 4 ? length - 1 : Math.max(length, least), rowHeight - 2 * gap);
+        pen.fillRect(
+          Math.min(x, width - least),
+          top + gap,
+          length > 4 ? length - 1 : Math.max(length, least),
+          rowHeight - 2 * gap,
+        );
       }
       pen.globalAlpha = 1;
     });
@@ -130,13 +151,17 @@ class Timeline {
       return this.draw();
     }
     const row = x >= this.left ? this.rows[Math.floor(y / this.rowHeight)] : null;
-    const within = (slack) => row?.tasks.find((t) => this.x(t.start) - slack <= x && x <= this.x(t.end) + slack);
+    const within = (slack) =>
+      row?.tasks.find((t) => this.x(t.start) - slack <= x && x <= this.x(t.end) + slack);
     const task = within(0) ?? within(2);
     tip.hidden = !task;
     if (!task) return;
     const site = this.run.outlines[task.stage]?.site;
-    fill(tip, `Stage ${task.stage}${site ? ` at ${site}` : ""}, partition ${task.partition}\n`,
-      `${task.outcome}, ${duration(task.end - task.start)}, on ${row.name}`);
+    fill(
+      tip,
+      `Stage ${task.stage}${site ? ` at ${site}` : ""}, partition ${task.partition}\n`,
+      `${task.outcome}, ${duration(task.end - task.start)}, on ${row.name}`,
+    );
     tip.style.left = `${Math.max(0, Math.min(x, this.canvas.clientWidth - tip.offsetWidth))}px`;
     tip.style.top = `${y + 36}px`;
   }

@@ -141,8 +141,9 @@ def _stage_state(run: Run, job: JobRun, stage: StageRun, first_run: int | None) 
 
 
 def _reuse(part: JobRun | StageRun) -> Data | None:
-    reuse = part.reuse
-    return reuse and {"tasks": reuse.tasks, "seconds": reuse.seconds, "reason": reuse.reason}
+    if reuse := part.reuse:
+        return {"tasks": reuse.tasks, "seconds": reuse.seconds, "reason": reuse.reason}
+    return None
 
 
 def _failures(run: Run) -> list[Data]:

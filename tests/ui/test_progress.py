@@ -84,6 +84,7 @@ def test_each_stage_of_a_long_job_has_a_bar_that_fills_and_goes(seen):
     printed, terminal = seen["long"].result()
     assert printed == "6\n"
     bars = re.findall(r"Stage \d+ at <string>:(\d+) +\d+%\|[^|]*\| (\d)/6 tasks", terminal)
+    assert set(re.findall(r"/(\d+) tasks", terminal)) == {"6"}
     assert list(dict.fromkeys(line for line, _ in bars)) == ["6", "7"]
     counts = [done for line, done in bars if line == "7"]
     assert counts == sorted(counts) and len(set(counts)) > 1
