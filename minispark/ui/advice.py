@@ -64,6 +64,17 @@ def _driver(run: Run, spent: Spending) -> Iterator[Hint]:
         )
 
 
+def _no_executor(run: Run) -> Iterator[Hint]:
+    arrivals = [event.time for event in run.comings_and_goings if isinstance(event, events.Joined)]
+    if run.jobs and not run.has_forgotten and (arrivals or not run.hosts):
+        waited = min([*arrivals, run.span[1]]) - run.span[0]
+        yield Hint(
+            waited * (bool(run.tasks) or not run.reused[0]),
+            f"The first job waited {duration(waited)} for an executor.",
+            "They take a moment to start, and longer where the cluster has no free core for one.",
+        )
+
+
 def _retries(run: Run) -> Iterator[Hint]:
     survived = {id for id, job in run.jobs.items() if run.outcome_of(job) != "failed"}
     failed = [task for task in run.tasks if task.outcome == "failed" and task.job in survived]
@@ -221,6 +232,6 @@ def _read(stage: StageRun) -> int:
 
 
 _RUN_RULES: list[Callable[[Run], Iterator[Hint]]] = [
-    _retries, _reading_again, _tiny_jobs, _reuse, _gpu_queue,
+    _no_executor, _retries, _reading_again, _tiny_jobs, _reuse, _gpu_queue,
 ]  # fmt: skip
 _STAGE_RULES = [_python_lane, _spill, _skew, _task_count, _shuffle]

@@ -157,6 +157,16 @@ def test_advice_on_the_python_lane_names_the_function_at_fault(tmp_path):
     assert "map g ran row by row in Python, as it calls print" in hints(shown(log.write(tmp_path)))
 
 
+def test_advice_on_executors_that_came_late(tmp_path):
+    log = Log().job(([1, 1], {}))
+    for event in log.events:
+        if event.get("event") in ("joined", "end"):
+            event["time"] += 5
+        elif event.get("event") == "task":
+            event.update(start=5, end=6)
+    assert "waited 5.0 s for an executor" in hints(shown(log.write(tmp_path)))
+
+
 def test_advice_on_the_program(tmp_path):
     reading, tiny, idle = Log(reuse=True), Log(), Log().job(([1, 1], {}))
     for _ in range(3):
