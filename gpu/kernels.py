@@ -17,7 +17,7 @@ from .folding import Folding
 from .fusing import Flag, Total
 
 _SMALL_TABLE_SLOTS = 1 << 12
-_IDENTITIES = {
+_IDENTITIES: dict[str, dict[str, float]] = {
     "int": {"add": 0, "min": 2**63 - 1, "max": -(2**63)},
     "float": {"add": -0.0, "min": np.inf, "max": -np.inf},
 }

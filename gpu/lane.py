@@ -51,9 +51,10 @@ def run(
     verdict = placement.judge(task.offload, section.operations, bool(cached), not section.folding)
     if not verdict.is_wanted:
         for step in steps[section.start : section.stop]:
-            lanes.note(task, step, task.lanes.get(step.name, ("compiled",))[0], verdict.reason)
+            if task.lanes.get(step.name) == ("compiled", ""):
+                lanes.note(task, step, "compiled", f"on a GPU {verdict.reason}")
         return on_cpu(slice(None), stream)
-    lane = _Lane(task, steps, choices, section, on_cpu, verdict.reason)
+    lane = _Lane(task, steps, choices, section, on_cpu)
     stream = lane.run(on_cpu(slice(section.start), stream), cached)
     return on_cpu(slice(section.stop, None), stream)
 
@@ -89,56 +90,64 @@ class _Lane:
         choices: Sequence[CompiledStep | str],
         section: placement.Section,
         on_cpu: OnCpu,
-        reason: str,
     ) -> None:
         self._task = task
         self._steps = steps
         self._choices = choices
         self._section = section
         self._on_cpu = on_cpu
-        self._reason = reason
         self._start = section.start
         self._batch_bytes = min(BATCH_BYTES, task.memory // 16)
 
     def run(self, stream: Stream, cached: StoredFile | None) -> Stream:
-        task, section = self._task, self._section
+        task, section, has_numbers = self._task, self._section, True
         groups = list(self._groups(cached.index.blocks)) if cached else []
         if not (cached and groups and resident.find(key_of(task, cached, tuple(groups[0])))):
-            stream = self._from_first_numbers(stream)
-        is_counted = self._start > 0
-        own = self._choices[self._start : section.stop]
-        steps = [step for step in own if isinstance(step, CompiledStep)]
-        work = Work(partial(compute, steps, section.folding), self._replay, section.operations)
+            stream, has_numbers = self._from_first_numbers(stream)
+        own = slice(self._start, section.stop)
+        cached = None if self._start else cached
+        steps = [step for step in self._choices[own] if isinstance(step, CompiledStep)]
+        operations = placement.operations_of(steps, section.folding)
+        verdict = placement.judge(task.offload, operations, bool(cached), not section.folding)
+        has_work = steps or (section.folding and section.folding.rule)
+        if not (has_numbers and has_work and verdict.is_wanted):
+            yield from self._on_cpu(own, stream)
+            return
+        work = Work(partial(compute, steps, section.folding), self._replay, operations)
         server = Server(task, work, is_wanted=True, cached=cached)
-        items: Iterator[Parcel | Chunk]
-        if cached and not self._start:
-            items = chain.from_iterable(self._read(cached, group) for group in groups)
+        if cached:
+            for group in groups:
+                yield from self._served(server, self._read(cached, group))
         else:
-            items = map(_parcelled, _gathered(stream, self._batch_bytes))
+            yield from self._served(server, map(_parcelled, _gathered(stream, self._batch_bytes)))
+        if server.device_rows:
+            # Rows that came through earlier steps have been counted there.
+            task.metrics["rows_compiled"] += 0 if self._start else server.device_rows
+            for step in self._steps[own]:
+                lanes.note(task, step, "gpu", verdict.reason)
+            if section.folding:
+                task.lanes[section.folding.name] = "gpu", verdict.reason
+
+    def _served(self, server: Server, items: Iterator[Parcel | Chunk]) -> Stream:
+        least_bytes = _MIN_BYTES_IF_FREE_TO_CHOOSE * (self._task.offload.device == "auto")
         for item in items:
             if not isinstance(item, Parcel):
-                yield from self._on_cpu(slice(self._start, section.stop), iter([item]))
-            elif task.offload.device == "auto" and item.nbytes < _MIN_BYTES_IF_FREE_TO_CHOOSE:
+                yield from self._on_cpu(slice(self._start, self._section.stop), iter([item]))
+            elif item.nbytes < least_bytes:
                 yield from self._replay(item.on_host)
             else:
                 yield from chain.from_iterable(map(in_cpu_batches, server.serve(item)))
-        if server.device_rows:
-            task.metrics["rows_compiled"] += 0 if is_counted else server.device_rows
-            for step in self._steps[self._start : section.stop]:
-                lanes.note(task, step, "gpu", self._reason)
-            if section.folding:
-                task.lanes[section.folding.name] = "gpu", self._reason
 
-    def _from_first_numbers(self, stream: Stream) -> Stream:
+    def _from_first_numbers(self, stream: Stream) -> tuple[Stream, bool]:
         """`float(x)` may be given text, which only the rows show. Such steps stay on the CPU."""
         while True:
             stream = (c for c in buffered(self._task, stream) if not _is_empty(c))
             if (first := next(stream, None)) is None:
-                return stream
+                return stream, False
             stream = chain([first], stream)
-            sample = first[:1] if isinstance(first, list) else first
-            if self._start == self._section.stop or _numbers_of(sample) is not None:
-                return stream
+            has_numbers = _numbers_of(first[:1] if isinstance(first, list) else first) is not None
+            if has_numbers or self._start == self._section.stop:
+                return stream, has_numbers
             stream = self._on_cpu(slice(self._start, self._start + 1), stream)
             self._start += 1
 

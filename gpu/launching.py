@@ -6,7 +6,7 @@ import functools
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from numba import cuda as _cuda
 cuda: Any = _cuda
 
 _THREADS = 256
-# Enough to fill any card. Each thread takes every so-manieth row, and totals its own.
+# Enough to fill any card. Threads stride through the rows, and each totals its own.
 _BLOCKS = 1024
 _SIMULATED_GRID = 2, 2
 
@@ -52,22 +52,37 @@ def define(source: str) -> Callable[..., None]:
     """The function `kernel` of the source, ready to be compiled for a device."""
     from numba.cuda import libdevice
 
+    # Numba cannot compile NumPy's roundings for a device.
+    roundings = {name: getattr(libdevice, name) for name in ("ceil", "floor", "rint", "trunc")}
+    numbers = ModuleType("numbers_on_a_device")
+    vars(numbers).update(roundings, int64=np.int64)
     # A product that is rounded on its own cannot be fused with the sum that follows.
-    return _defined(source, math=math, multiply=libdevice.dmul_rn)
+    return _defined(source, math=math, np=numbers, multiply=libdevice.dmul_rn)
 
 
 def launch(source: str, rows: int, arguments: Sequence[Any], device: int, stream: int) -> None:
     """Queue the kernel on that stream, which is the one that the arrays are used on."""
-    cuda.select_device(device)
-    views = [cuda.as_cuda_array(a, sync=False) if cuda.is_cuda_array(a) else a for a in arguments]
+    queued_on = _stream(device, stream)
     blocks = min(_BLOCKS, -(-rows // _THREADS))
     with warnings.catch_warnings(action="ignore"):  # Numba warns of small grids.
-        _compiled(source)[blocks, _THREADS, cuda.external_stream(stream)](*views)
+        _compiled(source)[blocks, _THREADS, queued_on](*map(_argument, arguments))
 
 
 def simulate(source: str, arguments: Sequence[Any]) -> None:
     with warnings.catch_warnings(action="ignore"):  # NumPy warns where a device says nothing.
         _simulated(source)[_SIMULATED_GRID](*arguments)
+
+
+def _argument(value: Any) -> Any:
+    if cuda.is_cuda_array(value):
+        return cuda.as_cuda_array(value, sync=False)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+@functools.cache
+def _stream(device: int, pointer: int) -> Any:
+    cuda.select_device(device)  # Only once: each call pushes the context, which CuPy shares.
+    return cuda.external_stream(pointer)
 
 
 @functools.lru_cache(maxsize=256)
@@ -80,11 +95,11 @@ def _simulated(source: str) -> Any:
     """The simulator is Python, which raises where a device gives NaN. NumPy does as a device."""
     library = {name: getattr(np, name) for name in dir(math) if hasattr(np, name)}
     maths = SimpleNamespace(**{n: f for n, f in library.items() if not n.startswith("_")})
-    return cuda.jit(_defined(source, math=maths, multiply=np.multiply, float=np.float64))
+    return cuda.jit(_defined(source, math=maths, np=np, multiply=np.multiply, float=np.float64))
 
 
 def _defined(source: str, **names: Any) -> Callable[..., None]:
-    scope = {"cuda": cuda, "np": np, "device": cuda.jit(device=True, inline="always"), **names}
+    scope = {"cuda": cuda, "device": cuda.jit(device=True, inline="always"), **names}
     scope["__name__"] = __name__
     exec(compile(_PRELUDE + source, "<minispark kernel>", "exec"), scope)
     kernel: Callable[..., None] = scope["kernel"]

@@ -47,19 +47,21 @@ class Verdict:
 
 def section_of(choices: Sequence[CompiledStep | str], reader: Reader) -> Section | None:
     """The one with the most work. Rows must not be computed ahead between two Python functions."""
-    costs = list(map(_cost, choices))
     sections, start, folding = [], 0, folding_for(reader)
-    for can_go, run in groupby(costs, lambda cost: cost is not None):
+    for can_go, run in groupby(choices, lambda choice: _cost(choice) is not None):
         stop = start + len(list(run))
         is_last = stop == len(choices)
         if can_go and (is_last or stop <= len(leading(choices))):
             own = folding if is_last else None
-            work = sum(filter(None, costs[start:stop])) + _FOLD_OPERATIONS * bool(own)
-            sections.append(Section(start, stop, own, work))
+            sections.append(Section(start, stop, own, operations_of(choices[start:stop], own)))
         start = stop
     if folding and folding.rule and len(leading(choices)) == len(choices):
         sections.append(Section(start, start, folding, _FOLD_OPERATIONS))
     return max((s for s in sections if s.operations), key=lambda s: s.operations, default=None)
+
+
+def operations_of(choices: Sequence[CompiledStep | str], folding: Folding | None) -> float:
+    return sum(filter(None, map(_cost, choices))) + _FOLD_OPERATIONS * bool(folding)
 
 
 def judge(offload: Offload, operations: float, is_cached: bool, returns_rows: bool) -> Verdict:

@@ -22,8 +22,7 @@ from .residence import Key, resident
 _MAX_HALVINGS = 8
 _SETBACKS = 3
 _TASKS_THAT_SHARE_SETBACKS = 16  # Other parts of the input may be different.
-# The rows, the results and the temporaries.
-_WORKING_FACTOR = 4
+_MAX_TEMPORARIES = 32
 
 
 class Parcel:
@@ -92,21 +91,25 @@ class Server:
             if device is None:
                 return self._on_cpu(parcel, part)
             return self._on_device(device, parcel, part)
-        except TooLarge:
-            self._most_rows = -(-rows // 4)
-            return None if rows > 1 else self._give_up()
         except Doubt:
             self._setbacks[0] += 1
             if self._setbacks[0] >= _SETBACKS:
                 self._give_up()
             return self._work.on_cpu(parcel.on_host.take(part))
+        except TooLarge:
+            self._most_rows = -(-rows // 4)
+            if rows == 1:
+                self._give_up()
+            return None
         except Exception as error:
-            if device and not is_out_of_memory(error) and self._work.is_pure:
-                return self._broken(error)
+            if device and self._work.is_pure and not is_out_of_memory(error):
+                self._report_broken(error)
+                return None
             if not is_out_of_memory(error) or (device is None and rows == 1):
                 raise
         # Out here the error is gone, and with it the arrays that its frames held.
-        return self._after_running_out(device, parcel, rows)
+        self._halve(device, parcel, rows)
+        return None
 
     def _on_cpu(self, parcel: Parcel, part: slice) -> Stream:
         rows = parcel.on_host.take(part)
@@ -121,13 +124,17 @@ class Server:
         try:
             backend = backend_of(device)
         except Exception as error:  # Even a context needs memory, which may be taken.
-            return self._broken(error)
+            self._report_broken(error)
+            return None
         size = parcel.nbytes * rows // parcel.rows
         seconds = device_seconds(placement.cpu_seconds(self._work.operations, size), size)
-        with turns.turn(task, device, seconds, _WORKING_FACTOR * size) as admitted:
+        # The rows, the results, and at worst a temporary for each operation.
+        memory = size * (2 + int(min(self._work.operations, _MAX_TEMPORARIES)))
+        with turns.turn(task, device, seconds, memory) as admitted:
             if not admitted:
                 self._is_turned_away = True
-                return self._give_up()
+                self._give_up()
+                return None
             with backend.in_use():
                 result = self._work.on_device(backend, self._placed(device, parcel, part))
         self._setbacks[0] = 0
@@ -148,19 +155,19 @@ class Server:
                 resident.keep(parcel.key, self._cached.stage, placed, room)
         return parcel.on_device.take(part)
 
-    def _after_running_out(self, device: Device | None, parcel: Parcel, rows: int) -> None:
+    def _halve(self, device: Device | None, parcel: Parcel, rows: int) -> None:
         if device:
             parcel.on_device = None
             resident.clear()
             backend_of(device).release()
             if rows == 1 or self._halvings == _MAX_HALVINGS:
-                return self._give_up()
+                self._give_up()
+                return
         self._halvings += 1
         self._most_rows = -(-rows // 2)
         self._task.metrics["gpu_halvings"] += 1
-        return None
 
-    def _broken(self, error: Exception) -> None:
+    def _report_broken(self, error: Exception) -> None:
         self._task.stage_cache["gpu is broken"] = True
         resident.clear()
         reason = str(error).strip().partition("\n")[0]

@@ -9,13 +9,13 @@ from itertools import chain, islice
 from typing import IO, TYPE_CHECKING, Any
 
 from ..batch import Batch, Stream, TextBlock, flatten, rows_of
-from ..closures import dumps_rows
+from ..closures import describe, dumps_rows
 from ..errors import too_large_a_result
 from ..messages import MAX_MESSAGE_BYTES, MessageTooLarge
 from ..plan import actions as action
 from ..plan.steps import Combiner
 from .failures import ResultTooLarge
-from .lanes import as_column, interpreted
+from .lanes import as_column, interpreted, why_not_compiled
 from .memory import pieces, slices
 from .task import Task
 
@@ -99,6 +99,10 @@ def _fold(task: Task, combiner: Combiner, stream: Stream) -> list[Any]:
     add = combiner.add
     total = _NOTHING if combiner.zero is None else combiner.zero.load()
     in_bulk = functools.cache(lambda: _column_fold(add))
+    lane = (
+        "python",
+        "its rows come from the Python lane" if task.compiled else why_not_compiled(task),
+    )
     for chunk in stream:
         column = as_column(chunk)
         folder = None if column is None else in_bulk()
@@ -107,13 +111,16 @@ def _fold(task: Task, combiner: Combiner, stream: Stream) -> list[Any]:
             and column
             and (folded := folder.fold([] if total is _NOTHING else [total], column))
         ):
-            [total] = folded
+            [total], lane = folded, ("compiled", "")
             continue
+        if column and not folder:
+            lane = "python", "it is not a sum, a count, a minimum or a maximum, or a tuple of those"
         rows = iter(task.interpret(chunk))
         if total is _NOTHING:
             total = next(rows, _NOTHING)
         for row in rows:
             total = add(total, row)
+    task.lanes.setdefault(f"fold with {describe(add)}", lane)
     return [] if total is _NOTHING else [total]
 
 

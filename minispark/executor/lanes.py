@@ -270,6 +270,8 @@ class _Lanes:
             yield from self._in_pieces(chunk, _SMALL_BATCH_ROWS)
         else:
             self._form.set_back(0)
+            for step in self._steps[: len(self._offered)]:
+                note(self._task, step, "python", "its rows could not be made into columns")
             yield self._from_step(0)(self._task.interpret(chunk))
 
     def _attempt(

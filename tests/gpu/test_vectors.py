@@ -1,0 +1,91 @@
+"""The array operators against the Python lane, through the CuPy layer, on a strict stand-in."""
+
+import math
+import os
+import random
+import sys
+
+import numpy as np
+import pretend_cupy
+import pytest
+from gpu_cases import (
+    POINTS,
+    VECTOR_CASES,
+    VECTOR_GRAMMAR,
+    Case,
+    check,
+    is_vouched_for,
+    random_case,
+    random_totals,
+)
+
+from minispark.compiler.scalar import NotScalar
+from minispark.gpu import backends, lane
+
+SEEDS = range(int(os.environ.get("FUZZ_SEEDS", 3)))
+
+
+@pytest.fixture
+def backend(monkeypatch):
+    def no_kernel(*arguments):
+        raise NotScalar
+
+    monkeypatch.setattr(lane, "FusedKernel", no_kernel)
+    for name, module in pretend_cupy.MODULES.items():
+        monkeypatch.setitem(sys.modules, name, module)
+    return backends.CupyBackend(0)
+
+
+@pytest.mark.parametrize("name", VECTOR_CASES)
+def test_cases(backend, name):
+    check(backend, VECTOR_CASES[name])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_functions(backend, seed):
+    rng = random.Random(seed)
+    cases = (random_case(rng, VECTOR_GRAMMAR) for _ in range(200))
+    assert sum(is_vouched_for(backend, case, source) for source, case in cases) > 100
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_totals(backend, seed):
+    rng = random.Random(seed)
+    assert all(is_vouched_for(backend, random_totals(rng)) for _ in range(150))
+
+
+def in_place(point):
+    point += 1
+    return point
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        in_place,
+        lambda p: math.sqrt(p[0]),
+        lambda p: 1 // int(p[0]),
+        lambda p: p[int(p[0] * 9)],
+        lambda p: p[0] if p[0] > 0 else 0.0,
+        lambda p: [p[0], p[1]],
+        lambda p: (p[0], p[1]) * 2,
+        lambda p: p if p > 0 else -p,
+        lambda p: POINTS[0],
+    ],
+)
+def test_what_python_would_do_otherwise_is_left_to_it(backend, function):
+    assert not is_vouched_for(backend, Case(POINTS, [function]))
+
+
+def test_a_doubt_counts_only_for_the_rows_that_reach_it(backend):
+    check(backend, Case(POINTS, [lambda p: math.sqrt(p[0]) if p[0] > 0 else -1.0]))
+
+
+@pytest.mark.parametrize(
+    "array", [np.arange(600_000.0).reshape(-1, 3).T, np.zeros((0, 2)), np.array([True, False])]
+)
+def test_transfers(backend, array):
+    with backend.in_use():
+        back = backend.download(backend.upload(array))
+    assert (type(back), back.dtype) == (np.ndarray, array.dtype)
+    assert np.array_equal(back, array)
