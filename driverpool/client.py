@@ -24,7 +24,7 @@ from .queue.admission import Size
 from .queue.scaling import Bounds
 
 _LARGEST = 2**31 - 1
-_RESTART_SECONDS = 5
+_RESTART_SECONDS = 15
 _GROW_SECONDS = 600
 _REMOVAL_SECONDS = 30
 

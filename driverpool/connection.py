@@ -14,6 +14,7 @@ import msgspec
 from .errors import ClusterError
 
 ROUTE = "/v1/"
+_CONNECT_SECONDS = 10
 
 
 class Unreachable(ClusterError):
@@ -28,7 +29,9 @@ def request(
     kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     try:
-        with closing(kind(parts.netloc, timeout=timeout)) as connection:
+        with closing(kind(parts.netloc, timeout=_CONNECT_SECONDS)) as connection:
+            connection.connect()
+            connection.sock.settimeout(timeout)
             connection.request(method, parts.path, body, headers)
             response = connection.getresponse()
             return response.status, response.read()

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from ..settings import parse_master
 from . import registry
 from .bootstrap import Wish, find_queue
 from .connection import Connection, Unreachable
@@ -53,7 +54,7 @@ def create(
         local = LocalCluster(entry.folder)
         local.start(
             workers=workers,
-            worker_cores=worker_vcores or max((os.cpu_count() or 1) // max(workers, 1), 1),
+            worker_cores=worker_vcores or max(parse_master("local[*]").cores // max(workers, 1), 1),
             worker_memory_mb=worker_memory_mb or max(machine_mb // 2 // max(workers, 1), 1024),
             worker_gpus=worker_gpus,
             pool_size=pool_size,
@@ -73,7 +74,11 @@ def create(
 
 
 def attach(name: str, address: str, token_file: str | None, wish: Wish) -> None:
-    token = find_token({"RAY_AUTH_TOKEN_PATH": token_file} if token_file else os.environ)
+    if token_file:
+        token = find_token({"RAY_AUTH_TOKEN_PATH": token_file})
+    else:
+        known = registry.at(address)
+        token = (known and known.token()) or find_token(os.environ)
     entry = Entry(name=name, is_attached=True, wish=wish)
     with _claimed(entry):
         entry.dashboard = _find_dashboard(address, token)

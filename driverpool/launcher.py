@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -32,6 +33,7 @@ _RAY_JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 _QUEUE_PATIENCE = 3600.0
 _HEARTBEAT = 0.5
 _GRACE = 5.0
+_TIDYING = 2.0
 _MOST_UNSENT = 8 << 20
 _KILLED = 128 + signal.SIGKILL
 
@@ -102,13 +104,29 @@ def main(url: str, address: str, job_id: str, attempt: str) -> int | str:
         return "the job was killed or moved before it started"
     job, package = leave
     reporter = _Reporter(queue, job_id)
-    with tempfile.TemporaryDirectory(prefix="minispark-job-", ignore_cleanup_errors=True) as folder:
-        try:
-            exit_code, message = _run(job, unpack(package, Path(folder)), address, reporter)
-        except (OSError, ValueError, ClusterError) as error:
-            exit_code, message = 1, f"the driver could not start: {error}"
+    try:
+        exit_code, message = _unpack_and_run(job, package, address, reporter)
+    except (OSError, ValueError, ClusterError) as error:
+        exit_code, message = 1, f"the driver could not start: {error}"
     reporter.finish(exit_code, message)
     return reporter.failure or exit_code
+
+
+def _unpack_and_run(job: Job, package: bytes, address: str, reporter: _Reporter) -> tuple[int, str]:
+    parent = os.environ.get("MINISPARK_LOCAL_DIR", "")
+    scratch = Path(
+        tempfile.mkdtemp(prefix=f"{job.id}-", dir=parent if os.path.isdir(parent) else None)
+    )
+    unpacked = None
+    try:
+        unpacked = unpack(package, scratch)
+        return _run(job, unpacked, address, reporter)
+    finally:
+        if unpacked and unpacked.has_new_files(scratch):
+            where = f"{scratch} on node {job.node}"
+            reporter.write(note(f"the script ran from a copy; what it wrote there is in {where}"))
+        else:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _run(job: Job, unpacked: Unpacked, address: str, reporter: _Reporter) -> tuple[int, str]:
@@ -135,6 +153,8 @@ def _run(job: Job, unpacked: Unpacked, address: str, reporter: _Reporter) -> tup
     for copier in copiers:
         copier.start()
     used_mb = _watch(driver, job.memory_mb, reporter)
+    if not used_mb:
+        _let_helpers_end(driver)
     kill_descendants(psutil.Process())
     code = driver.wait()
     for copier in copiers:
@@ -172,6 +192,14 @@ def _watch(driver: subprocess.Popen[bytes], limit_mb: int, reporter: _Reporter) 
     with suppress(subprocess.TimeoutExpired):
         driver.wait(_GRACE)
     return None
+
+
+def _let_helpers_end(driver: subprocess.Popen[bytes]) -> None:
+    """Once a driver has gone, its context's processes delete its files and leave."""
+    driver.kill()
+    deadline = time.monotonic() + _TIDYING
+    while descendants(psutil.Process()) and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def _memory_mb(tree: list[psutil.Process], limit_mb: int) -> int:

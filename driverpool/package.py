@@ -40,6 +40,11 @@ class Unpacked(msgspec.Struct, frozen=True):
     conf: dict[str, str]
     environment: dict[str, str]
     warning: str | None
+    copies: set[str]
+
+    def has_new_files(self, scratch: Path) -> bool:
+        """Whether the job wrote among the copies, where it took itself to be at home."""
+        return any(not p.is_symlink() and str(p) not in self.copies for p in _walk(scratch))
 
 
 def pack(script: str, arguments: Sequence[str], conf: Mapping[str, str]) -> bytes:
@@ -83,11 +88,9 @@ def unpack(data: bytes, scratch: Path) -> Unpacked:
         conf[key] = ",".join(_moved(entry, directory, root) for entry in listed(conf[key]))
     warning = None
     if not os.access(directory, os.X_OK):
-        warning = (
-            f"this node has no {directory}, so relative paths are in a folder that is deleted "
-            "when the job ends"
-        )
-        directory = os.path.dirname(root + script) if root else str(scratch)
+        instead = os.path.dirname(root + script) if root else str(scratch)
+        warning = f"the driver's node has no {directory}, so relative paths start from {instead}"
+        directory = instead
     return Unpacked(
         directory,
         root + script,
@@ -95,6 +98,7 @@ def unpack(data: bytes, scratch: Path) -> Unpacked:
         conf,
         {name: os.fsdecode(value) for name, value in package.environment.items()},
         warning,
+        {root + path for path in files},
     )
 
 

@@ -114,8 +114,14 @@ def join(variables: dict[str, str]) -> None:
 
 def join_if_recorded(address: str) -> None:
     """Lets RAY_ADDRESS be enough for a cluster whose token we have."""
+    if entry := at(address):
+        join(entry.environment())
+
+
+def at(address: str) -> Entry | None:
     for name in names():
         with suppress(ClusterError, OSError):
             entry = load(name)
-            if entry.address == address:
-                return join(entry.environment())
+            if address and address in (entry.address, entry.dashboard):
+                return entry
+    return None

@@ -112,6 +112,14 @@ class LocalCluster:
                 time.sleep(0.01)
             kill([keeper])
 
+    def forget(self, node: Node) -> None:
+        """For one that has gone. Its log stays if it says anything."""
+        path = self._path(node.name)
+        with suppress(FileNotFoundError):
+            path.unlink()
+            if not path.with_suffix(".log").stat().st_size:
+                path.with_suffix(".log").unlink()
+
     def launch(self, kind: Kind, **fields: Any) -> Node:
         """Starts a node, and does not wait for it."""
         if kind != "head":
@@ -127,7 +135,7 @@ class LocalCluster:
                 stdout=log,
                 stderr=log,
                 cwd=self.folder,
-                env=self._node_environment(kind),
+                env=self._node_environment(kind, fields["temp_dir"]),
                 start_new_session=True,
             )
         threading.Thread(target=keeper.wait, daemon=True).start()
@@ -164,20 +172,22 @@ class LocalCluster:
         deadline = time.monotonic() + _START_SECONDS
         for node in nodes:
             path = self._path(node.name)
-            while stored.load(path, Node).dashboard is None:
+            log = path.with_suffix(".log")
+            while not path.exists() or stored.load(path, Node).dashboard is None:
                 if not node.is_alive or time.monotonic() > deadline:
-                    lines = path.with_suffix(".log").read_text(errors="replace").splitlines()
-                    why = lines[-1] if lines else f"it was not up in {_START_SECONDS} s"
+                    said = log.read_text(errors="replace").strip() if log.exists() else ""
+                    why = said.rpartition("\n")[2] or "it stopped or stalled, and said nothing"
                     raise ClusterError(f"the Ray node {node.name} did not start: {why}")
                 time.sleep(0.05)
 
     def _settings(self) -> dict[str, str]:
         return AT_HOME | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(self.token_file)}
 
-    def _node_environment(self, kind: Kind) -> dict[str, str]:
+    def _node_environment(self, kind: Kind, temp_dir: str) -> dict[str, str]:
         variables = {name: value for name, value in os.environ.items() if name not in _FOREIGN}
         home = variables.pop(_USERS_HOME, None) or os.path.expanduser("~")
         variables |= self._settings() | {"HOME": home}
+        variables.setdefault("MINISPARK_LOCAL_DIR", temp_dir)  # So that `stop` clears it.
         if "PYTHONPATH" in variables:  # A node has another working directory.
             entries = variables["PYTHONPATH"].split(os.pathsep)
             variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, entries))
@@ -198,8 +208,11 @@ class LocalCluster:
         return self.folder / "nodes" / f"{name}.json"
 
     def _recorded(self, kind: Kind | None = None) -> list[Node]:
-        paths = sorted((self.folder / "nodes").glob(f"{kind or ''}*.json"))
-        return [stored.load(path, Node) for path in paths]
+        nodes = []
+        for path in sorted((self.folder / "nodes").glob(f"{kind or ''}*.json")):
+            with suppress(FileNotFoundError):
+                nodes.append(stored.load(path, Node))
+        return nodes
 
 
 def _autoscaler_config(folder: Path, pool: Mapping[str, int], idle_seconds: int) -> dict[str, Any]:
@@ -214,6 +227,8 @@ def _autoscaler_config(folder: Path, pool: Mapping[str, int], idle_seconds: int)
             "disable_node_updaters": True,
             "disable_launch_config_check": True,
         },
+        "cluster_synced_files": [],
+        "file_mounts": {},
         "setup_commands": [],
         "head_setup_commands": [],
         "worker_setup_commands": [],

@@ -24,7 +24,9 @@ class LocalProvider(NodeProvider):  # type: ignore[misc]
 
     def non_terminated_nodes(self, tag_filters: dict[str, str]) -> list[str]:
         alive = {node.name: node for node in self._cluster.nodes() if node.kind != "worker"}
-        self._seen |= alive
+        for name in self._seen.keys() - alive.keys():
+            self._cluster.forget(self._seen[name])
+        self._seen = alive
         return [name for name in alive if tag_filters.items() <= self.node_tags(name).items()]
 
     def node_tags(self, node_id: str) -> dict[str, str]:
@@ -47,4 +49,5 @@ class LocalProvider(NodeProvider):  # type: ignore[misc]
             self._cluster.launch("pool", resources=resources, tags=tags)
 
     def terminate_node(self, node_id: str) -> None:
-        self._cluster.kill_node(self._seen[node_id])
+        if node := self._seen.get(node_id):
+            self._cluster.kill_node(node)

@@ -80,6 +80,8 @@ def main() -> None:
     info = context.address_info
     folder = wish.folder or os.path.join(info["session_dir"], "minispark")
     options = {"num_cpus": 0, "resources": {HEAD: 0.001}, "max_restarts": -1}
+    # Ray lowers its workers' priority, and every command waits for this one.
+    options["runtime_env"] = {"env_vars": {"RAY_worker_niceness": "0"}}
     actor = (
         ray.remote(QueueHost)
         .options(name="queue", lifetime="detached", get_if_exists=True, **options)

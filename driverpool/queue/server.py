@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hmac
+import inspect
 import sys
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -74,12 +75,14 @@ class _Handler(BaseHTTPRequestHandler):
                 key: msgspec.msgpack.decode(value, type=hints[key])
                 for key, value in given_arguments.items()
             }
-        except (KeyError, ValueError, msgspec.DecodeError) as error:
+            call = getattr(service, name)
+            inspect.signature(call).bind(**arguments)
+        except (KeyError, TypeError, ValueError, msgspec.DecodeError) as error:
             message = f"the queue cannot read the request ({error}); is its minispark the same?"
             return self._answer(HTTPStatus.BAD_REQUEST, message.encode())
         try:
             with service.changed:
-                answer = msgspec.msgpack.encode(getattr(service, name)(**arguments))
+                answer = msgspec.msgpack.encode(call(**arguments))
         except ClusterError as error:
             self._answer(HTTPStatus.BAD_REQUEST, str(error).encode())
         except OSError as error:

@@ -1,0 +1,332 @@
+"""Driver pools on one real cluster: a head, a worker, and pool nodes that fit three small jobs."""
+
+import ipaddress
+import itertools
+import json
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from pool_support import Held, as_json, minispark, until
+
+pytestmark = pytest.mark.full
+
+ON = ("--cluster", "team")
+VCORES, MB = 3, 1536
+SUM = """
+import pyspark
+from helper import double
+sc = pyspark.SparkContext()
+print(sc.master, sc.parallelize(range(100), 2).map(double).sum())
+"""
+
+
+@pytest.fixture(scope="module")
+def team(clusters_folder):
+    from minispark.driverpool import Cluster
+
+    minispark(
+        *("cluster", "create", "team", "--workers", 1, "--worker-vcores", 2),
+        *("--driver-pool-size", 1, "--driver-pool-vcores", VCORES, "--driver-pool-memory-mb", MB),
+    )
+    yield Cluster("team")
+    if "team" in Cluster.names():
+        Cluster("team").delete()
+
+
+@pytest.fixture
+def hold(team, tmp_path):
+    numbers = itertools.count()
+    yield lambda **options: Held(team, tmp_path / str(next(numbers)), **options)
+    for job in team.jobs():
+        if not job.has_ended:
+            team.kill(job.id)
+    team.limit(None)
+    team.resize(1)
+
+
+def nodes(team, role):
+    return [node for node in team.describe()["nodes"] if node["role"] == role]
+
+
+def processes(node):
+    import psutil
+
+    keeper = psutil.Process(node["pid"])
+    return [keeper, *keeper.children(recursive=True)]
+
+
+def named(node, title):
+    return [process for process in processes(node) if title in command_line(process)]
+
+
+def command_line(process):
+    import psutil
+
+    try:
+        return " ".join(process.cmdline())
+    except psutil.Error:
+        return ""
+
+
+def is_alive(process):
+    from minispark.driverpool.processes import is_alive
+
+    return is_alive(process)
+
+
+def get(url):
+    from minispark.driverpool.connection import request
+
+    return request("GET", url, None, None)
+
+
+def test_a_cluster_stays_on_loopback_and_wants_its_token(team, clusters_folder):
+    (listed,) = as_json("cluster", "list")
+    assert listed == as_json("cluster", "describe", "team")
+    assert (listed["state"], listed["pool"]["size"]) == ("RUNNING", 1)
+    assert sorted(node["role"] for node in listed["nodes"]) == ["head", "pool", "worker"]
+    sockets = [
+        socket
+        for node in listed["nodes"]
+        for process in processes(node)
+        if is_alive(process)
+        for socket in process.net_connections("inet")
+    ]
+    assert len(sockets) > 10
+    for socket in sockets:
+        assert ipaddress.ip_address(socket.laddr.ip.removeprefix("::ffff:")).is_loopback, socket
+    assert get(listed["dashboard"] + "/api/jobs/")[0] == 401
+    head = processes(nodes(team, "head")[0])[0].environ()
+    assert (Path(head["HOME"]) / "ray_bootstrap_config.yaml").exists()
+    assert head["RAY_USAGE_STATS_ENABLED"] == "0"
+    assert head["RAY_USAGE_STATS_REPORT_URL"].startswith("http://127.0.0.1:")
+    assert (clusters_folder / "team").stat().st_mode & 0o077 == 0
+    assert "already exists" in minispark("cluster", "create", "team", code=1).stderr
+
+
+def test_submit_streams_both_outputs_and_returns_the_exit_code(team, tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import sys\nprint(sys.argv[1:], open('in.txt').read())\nprint('x' * 300_000)\n"
+        "print('warned', file=sys.stderr)\nopen('out.txt', 'w').write('kept')\nsys.exit(7)\n"
+    )
+    (tmp_path / "in.txt").write_text("é")
+    size = ("--driver-required-memory-mb", 200, "--driver-required-vcores", 2)
+    done = minispark("submit", *ON, *size, "job.py", "a b", "--async", code=7, cwd=tmp_path)
+    assert done.stdout == f"['a b', '--async'] é\n{'x' * 300_000}\n"
+    assert "warned" in done.stderr
+    assert (tmp_path / "out.txt").read_text() == "kept"
+    job = as_json("jobs", "list", *ON)[-1]
+    assert job == as_json("jobs", "describe", job["id"], *ON)
+    assert [job[key] for key in ("state", "exit_code", "vcores", "memory_mb")] == [
+        "ERROR",
+        7,
+        2,
+        200,
+    ]
+    assert "warned" in minispark("jobs", "logs", job["id"], *ON).stdout
+    minispark("jobs", "wait", job["id"], *ON, code=7)
+    assert "no job 'nope'" in minispark("jobs", "wait", "nope", *ON, code=1).stderr
+
+
+@pytest.mark.parametrize("mode", ["pool", "cluster", "client"])
+def test_each_deploy_mode_runs_executors_on_the_workers(team, tmp_path, mode):
+    (tmp_path / "sum.py").write_text(SUM)
+    (tmp_path / "helper.py").write_text("def double(x):\n    return 2 * x\n")
+    before = len(team.jobs())
+    done = minispark(
+        "submit", *ON, "--deploy-mode", mode, "--num-executors", 1, tmp_path / "sum.py"
+    )
+    assert done.stdout == "ray 9900\n"
+    assert "ignoring" not in done.stderr
+    places = {"pool": nodes(team, "pool"), "cluster": nodes(team, "worker"), "client": []}
+    assert [job.node for job in team.jobs()[before:]] == [node["id"] for node in places[mode]]
+
+
+def test_a_job_that_can_never_fit_is_refused_with_the_sizes(team, tmp_path):
+    (tmp_path / "job.py").touch()
+    before = team.jobs()
+    size = ("--driver-required-memory-mb", 9999, "--driver-required-vcores", 1)
+    refusal = minispark("submit", *ON, *size, "--async", tmp_path / "job.py", code=1)
+    assert "9999 MB" in refusal.stderr
+    assert f"{MB} MB" in refusal.stderr
+    assert not refusal.stdout
+    assert team.jobs() == before
+
+
+def test_twenty_jobs_at_once_finish_and_never_oversubscribe_the_pool(team, tmp_path):
+    # Each driver says for itself when it ran, and under which node's keeper.
+    (tmp_path / "job.py").write_text(
+        "import json, time, psutil\nbegan = time.time()\ntime.sleep(0.3)\n"
+        "print(json.dumps([began, time.time(), [p.pid for p in psutil.Process().parents()]]))\n"
+    )
+    choose = random.Random(8).choice
+    sizes = [choose([(1, 512)] * 4 + [(1, 256), (2, 512), (1, 1024), (3, MB)]) for _ in range(20)]
+    command = [sys.executable, "-m", "minispark", "submit", *ON, "--async"]
+    flags = "--driver-required-vcores {} --driver-required-memory-mb {}"
+    submits = [
+        subprocess.Popen(
+            [*command, *flags.format(*size).split(), tmp_path / "job.py"],
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for size in sizes
+    ]
+    ids = [submit.communicate(timeout=200)[0].removesuffix("\n") for submit in submits]
+    assert len(set(sizes)) > 3
+    assert [team.wait(job, timeout=240).state for job in ids] == ["DONE"] * 20
+    runs = [json.loads(team.logs(job)) for job in ids]
+    (pool,), (head,) = nodes(team, "pool"), nodes(team, "head")
+    for moment, _, parents in runs:
+        assert pool["pid"] in parents
+        assert head["pid"] not in parents
+        along = [size for size, run in zip(sizes, runs, strict=True) if run[0] <= moment < run[1]]
+        assert sum(vcores for vcores, _ in along) <= VCORES
+        assert sum(memory for _, memory in along) <= MB
+    assert team.status().available_mb == MB
+
+
+def test_the_queue_survives_its_holder_and_a_killed_pending_job_never_starts(team, hold):
+    minispark("pool", "limit", "--max-concurrent-jobs", 1, *ON)
+    first = hold(memory_mb=500).running()
+    killed, last = hold(memory_mb=100), hold(memory_mb=100)
+    assert "max-concurrent-jobs is 1" in last.job.message
+    status = as_json("pool", "status", *ON)
+    assert (status["size"], status["PendingContainers"], status["AvailableMB"]) == (1, 2, MB - 500)
+    metrics = get(team.describe()["metrics"])[1].decode().splitlines()
+    assert "minispark_pool_PendingContainers 2.0" in metrics
+    assert f"minispark_pool_AvailableMB {MB - 500}.0" in metrics
+    minispark("jobs", "kill", killed.id, *ON)
+
+    before = team.jobs()
+    (holder,) = named(nodes(team, "head")[0], "ray::QueueHost")
+    holder.kill()
+    until(lambda: not is_alive(holder))
+    assert team.jobs() == before
+    first.finish()
+    assert team.logs(first.id) == "holding\nlet go\n"
+    last.running()
+    assert team.kill(last.id).state == "CANCELLED"
+    assert not Path(f"/proc/{last.pid}").exists()
+    assert (killed.job.state, killed.job.started, killed.has_started) == ("CANCELLED", None, False)
+
+
+def test_a_job_killed_after_ray_has_it_never_starts(team, hold):
+    killed = hold(vcores=VCORES)
+    assert killed.job.node
+    assert team.kill(killed.id).started is None
+    hold(vcores=VCORES).finish()  # Ray has room for it only once the other's launcher has gone.
+    assert not killed.has_started
+
+
+def test_a_driver_beyond_its_memory_is_ended_alone(team, hold):
+    neighbour = hold(memory_mb=200)
+    greedy = hold(memory_mb=200, before="print('before')\nheap = b'x' * (400 << 20)\n")
+    job = greedy.ended()
+    assert (job.state, job.exit_code) == ("ERROR", 137)
+    assert "exceeding its declared memory" in job.message
+    assert "declared 200 MB" in job.message
+    assert team.logs(job.id).startswith("before\n")
+    assert job.message in team.logs(job.id)
+    neighbour.running().finish()
+
+
+def test_a_lost_pool_node_fails_its_job_frees_its_executors_and_is_replaced(
+    team, hold, clusters_folder
+):
+    from minispark.driverpool.local.cluster import LocalCluster
+
+    context = "import pyspark\nsc = pyspark.SparkContext()\nsc.parallelize([1], 1).count()\n"
+    victim = hold(vcores=VCORES, before=context).running()
+    next_in_line = hold()
+    executors = named(nodes(team, "worker")[0], "Executor")
+    assert executors
+    assert not named(nodes(team, "pool")[0], "Executor")
+    until(lambda: "holding" in team.logs(victim.id))
+    local = LocalCluster(clusters_folder / "team")
+    (node,) = local.nodes("pool")
+    local.kill_node(node)
+    job = victim.ended()
+    assert job.state == "ERROR"
+    assert f"pool node {node.id} was lost" in job.message
+    assert "holding" in team.logs(victim.id)
+    until(lambda: not any(map(is_alive, executors)))
+    next_in_line.finish()
+    assert next_in_line.job.node != node.id
+
+
+def test_a_shrink_waits_for_its_driver_until_the_timeout(team, hold):
+    minispark("pool", "resize", "--size", 2, *ON)
+    assert len(nodes(team, "pool")) == 2
+    held = [hold(vcores=VCORES), hold(vcores=VCORES)]
+    by_node = {each.running().job.node: each for each in held}
+    command = [sys.executable, "-m", "minispark", "pool", "resize", "--size", "1", *ON]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as shrink:
+        (leaving,) = until(lambda: [n.id for n in team.status().nodes if n.state == "DRAINING"])
+        with pytest.raises(subprocess.TimeoutExpired):
+            shrink.wait(4)  # The autoscaler removes an idle node sooner than this.
+        assert team.status().size == 2
+        by_node.pop(leaving).finish()
+        assert shrink.wait(120) == 0
+    assert [node["id"] for node in nodes(team, "pool")] == list(by_node)
+
+    (staying,) = by_node.values()
+    minispark(
+        "pool", "resize", "--size", 0, "--graceful-decommission-timeout", "1s", "--async", *ON
+    )
+    assert staying.ended().state == "ERROR"
+    assert "graceful decommission timeout" in staying.job.message
+
+
+def test_autoscaling_follows_the_queue_and_spares_a_running_driver(team, hold):
+    minispark("pool", "autoscale", "--min", 0, "--max", 2, "--idle-timeout", "0s", *ON)
+    first, second, third = (hold(vcores=VCORES) for _ in range(3))
+    first.running()
+    second.running()
+    assert (team.status().size, third.job.state) == (2, "PENDING")
+    team.kill(third.id)
+    first.finish()
+    until(lambda: len(nodes(team, "pool")) == 1)
+    assert second.job.node == nodes(team, "pool")[0]["id"]
+    assert team.logs(first.id) == "holding\nlet go\n"
+    second.finish()
+    until(lambda: team.status().size == 0)
+
+
+def test_an_existing_cluster_is_attached_by_address(start_ray, clusters_folder, tmp_path):
+    theirs = start_ray(workers=0, pool_size=1, pool_memory_mb=700)
+    (tmp_path / "job.py").write_text("print('attached')")
+    (tmp_path / "wrong").write_text("wrong")
+    attach = ("cluster", "create", "theirs", "--address")
+    dashboard = f"http://{theirs.head.dashboard.removeprefix('http://')}"
+    refusal = minispark(*attach, dashboard, "--token-file", tmp_path / "wrong", code=1)
+    assert "refused the token" in refusal.stderr
+    minispark(*attach, theirs.head.address, "--token-file", theirs.token_file)
+    status = as_json("pool", "status", "--cluster", "theirs")
+    assert (status["size"], status["AvailableMB"]) == (1, 700)
+    assert minispark("submit", "--cluster", "theirs", tmp_path / "job.py").stdout == "attached\n"
+    minispark("cluster", "delete", "theirs")
+    assert len(theirs.nodes()) == 2
+    theirs.stop()
+
+
+def test_delete_leaves_no_process(team, tmp_path, clusters_folder):
+    """The last test, since it takes the cluster."""
+    import psutil
+
+    daemon = (
+        "import subprocess\nsubprocess.run('sleep 600 & echo $! > daemon', shell=True, "
+        f"start_new_session=True, cwd={str(tmp_path)!r})\n"
+    )
+    job = Held(team, tmp_path / "job", before=daemon).running()
+    ours = [process for node in team.describe()["nodes"] for process in processes(node)]
+    assert {job.pid, int((tmp_path / "daemon").read_text())} <= {process.pid for process in ours}
+    temp_dir = json.loads((clusters_folder / "team/nodes/head.json").read_text())["temp_dir"]
+    minispark("cluster", "delete", "team")
+    assert not list(filter(is_alive, ours))
+    assert not [p for p in psutil.process_iter() if temp_dir in command_line(p)]
+    assert not os.path.exists(temp_dir)
+    assert as_json("cluster", "list") == []

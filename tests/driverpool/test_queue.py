@@ -1,0 +1,170 @@
+"""The queue's records, upkeep and HTTP, beside a stand-in for Ray that fails on demand."""
+
+import json
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+
+from minispark.driverpool import ClusterError, registry
+from minispark.driverpool.connection import Connection, Unreachable
+from minispark.driverpool.output import STDERR, STDOUT, frame, unframe
+from minispark.driverpool.queue import upkeep
+from minispark.driverpool.queue.admission import Node, Size
+from minispark.driverpool.queue.records import Records, Settings
+from minispark.driverpool.queue.server import Server
+from minispark.driverpool.queue.service import Service
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+class FakeRay:
+    def __init__(self):
+        self.alive, self.submitted, self.stopped, self.ended = ["a"], set(), [], {}
+        self.refusal = None
+
+    def nodes(self):
+        return [Node(name, True, Size(2, 1000)) for name in self.alive]
+
+    def holds(self):
+        return {name: name for name in self.alive}
+
+    def add_hold(self):
+        pass
+
+    def submit(self, record):
+        if self.refusal:
+            raise ClusterError(self.refusal)
+        self.submitted.add(record.ray_id)
+
+    def stop(self, ray_id):
+        self.stopped.append(ray_id)
+
+    def why_ended(self, ray_id):
+        return self.ended.get(ray_id)
+
+
+class Queue:
+    def __init__(self, folder):
+        self.folder, self.ray = folder, FakeRay()
+        self.restart()
+
+    def restart(self):
+        records = Records(self.folder)
+        self.service = Service(records, records.settings(Settings(secret="secret")))
+        self.round = upkeep.Upkeep(self.service, self.ray).round
+        self.round()
+
+    def call(self, name, *arguments):
+        with self.service.changed:
+            answer = getattr(self.service, name)(*arguments)
+        self.round()
+        return answer
+
+    def submit(self, job):
+        return self.call("submit", job, "job.py", [], "pool", 2, None, b"package")
+
+    def states(self):
+        return {job.id: job.state for job in self.call("listing")}
+
+
+@pytest.fixture
+def queue(tmp_path, monkeypatch):
+    for name in ("_SILENCE", "_DOUBT", "_SUBMIT_PATIENCE"):
+        monkeypatch.setattr(upkeep, name, 0)
+    return Queue(tmp_path)
+
+
+def test_a_restart_after_every_step_and_a_repeat_of_every_call_change_nothing(queue):
+    hello = frame(STDOUT, b"hello")
+    for step in [
+        *(("submit", job, "job.py", [], "pool", 2, 500, b"") for job in ("z", "y", "x")),
+        ("begin", "z", 1),
+        ("report", "z", 0, hello),
+        ("kill", "y"),
+        ("report", "z", len(hello), hello, 0),
+    ]:
+        for _ in range(2):
+            queue.call(*step)
+            queue.restart()
+    assert list(queue.states().items()) == [("z", "DONE"), ("y", "CANCELLED"), ("x", "PENDING")]
+    assert queue.ray.submitted == {"z", "x"}
+    assert queue.call("output", "z", 0, 0)[1] == hello * 2
+
+
+def test_a_job_whose_node_is_lost_before_it_begins_runs_once_elsewhere(queue):
+    queue.submit("job")
+    queue.ray.alive = ["b"]
+    queue.round()
+    assert queue.ray.submitted == {"job", "job-2"}
+    assert queue.call("begin", "job", 1) is None
+    job, package = queue.call("begin", "job", 2)
+    assert (job.node, job.memory_mb, package) == ("b", 1000, b"package")
+
+
+def test_a_job_that_ray_drops_or_refuses_fails_and_frees_its_room(queue):
+    queue.submit("dropped")
+    queue.submit("refused")
+    queue.call("begin", "dropped", 1)
+    queue.ray.ended["dropped"], queue.ray.refusal = "the supervisor died", "no agent"
+    queue.round()
+    queue.round()
+    assert queue.states() == {"dropped": "ERROR", "refused": "ERROR"}
+    assert "the supervisor died" in queue.call("job", "dropped").message
+    assert "no agent" in queue.call("job", "refused").message
+    assert queue.call("status").available_mb == 1000
+
+
+def test_a_kill_ends_even_if_the_launcher_never_answers(queue, monkeypatch):
+    queue.submit("job")
+    queue.call("begin", "job", 1)
+    queue.call("kill", "job")
+    assert queue.states() == {"job": "RUNNING"}
+    monkeypatch.setattr(upkeep, "_STOP_PATIENCE", -1)
+    queue.round()
+    assert (queue.states(), queue.ray.stopped) == ({"job": "CANCELLED"}, ["job"])
+
+
+def test_the_server_wants_its_secret_and_explains_bad_requests(queue):
+    with Server("127.0.0.1", 0, queue.service) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        with pytest.raises(Unreachable, match="401"):
+            Connection(url, "wrong").call("listing", list)
+        call = Connection(url, "secret").call
+        assert call("listing", list) == []
+        with pytest.raises(ClusterError, match="no job 'none'"):
+            call("kill", dict, job="none")
+        for name, arguments in [("unknown", {}), ("kill", {"job": 1}), ("kill", {})]:
+            with pytest.raises(ClusterError, match="cannot read the request"):
+                call(name, dict, **arguments)
+        server.shutdown()
+
+
+def test_the_sample_records_open(tmp_path, monkeypatch):
+    shutil.copytree(SAMPLES / "team", tmp_path / "team")
+    monkeypatch.setenv("MINISPARK_CLUSTERS_DIR", str(tmp_path))
+    assert registry.load("team").environment()["RAY_ADDRESS"] == "127.0.0.1:6379"
+    queue = Queue(tmp_path / "team/queue")
+    job, output = queue.call("output", "job-1", 0, 0)
+    assert (job.state, job.exit_code, job.arguments) == ("ERROR", 3, ["in.txt"])
+    assert unframe(output)[0] == [
+        (STDOUT, b"hello\n"),
+        (STDERR, b"minispark: job job-1: the driver exited with code 3\n"),
+    ]
+    assert (queue.call("status").max_concurrent_jobs, queue.ray.submitted) == (5, {"job-2"})
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"), [(json.dumps({"version": 2}), "newer minispark"), ("{", "is damaged")]
+)
+def test_a_newer_or_damaged_record_is_refused(tmp_path, monkeypatch, caplog, text, reason):
+    shutil.copytree(SAMPLES / "team", tmp_path / "team")
+    monkeypatch.setenv("MINISPARK_CLUSTERS_DIR", str(tmp_path))
+    for name in ("cluster.json", "queue/jobs/job-1.json"):
+        (tmp_path / "team" / name).write_text(text)
+    with pytest.raises(ClusterError, match=reason):
+        registry.load("team")
+    assert Queue(tmp_path / "team/queue").states() == {"job-2": "PENDING"}
+    assert reason in caplog.text
