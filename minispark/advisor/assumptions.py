@@ -17,7 +17,7 @@ _TASK_SECONDS = 0.0005, 0.003
 _BASE_BYTES = 12 * MIB, 30 * MIB
 _BATCH_FACTOR = 8, 25
 _OBJECT_FACTOR = 4, 3
-_KEY_BYTES = 100, 40
+_KEY_BYTES = 100, 16
 _START_SECONDS = 0.0, 0.3
 _DRIVER_BYTES = 18 * MIB
 _COMPILED_FROM_BYTES = MIB
@@ -93,6 +93,6 @@ def _holdings(part: Part, is_compiled: bool, growth: float) -> tuple[Holding, ..
     held = Holding("its totals" if part.keys else "its rows", size, growth, overflow=overflow)
     if not (is_compiled and part.is_combining and part.keys):
         return (held,)
-    each = _OBJECT_FACTOR[True] * part.held_bytes / part.keys
-    total = max(each * part.rows, _OBJECT_FACTOR[True] * (part.input_bytes + part.read_bytes))
+    each = part.held_bytes / part.keys + 8
+    total = max(each * part.rows, 2 * (part.input_bytes + part.read_bytes))
     return held, Holding("its totals", total, 1, each * _UNFOLDED_ROWS, overflow)

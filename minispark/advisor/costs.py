@@ -20,7 +20,9 @@ _JOB_SECONDS = 0.001
 _DISPATCH_SECONDS = 0.0005
 _BLOCK_SECONDS = 0.00015
 _STORING_SECONDS = 20e-9
-_SPILLING_SECONDS = 8e-9
+_SPILLING_SECONDS = 15e-9
+# Tasks are not all equal, so rows that would only just fit are taken to spill.
+_DOUBT = 1.2
 _NETWORK_SECONDS = 1e-9
 # The last task of a stage ends about this share of its own time after the others.
 _STRAGGLING = 0.15
@@ -93,13 +95,16 @@ def cost_of(workload: Workload, executors: int, hosts: int, partitions: int, roo
 
 def driver_peak(workload: Workload, partitions: int) -> tuple[float, float]:
     """Its own size, and that of its largest result."""
-    results = (
-        part.result_bytes
-        / (tasks_of(m.cut, partitions) if (m := measured(part)).is_streamed else 1)
-        + part.shared_bytes / 2
-        for part in workload.parts
-    )
-    return workload.driver_bytes or 0, max(results, default=0)
+    results = (_result(part, tasks_of(measured(part).cut, partitions)) for part in workload.parts)
+    shared = max((part.shared_bytes for part in workload.parts), default=0)
+    return workload.driver_bytes or 0, max(results, default=0) + shared / 2
+
+
+def _result(part: Part, tasks: int) -> float:
+    known = measured(part)
+    if known.is_streamed:
+        return part.result_bytes / tasks
+    return float(part.result_bytes * (tasks / _TYPICAL_TASKS) ** (1 - known.written_growth))
 
 
 def measured(part: Part) -> Measured:
@@ -120,13 +125,13 @@ def _without_spills(part: Part, tasks: int) -> float:
     sizes = (
         _in_a_task(h, known.cut, tasks) for h in known.holdings if h.overflow is Overflow.SPILLS
     )
-    return 1.2 * max(sizes, default=0) / _share(part, 1)
+    return _DOUBT * max(sizes, default=0) / _share(part, 1)
 
 
 def _peak(part: Part, tasks: int, memory: int) -> Peak:
     known, sizes = measured(part), {"what it shares": part.shared_bytes}
     for holding in known.holdings:
-        size = sizes.get(holding.what, 0) + _in_a_task(holding, known.cut, tasks)
+        size = sizes.get(holding.what, 0) + _in_a_task(holding, known.cut, tasks) * holding.resident
         if holding.overflow is not Overflow.GROWS:
             size = min(size, _share(part, memory) * holding.of_share)
         sizes[holding.what] = size
@@ -136,11 +141,12 @@ def _peak(part: Part, tasks: int, memory: int) -> Peak:
 
 def _spilled(part: Part, tasks: int, memory: int) -> float:
     known = measured(part)
-    return sum(
+    shuffled = 3 * (part.input_bytes + part.read_bytes) if tasks > known.most_tasks else 0
+    return shuffled + sum(
         holding.bytes * tasks ** (1 - holding.growth)
         for holding in known.holdings
         if holding.overflow is Overflow.SPILLS
-        and _in_a_task(holding, known.cut, tasks) > _share(part, memory)
+        and _DOUBT * _in_a_task(holding, known.cut, tasks) > _share(part, memory)
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,8 +15,11 @@ _ROUTING_BYTES = 4 << 20
 _UNFOLDED_ROWS = 1 << 19
 _UNFOLDED_FOR_EACH_KEY = 4
 _PROBE_ROWS = 1 << 18
-_ENTRY_BYTES = 60
-_COLUMN_KEY_BYTES = 40
+_ENTRY_BYTES = 120
+_COLUMN_KEY_BYTES = 16
+_NUMBER_BYTES = 12
+_JOIN_RESIDENT = 0.65
+_FETCHED_BYTES = 8 << 20
 _TYPICAL_TASKS = 8
 
 
@@ -78,7 +80,7 @@ def apply(
             scales = [p.keys.total / p.keys.seen if p.keys else p.scale for p in parents]
             return replace(every, key_scale=max(scales)), [Holding("its groups", sum(held))]
         case "Join" | "WholeJoin":
-            return _joined(parents, sides, kind == "WholeJoin")
+            return _joined(parents, sides, output, kind == "WholeJoin")
         case "SortWithin":
             return first, [Holding("its sort", held[0], limit=_SORT_RUN_BYTES)]
         case "Cartesian":
@@ -97,9 +99,16 @@ def apply(
     return first if len(parents) == 1 else every, []
 
 
+def most_tasks(sides: Sequence[Rows]) -> float:
+    """For which the planner still gives every task all of a join's small side."""
+    large, small = sides
+    return large.weight / max(2 * small.bytes * small.scale, 1)
+
+
 def on_reading(stored: Rows, flow: Flow) -> list[Holding]:
     if not stored.is_sorted:
-        return []
+        size = stored.bytes * stored.scale
+        return [Holding("the blocks it reads", size, 1, _FETCHED_BYTES, Overflow.PASSES_ON)]
     size = _held(flow) * stored.scale
     return [Holding("its sort", size, 1, _SORT_RUN_BYTES, Overflow.PASSES_ON, of_share=0.5)]
 
@@ -141,26 +150,28 @@ def _unfolded(rows: Rows, taken: Flow, output: Flow, keys: float) -> list[Holdin
     """Columns wait until there are enough of them to fold."""
     if not output.column_bytes or not taken.rows:
         return []
-    each = _COLUMN_FACTOR * taken.column_bytes / taken.rows
+    each = taken.column_bytes / taken.rows + _NUMBER_BYTES
     most = each * max(_UNFOLDED_ROWS, _UNFOLDED_FOR_EACH_KEY * keys)
     return [Holding("its totals", each * taken.rows * rows.scale, 1, most, Overflow.PASSES_ON)]
 
 
 def _joined(
-    parents: Sequence[Rows], sides: Sequence[Flow], is_whole: bool
+    parents: Sequence[Rows], sides: Sequence[Flow], output: Flow, is_whole: bool
 ) -> tuple[Rows, list[Holding]]:
     (left, right), (probes, table) = parents, sides
     # A table that every task reads has passed once for each.
     share = min(right.count / table.rows, 1) if is_whole and table.rows else 1
-    entries = table.rows * (_COLUMN_KEY_BYTES if table.column_bytes else 2 * _ENTRY_BYTES)
+    entries = 0 if table.column_bytes else table.rows * _ENTRY_BYTES
     size = (_held(table) + entries) * share * right.scale
-    holdings = [Holding("a join's table", size, growth=0 if is_whole else 1)]
+    holdings = [Holding("a join's table", size, float(not is_whole), resident=_JOIN_RESIDENT)]
     if probes.column_bytes:
-        each = _held(probes) / probes.rows + _COLUMN_KEY_BYTES
+        each = probes.column_bytes / probes.rows + _COLUMN_KEY_BYTES
         most = each * max(_PROBE_ROWS, 2 * table.rows * share * right.scale * is_whole)
         total = each * probes.rows * left.scale
         holdings.append(Holding("a join's rows", total, 1, most, Overflow.PASSES_ON))
-    # Two samples match less than their inputs do, unless they were in the same order.
-    scale = max(left.scale, right.scale) * math.sqrt(min(left.scale, right.scale))
+    # Two samples match less than their inputs do. Most joins give a row for each of one side's.
+    scale, smaller = max(left.scale, right.scale), min(left.scale, right.scale)
+    expected = max(probes.rows * left.scale, table.rows * share * right.scale)
+    scale *= min(max(expected / (output.rows * scale), 1), smaller) if output.rows else 1
     made = replace(together(parents), scale=scale)
     return replace(made, cut=left.cut) if is_whole else made, holdings

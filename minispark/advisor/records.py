@@ -28,6 +28,8 @@ class Options:
     whole: frozenset[str] = frozenset()
     """Inputs that are not to be sampled."""
     executors: int = 1
+    cores: int = 1
+    """Of the cluster that the job is sized for."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,11 @@ from typing import Any
 from ..batch import Batch, Chunk, RangeBlock, TextBlock, rows_of
 from ..files.grid import SMALL_CELL_BYTES, PieceSplit
 from ..files.lines import RUN_BYTES
+from ..files.opening import open_file
+from ..files.pickles import PickleSplit
 from ..files.stores import InputFile
+from ..files.text import is_seekable_text
+from ..files.whole import BinaryFilesSplit
 from ..plan.collections import Collection
 from ..ports import ReadReport, Source, Split
 from . import probes
@@ -238,21 +242,28 @@ def _count(split: Split) -> tuple[float, int, int]:
 
 
 def _cut_of(source: Source, splits: Sequence[Split], beyond: float) -> Cut:
-    if not splits or not isinstance(splits[0], PieceSplit):
+    of_files = [split for split in splits if isinstance(split, PieceSplit)]
+    if not of_files:
         return following(len(splits))
-    total = sum(split.size for split in splits)
-    uncut = [
-        split.size
-        for split in splits
-        if isinstance(split, PieceSplit) and len(split.pieces) == 1 and split.pieces[0].is_whole
-    ]
-    largest = max(uncut, default=0)
-    if largest > 2 * SMALL_CELL_BYTES and len(uncut) == len(splits):
-        return Cut(fixed=math.ceil(len(splits) * beyond), largest=largest / total / beyond)
-    # Files are a task each, and the user may have asked for more than the grid would give.
-    least = max(len(uncut), getattr(source, "_min_partitions", None) or 1)
-    is_bound = largest > 2 * SMALL_CELL_BYTES
-    return Cut(total * beyond, least=least, largest=largest / total / beyond if is_bound else 0)
+    total = sum(split.size for split in splits) * beyond or 1
+    whole = [s for s in of_files if len(s.pieces) == 1 and s.pieces[0].is_whole]
+    largest = max(whole, key=lambda split: split.size, default=None)
+    share = largest.size / total if largest and not _can_cut(largest) else 0
+    if share and len(whole) == len(splits):
+        return Cut(fixed=math.ceil(len(splits) * beyond), largest=share)
+    # A file is a task at least, and the user may have asked for more than the grid would give.
+    least = max(len(whole), getattr(source, "_min_partitions", None) or 1)
+    return Cut(total, least=least, largest=share)
+
+
+def _can_cut(split: PieceSplit) -> bool:
+    """Of a split that is one whole file."""
+    if parts := getattr(split, "parts", None):
+        return len(parts[0].row_groups) > 1
+    if isinstance(split, BinaryFilesSplit | PickleSplit) or split.size <= SMALL_CELL_BYTES:
+        return False
+    with open_file(split.pieces[0].file) as file:
+        return is_seekable_text(file, getattr(split, "encoding", None))
 
 
 def following(partitions: int) -> Cut:

@@ -21,7 +21,7 @@ _COMBINED_REDUCER_BYTES = 128 << 20
 # Of functions and broadcasts, more than this is data.
 _CODE_BYTES = 32 << 10
 _UNPICKLED = 5
-_TASK_SECONDS = 0.001
+_TASK_SECONDS = 0.001, 0.003
 _TYPICAL_TASKS = 8
 
 
@@ -80,16 +80,19 @@ class _RealRun:
                 rows[position], held = self._read(entry, stage, position)
             holdings += held
         leaves = [rows[at] for at in plan.order if not plan.entries[at].parents]
-        scale = max(operators.together(leaves).scale, *(r.scale for r in rows.values()))
+        products = (rows[at].scale for at in plan.order if plan.entries[at].kind == "Cartesian")
+        scale = max(products, default=operators.together(leaves).scale)
         out = stage.flow(SINK)
         made = replace(rows[0], scale=rows[0].scale_of(out))
         cut = made.cut if plan.partitions > 1 or made.cut.file_bytes else Cut(fixed=1)
-        holdings += operators.on_storing(plan.sink, out, made.scale)
+        if plan.entries[0].kind != "Combine":  # Totals are routed as they are let go.
+            holdings += operators.on_storing(plan.sink, out, made.scale)
         self._stored[plan.id] = self._store(stage, made)
         if not tasks:
             return
-        if plan.sink == "Take":  # It reads as little of the real input.
-            scale, holdings, cut = 1, holdings if stage.holds_rows else [], Cut(fixed=len(tasks))
+        if plan.sink == "Take":  # It reads no more of the real input, but all of a reducer's.
+            if not stage.is_reducing:
+                scale, holdings, cut = 1, [], Cut(fixed=len(tasks))
         elif kept := stage.grown(lambda task: task.kept_bytes, scale):
             holdings.append(Holding("what its function keeps", *kept, overflow=Overflow.GROWS))
         seconds, task_seconds, start_seconds = stage.seconds()
@@ -102,6 +105,7 @@ class _RealRun:
         is_compiled = any(task.is_compiled for task in tasks)
         is_numeric = is_compiled and any(task.is_numeric for task in tasks)
         parses = any(read.cut.file_bytes for read in inputs)
+        joined = [[rows[at] for at in e.parents] for e in plan.entries if e.kind == "WholeJoin"]
         part = Part(
             f"the stage at {plan.site}",
             work,
@@ -115,17 +119,23 @@ class _RealRun:
             numeric_work=work if is_numeric and not parses else 0,
             measured=Measured(
                 cut,
-                self.base_bytes,
+                self._base(stage.held(holdings, scale), bool(inputs) or not stage.is_reducing),
                 task_seconds,
                 tuple(holdings),
                 max(task.holders for task in tasks),
                 growth,
+                most_tasks=min(map(operators.most_tasks, joined), default=math.inf),
                 is_shuffled=plan.sink in ("Shuffle", "Sort"),
                 is_barrier=plan.is_barrier,
                 is_streamed=len(jobs) > 1 and max(jobs) < plan.partitions,
             ),
         )
         self.parts.append(part)
+
+    def _base(self, held: float, has_batches: bool) -> float:
+        """Rows that are held later take the place that the batches of parsing have left."""
+        spare = 0 if has_batches else self.base_bytes / 5
+        return self.base_bytes - min(held + spare, self.base_bytes / 3)
 
     def _read(self, entry: Entry, stage: _Stage, position: int) -> tuple[Rows, list[Holding]]:
         flow = stage.flow((position, OUTPUT))
@@ -167,7 +177,7 @@ class _RealRun:
         """How much more the driver will hold than it did."""
         pickled = sum(task.result_bytes for task in stage.tasks)
         if stage.plan.sink in ("Collect", "Consume"):
-            more = (pickled + stage.flow(SINK).unpacked_bytes) * (scale - 1)
+            more = (3 * pickled + stage.flow(SINK).unpacked_bytes) * (scale - 1)
             self._collected.append((pickled, stage.flow(SINK).unpacked_bytes * (scale - 1)))
             return max(more, 0)
         grown = stage.grown(lambda task: task.result_bytes, scale)
@@ -192,8 +202,8 @@ class _Stage:
         return max(self.plan.partitions / len(self.tasks), 1) if self.tasks else 1
 
     @property
-    def holds_rows(self) -> bool:
-        return any(entry.stage is not None for entry in self.plan.entries)
+    def is_reducing(self) -> bool:
+        return any(entry.kind in ("Aggregate", "Group", "Join") for entry in self.plan.entries)
 
     def flow(self, point: tuple[int, int]) -> Flow:
         flows = [task.flows[point] for task in self.tasks if point in task.flows]
@@ -205,6 +215,12 @@ class _Stage:
     def rows_of(self, task: TaskRun) -> int:
         leaves = ((at, OUTPUT) for at, entry in enumerate(self.plan.entries) if not entry.parents)
         return sum(task.flows[point].rows for point in leaves if point in task.flows)
+
+    def held(self, holdings: Sequence[Holding], scale: float) -> float:
+        """What its largest task held of them, which the measured peak has already."""
+        rows = list(map(self.rows_of, self.tasks))
+        share = max(rows) / (sum(rows) or 1) / self.coverage / scale
+        return sum(min(h.bytes * share ** max(h.growth, 0.5), h.limit) for h in holdings)
 
     def keys(self, point: tuple[int, int], scale: float) -> Keys | None:
         sized = [(self.rows_of(t), f) for t in self.tasks if (f := t.flows.get(point)) and f.keys]
@@ -245,7 +261,7 @@ class _Stage:
             return total * self.coverage / 2, 0, total / 2
         largest, usual = max(warm, key=self.rows_of), median(map(self.rows_of, warm))
         typical = median(task.seconds for task in warm)
-        fixed = _TASK_SECONDS
+        fixed = _TASK_SECONDS[largest.is_compiled]
         if self.rows_of(largest) > 1.5 * usual:
             fixed = typical - usual * (largest.seconds - typical) / (self.rows_of(largest) - usual)
         fixed = min(max(fixed, 0), 0.8 * typical)

@@ -18,6 +18,7 @@ from dataclasses import dataclass, replace
 from ..conf import SUBMITTED_CONF
 from ..errors import MinisparkError
 from . import records
+from .machines import Cluster
 from .records import Created, Input, Note, Options, StagePlan, TaskRun, Withheld
 from .scaling import workload_of
 from .workload import Workload
@@ -61,9 +62,9 @@ class _Outcome:
         return sorted(partial, key=lambda input: input.bytes * input.beyond)
 
 
-def measure(job: Job, sample_bytes: int | None, seconds: float) -> Workload:
+def measure(job: Job, cluster: Cluster, sample_bytes: int | None, seconds: float) -> Workload:
     """Raises MinisparkError if the script fails or runs no job."""
-    options = Options(sample_bytes)
+    options = Options(sample_bytes, cores=cluster.hosts * cluster.cores)
     outcome, notes = _run(job, options, seconds), []
     if outcome.status and (again := _second_try(outcome, options)) != options:
         outcome = _run(job, again, seconds)

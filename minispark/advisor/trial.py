@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import os
-import pickle
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,22 +14,28 @@ from ..broadcast import Broadcast
 from ..conf import SparkConf, listed
 from ..context import Context
 from ..driver.runner import Runner
+from ..files import grid
 from ..files.listing import InputPaths
 from ..files.output import OutputFolder
 from ..files.paths import BadPath, anchor, is_remote, join
 from ..files.stores import InputFile
+from ..plan import joins
 from ..plan import operators as op
-from ..plan.actions import Save, Weigh
+from ..plan.actions import Save
+from ..plan.nodes import Node
 from ..plan.program import ReadStored
 from ..plan.stages import Stage
 from ..ports import Source, load
 from . import heads, probes, records, shadow
+from .costs import tasks_of
 from .gauges import peak_bytes
 from .patching import around
 from .records import PIECES, DriverSize, Entry, JobRun, Note, Options, StagePlan
-from .sampling import Sampled
+from .sampling import Sampled, following
 
 _WITHHELD = {"reuse": "", "event_log": "", "device": "cpu"}
+_SMALL_SIDE_BYTES = 32 << 20
+_SURE = 0.85
 _SIZING_KEYS = ("spark.executor.memory", "minispark.executor_memory", "spark.default.parallelism")
 
 
@@ -60,11 +65,14 @@ class _Trial:
         tasksetup.run_in_executors(probes.install)
         around(settings, "resolve", self._settings)
         around(op.Scan, "__init__", self._scan)
+        around(joins, "_large_side", self._join)
         around(Runner, "_run", self._job)
         around(OutputFolder, "__init__", _withheld_save)
         around(InputPaths, "_files_of", _saved_remotely)
         around(Context, "setCheckpointDir", _withheld_checkpoints)
         self._heads.install()
+        # Files are cut as for two cores, so that a split is large enough to hold a full batch.
+        vars(grid)["SPLITS_PER_CORE"] *= 2 / PIECES
 
     def _settings(
         self,
@@ -104,6 +112,26 @@ class _Trial:
             return None  # A real file, which the script believes it has moved.
         return self._saves.get(os.path.dirname(location), max(self._saves.values(), default=None))
 
+    def _join(
+        self, real: Callable[..., Any], join: Node, size_of: Callable[[Node], int], *rest: Any
+    ) -> Any:
+        """Give every task the small side only if the planner of the real run surely will."""
+
+        def real_size(small: Node) -> int:
+            large = max(join.parents, key=lambda side: side.weight.bytes).parents[0]
+            weight, cut = float(large.weight.bytes), following(large.partitions)
+            scan = large.origin.operator
+            if isinstance(scan, op.Scan) and isinstance(scan.source, Sampled):
+                weight, cut = (
+                    scan.source.input.bytes * scan.source.input.beyond,
+                    scan.source.input.cut,
+                )
+            limit = min(_SMALL_SIDE_BYTES, weight / (2 * tasks_of(cut, self._options.cores)))
+            size = size_of(small) * self._scales.get(small.id, 1)
+            return 0 if size <= _SURE * limit else sys.maxsize
+
+        return real(join, real_size, *rest)
+
     def _job(
         self,
         real: Callable[..., list[bytes]],
@@ -120,13 +148,10 @@ class _Trial:
         records.write(JobRun(stage.id, len(partitions)))
         runner.thread.properties[probes.SCALE_PROPERTY] = str(scale)
         try:
-            results = real(runner, stage, partitions, *rest)
+            return real(runner, stage, partitions, *rest)
         finally:
             del runner.thread.properties[probes.SCALE_PROPERTY]
             records.write(DriverSize(peak_bytes()))
-        if isinstance(stage.action, Weigh):  # So that a join is planned as it really will be.
-            return [pickle.dumps(int(pickle.loads(result) * scale)) for result in results]
-        return results
 
     def _unplanned(self, last: Stage) -> Iterator[Stage]:
         """Parents first."""

@@ -31,6 +31,8 @@ class Holding:
     overflow: Overflow = Overflow.SPILLS
     of_share: float = 1
     """How much of its share the operator fills."""
+    resident: float = 1
+    """How much of what the operator reckons with is really taken."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,8 @@ class Measured:
     """How many operators share the memory."""
     written_growth: float = 1
     """As `Holding.growth`. `written_bytes` is what a single task would write."""
+    most_tasks: float = math.inf
+    """With more, a join no longer gives each task its small side, and shuffles the large one."""
     is_shuffled: bool = False
     is_barrier: bool = False
     is_streamed: bool = False

@@ -72,7 +72,7 @@ def advise(
     values = dict(map(_entry, conf)) | {key: value for key, value in added.items() if value}
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Ends the run too.
     try:
-        workload = measure(Job(script, arguments, values, _LAUNCHER), sample, timeout)
+        workload = measure(Job(script, arguments, values, _LAUNCHER), cluster, sample, timeout)
         tag = model.advise(workload, cluster, target)
         if output:
             with open(output, "w", encoding="utf-8") as file:
