@@ -1,0 +1,33 @@
+"""Where something stands in the source, and the error that points there."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..errors import MinisparkError
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class CompileError(MinisparkError):
+    def __init__(self, at: Place | str, cause: str) -> None:
+        super().__init__(f"{at}: error: {cause}")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def hint(name: str) -> str:
+    return f"give it with --param {name}=VALUE"
+
+
+def missing(name: str, at: Place) -> CompileError:
+    return CompileError(at, f"the parameter {name} has no value; {hint(name)}")

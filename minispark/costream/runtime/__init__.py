@@ -1,0 +1,28 @@
+"""What a generated application needs at run time. A copy is written beside each application.
+
+It imports only itself, the standard library and NumPy, and calls only PySpark's API.
+"""
+
+from .columns import as_blocks, as_tokens, block_totals, on_columns
+from .files import writer
+from .firing import DRIVER, PARALLEL, Node, deep
+from .job import Job
+from .launching import launch
+from .layout import Layout
+from .regions import Feed
+
+__all__ = [
+    "DRIVER",
+    "PARALLEL",
+    "Feed",
+    "Job",
+    "Layout",
+    "Node",
+    "as_blocks",
+    "as_tokens",
+    "block_totals",
+    "deep",
+    "launch",
+    "on_columns",
+    "writer",
+]

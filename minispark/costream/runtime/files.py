@@ -1,0 +1,128 @@
+"""Reads tokens from files, and writes them."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import accumulate, chain, islice
+from typing import Any, TextIO
+
+from .arithmetic import fail
+from .columns import block_of, block_rows
+from .layout import BadValue, Layout
+
+_LINES_AT_ONCE = 1024
+
+
+def lines(sc: Any, path: str, at: str) -> Any:
+    """A path that exists is taken as it is. Any other may be a glob, a list or a URI."""
+    if os.path.exists(path):
+        return sc.textFile("file://" + re.sub(r"[][{}*?,\\]", _escaped, os.path.abspath(path)))
+    if not re.match(r"\w+:/", path) and not any(glob.glob(part) for part in path.split(",")):
+        fail(at, f"cannot read {path!r}: there is no such file")
+    return sc.textFile(path)
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return "\\" + match[0]
+
+
+def first_lines(text: Any, count: int) -> Any:
+    return text.zipWithIndex().filter(lambda pair: pair[1] < count).keys()
+
+
+def numbers(
+    text: Any, layout: Layout, where: tuple[str, str], limit: int | None, in_blocks: bool
+) -> Any:
+    """Tokens may span lines and partitions, so a first pass counts each partition's values."""
+    survey = text.mapPartitions(partial(_survey, layout.width)).collect()
+    offsets = list(accumulate((count for count, _ in survey), initial=0))
+    whole, extra = divmod(offsets[-1], layout.width)
+    if extra and (limit is None or limit > whole):
+        cause = f"{where[0]} ends with only {extra} of a token's {layout.width} values"
+        print(f"{where[1]}: warning: {cause}, which are left out", file=sys.stderr)
+    end = layout.width * (whole if limit is None else min(whole, limit))
+    heads = [head for _, head in survey]
+
+    def read(index: int, some: Iterable[str]) -> Iterator[Any]:
+        skipped = -offsets[index] % layout.width
+        start, stop = (
+            offsets[index] + skipped,
+            offsets[index + 1] + -offsets[index + 1] % layout.width,
+        )
+        words = chain(chain.from_iterable(_words(some)), chain.from_iterable(heads[index + 1 :]))
+        rest = islice(words, skipped, skipped + max(0, min(stop, end) - start))
+        while batch := list(islice(rest, block_rows(layout) * layout.width)):
+            try:
+                columns = layout.columns(batch)
+            except BadValue as error:
+                fail(where[1], f"value {start + error.position + 1} of {where[0]}: {error}")
+            start += len(batch)
+            yield from [block_of(layout, columns)] if in_blocks else layout.rows(columns)
+
+    return text.mapPartitionsWithIndex(read)
+
+
+def _words(some: Iterable[str]) -> Iterator[list[str]]:
+    rest = iter(some)
+    while batch := list(islice(rest, _LINES_AT_ONCE)):
+        yield " ".join(batch).replace(",", " ").split()
+
+
+def _survey(width: int, some: Iterable[str]) -> list[tuple[int, list[str]]]:
+    """How many values there are, and the first few, which may end an earlier partition's token."""
+    count, head = 0, list[str]()
+    for words in _words(some):
+        count += len(words)
+        head += words[: width - 1 - len(head)]
+    return [(count, head)]
+
+
+def writer(layout: Layout, write: Callable[[str], object]) -> Callable[[Any], object]:
+    return lambda token: write(layout.line(token))
+
+
+class Outputs:
+    """Files that take their names only when the program has ended well."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, tuple[TextIO, str]] = {}
+
+    def writing(self, path: str, at: str) -> Callable[[str], object]:
+        try:
+            is_special = os.path.exists(path) and not os.path.isfile(path)
+            target = path if is_special else os.path.realpath(path)
+            if target not in self._open:
+                name = target if is_special else f"{target}.{os.getpid()}.part"
+                file = open(name, "w", encoding="utf-8", errors="surrogateescape")  # noqa: SIM115
+                self._open[target] = file, at
+        except (OSError, ValueError) as error:
+            fail(at, f"cannot write {path!r}: {getattr(error, 'strerror', error)}")
+        file = self._open[target][0]
+
+        def write(text: str) -> None:
+            try:
+                file.write(text)
+            except OSError as error:
+                fail(at, f"cannot write {path!r}: {error.strerror}")
+
+        return write
+
+    def close(self, keep: bool) -> None:
+        problems = []
+        for target, (file, at) in self._open.items():
+            try:
+                file.close()
+                if keep and file.name != target:
+                    os.replace(file.name, target)
+            except OSError as error:
+                problems.append((at, f"cannot write {target!r}: {error.strerror}"))
+            if file.name != target and os.path.exists(file.name):
+                os.remove(file.name)
+        self._open.clear()
+        if problems and keep:
+            fail(*problems[0])

@@ -1,0 +1,37 @@
+"""What each operation is taken to cost, in the units of the C++ rewrite of COStream."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+INTEGER = 1
+FLOATING = 2
+DIVISION_BY_CONSTANT = 32
+ACCESS = 2
+EDGE = 20
+UNKNOWN_TRIPS = 5
+# cos, exp and pow are the rewrite's. The others follow the one that they resemble.
+_CALLS = {
+    **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "atan2"), 120),
+    **dict.fromkeys(("exp", "exp2", "expm1", "log", "log2", "log10", "log1p"), 162),
+    **dict.fromkeys(("sinh", "cosh", "tanh"), 162),
+    **dict.fromkeys(("abs", "fabs", "min", "max", "fmin", "fmax", "emit"), 2),
+    "pow": 554,
+}
+_OTHER_CALL = 32
+
+
+def of_call(name: str) -> int:
+    return _CALLS.get(name, _OTHER_CALL)
+
+
+@dataclass(frozen=True)
+class Cost:
+    work: float = 0
+    emits: float = 0
+
+    def __add__(self, other: Cost) -> Cost:
+        return Cost(self.work + other.work, self.emits + other.emits)
+
+    def times(self, factor: float) -> Cost:
+        return Cost(min(self.work * factor, 1e30), min(self.emits * factor, 1e30))
