@@ -9,9 +9,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from . import creation, registry
+from ..errors import SettingError
+from ..ports import load
+from . import creation, nodegroups, registry
 from .bootstrap import Wish
 from .connection import Unreachable
 from .dashboard import Dashboard
@@ -22,6 +24,10 @@ from .output import STDOUT, unframe
 from .package import pack
 from .queue.admission import Size
 from .queue.scaling import Bounds
+from .sizes import driver_memory_mb, driver_vcores
+
+if TYPE_CHECKING:
+    from ..advisor.tag import Tag
 
 _LARGEST = 2**31 - 1
 _RESTART_SECONDS = 15
@@ -84,11 +90,30 @@ class Cluster:
             raise ClusterError("give both the vcores and the memory of a pool node, or neither")
         token = os.fspath(token_file) if token_file else None
         creation.attach(name, address, token, Wish(port=queue_port, shape=shape))
-        return cls(name)._once_ready(max_concurrent_jobs)
+        cluster = cls(name)
+        if shape:  # Somebody may have started the queue before, and not have said.
+            cluster._call("expect", None, shape=shape)
+        return cluster._once_ready(max_concurrent_jobs)
 
     @staticmethod
     def names() -> list[str]:
         return registry.names()
+
+    @staticmethod
+    def config(
+        format: Literal["kuberay", "launcher"],
+        *,
+        driver_pool_vcores: int = 2,
+        driver_pool_memory_mb: int = 2048,
+        max: int = 10,
+        image: str | None = None,
+    ) -> str:
+        """The YAML of the node group that gives a real cluster a driver pool."""
+        _check(1, driver_pool_vcores=driver_pool_vcores, max=max)
+        _check(1, driver_pool_memory_mb=driver_pool_memory_mb)
+        if format not in ("kuberay", "launcher"):
+            raise ClusterError(f"format is 'kuberay' or 'launcher', not {format!r}")
+        return nodegroups.as_yaml(format, driver_pool_vcores, driver_pool_memory_mb, max, image)
 
     def describe(self) -> dict[str, Any]:
         """The state is RUNNING, STARTING, STOPPED or UNREACHABLE."""
@@ -124,18 +149,26 @@ class Cluster:
         arguments: Sequence[object] = (),
         *,
         memory_mb: int | None = None,
-        vcores: int = 1,
+        vcores: int | None = None,
         deploy_mode: DeployMode = "pool",
         conf: Mapping[str, object] | None = None,
+        tag: str | os.PathLike[str] | None = None,
     ) -> Job:
-        """Queues a job, and does not wait. The sizes are its driver's."""
-        _check(1, memory_mb=memory_mb, vcores=vcores)
+        """Queues a job, and does not wait. The sizes are its driver's, and win over the rest."""
         if deploy_mode not in ("pool", "cluster"):
             raise ClusterError(f"deploy_mode is 'pool' or 'cluster', not {deploy_mode!r}")
         if isinstance(arguments, str):
             raise ClusterError("give the script's arguments as a list, not as one string")
         words = list(map(str, arguments))
         values = {"spark.master": "ray"} | {key: str(value) for key, value in (conf or {}).items()}
+        sizing = None if tag is None else _read_tag(tag)
+        if memory_mb is None:
+            memory_mb = driver_memory_mb(values, sizing)
+        if vcores is None:
+            vcores = driver_vcores(values, sizing)
+        _check(1, memory_mb=memory_mb, vcores=vcores)
+        if sizing:
+            values = sizing.configuration(values)
         job: Job = self._call(
             "submit",
             Job,
@@ -163,6 +196,8 @@ class Cluster:
 
     def wait(self, job_id: str, *, timeout: float | None = None, stream: bool = False) -> Job:
         """Returns the job once it has ended. `stream` copies its output to ours meanwhile."""
+        if timeout not in (None, math.inf):
+            _check_seconds(timeout=timeout)
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         # From an offset that no output reaches, there is only the end to wait for.
         for number, data in self._output(job_id, deadline, offset=0 if stream else 2**62):
@@ -279,10 +314,18 @@ def _check(least: int, /, most: int = _LARGEST, **numbers: int | None) -> None:
             raise ClusterError(f"{name} must be a whole number from {least} to {most}: {number!r}")
 
 
-def _check_seconds(**times: float) -> None:
+def _check_seconds(**times: float | None) -> None:
     for name, seconds in times.items():
         if not (isinstance(seconds, int | float) and 0 <= seconds < math.inf):
             raise ClusterError(f"{name} must be a number of seconds: {seconds!r}")
+
+
+def _read_tag(path: str | os.PathLike[str]) -> Tag:
+    try:
+        tag: Tag = load("minispark.advisor.tag:read_tag")(path)
+    except SettingError as error:
+        raise ClusterError(str(error)) from None
+    return tag
 
 
 def _printable(text: str) -> str:

@@ -26,7 +26,7 @@ from .errors import ClusterError
 from .model import Job
 from .output import STDERR, STDOUT, frame, note
 from .package import Unpacked, unpack
-from .processes import adopt_orphans, descendants, die_with_parent, kill_descendants
+from .processes import adopt_orphans, descendants, die_with_parent, kill, kill_descendants
 
 SECRET_VARIABLE = "_MINISPARK_QUEUE_SECRET"
 _RAY_JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"
@@ -153,8 +153,7 @@ def _run(job: Job, unpacked: Unpacked, address: str, reporter: _Reporter) -> tup
     for copier in copiers:
         copier.start()
     used_mb = _watch(driver, job.memory_mb, reporter)
-    if not used_mb:
-        _let_helpers_end(driver)
+    _let_helpers_end(driver, job.memory_mb)
     kill_descendants(psutil.Process())
     code = driver.wait()
     for copier in copiers:
@@ -194,21 +193,28 @@ def _watch(driver: subprocess.Popen[bytes], limit_mb: int, reporter: _Reporter) 
     return None
 
 
-def _let_helpers_end(driver: subprocess.Popen[bytes]) -> None:
+def _let_helpers_end(driver: subprocess.Popen[bytes], limit_mb: int) -> None:
     """Once a driver has gone, its context's processes delete its files and leave."""
     driver.kill()
+    driver.wait()
     deadline = time.monotonic() + _TIDYING
-    while descendants(psutil.Process()) and time.monotonic() < deadline:
+    while (tree := descendants(psutil.Process())) and time.monotonic() < deadline:
+        if _memory_mb(tree, limit_mb) > limit_mb:
+            kill([max(tree, key=_private_bytes)])
         time.sleep(0.05)
+
+
+def _private_bytes(process: psutil.Process) -> int:
+    try:
+        memory = process.memory_info()
+    except psutil.Error:
+        return 0
+    return int(memory.rss - getattr(memory, "shared", 0))
 
 
 def _memory_mb(tree: list[psutil.Process], limit_mb: int) -> int:
     """Leaves out mapped files, such as libraries, which the system can drop."""
-    private = proportional = 0
-    for process in tree:
-        with suppress(psutil.Error):
-            memory = process.memory_info()
-            private += memory.rss - getattr(memory, "shared", 0)
+    private, proportional = sum(map(_private_bytes, tree)), 0
     if private >> 20 <= limit_mb or len(tree) == 1:
         return private >> 20
     # That counted twice what forked processes share. This does not, but is far slower.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from importlib.metadata import version
 from typing import Any
 
 from .resources import pool_resources
@@ -15,6 +14,8 @@ _IDLE_SECONDS = 60
 
 def kuberay(vcores: int, memory_mb: int, most_nodes: int, image: str | None) -> dict[str, Any]:
     """To merge into a RayCluster."""
+    from importlib.metadata import version  # Slow, and every client loads this module.
+
     resources = json.dumps(pool_resources(vcores, memory_mb))
     amounts = {"cpu": str(vcores), "memory": f"{_machine_mb(vcores, memory_mb)}Mi"}
     container = {

@@ -14,6 +14,8 @@ from ..conf import listed
 from ..settings import NAMES
 from .errors import ClusterError
 
+SETTING_VARIABLES = tuple(f"MINISPARK_{name.upper()}" for name in NAMES)
+_DRIVER_ENV_PREFIXES = ("spark.yarn.appMasterEnv.", "spark.kubernetes.driverEnv.")
 _MOST_BYTES = 256 << 20
 _LARGEST_PACKAGE_DATA = 1 << 20
 _FILE_KEYS = ("spark.submit.pyFiles", "spark.files", "spark.archives")
@@ -59,17 +61,23 @@ def pack(script: str, arguments: Sequence[str], conf: Mapping[str, str]) -> byte
         directory = os.getcwdb()
     except OSError as error:
         raise ClusterError(f"cannot send {error.filename} with the job: {error.strerror}") from None
-    variables = (f"MINISPARK_{name.upper()}" for name in NAMES)
     package = Package(
         1,
         directory,
         os.fsencode(path),
         list(map(os.fsencode, arguments)),
         {key: os.fsencode(value) for key, value in conf.items()},
-        {name: os.fsencode(os.environ[name]) for name in variables if name in os.environ},
+        {name: os.fsencode(value) for name, value in _driver_variables(conf)},
         {os.fsencode(path): data for path, data in files.found.items()},
     )
     return msgspec.msgpack.encode(package)
+
+
+def _driver_variables(conf: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    yield from ((name, os.environ[name]) for name in SETTING_VARIABLES if name in os.environ)
+    for key, value in conf.items():
+        for prefix in filter(key.startswith, _DRIVER_ENV_PREFIXES):
+            yield key.removeprefix(prefix), value
 
 
 def unpack(data: bytes, scratch: Path) -> Unpacked:

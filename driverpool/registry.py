@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -92,13 +93,20 @@ def claim(entry: Entry) -> None:
     """Of two that create the same name at once, one is refused."""
     try:
         _root().mkdir(parents=True, exist_ok=True)
-        entry.folder.mkdir(mode=0o700)
-        entry.save()
+        # The folder appears with its record in it, so that `delete` can always free the name.
+        with tempfile.TemporaryDirectory(dir=_root(), prefix=".") as parent:
+            (draft := Path(parent, entry.name)).mkdir(mode=0o700)
+            stored.save(draft / _FILE, entry)
+            draft.rename(entry.folder)
     except OSError as error:
-        if entry.folder.exists():
+        if (entry.folder / _FILE).exists():
             raise ClusterError(
                 f"a cluster named {entry.name!r} already exists in {_root()}: choose another name, "
                 f"or run `minispark cluster delete {entry.name}`"
+            ) from None
+        if entry.folder.exists():
+            raise ClusterError(
+                f"{entry.folder} exists, and is not a cluster: remove it, or choose another name"
             ) from None
         raise ClusterError(
             f"cannot record clusters in {_root()}: {error.strerror}; set MINISPARK_CLUSTERS_DIR"

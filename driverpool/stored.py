@@ -16,6 +16,10 @@ T = TypeVar("T")
 VERSION = 1
 
 
+class Damaged(ClusterError):
+    """The file is not a record of any version."""
+
+
 class _Versioned(msgspec.Struct):
     version: int
 
@@ -44,4 +48,4 @@ def load(path: Path, kind: type[T]) -> T:
             )
         return msgspec.json.decode(data, type=kind)
     except msgspec.DecodeError as error:
-        raise ClusterError(f"{path} is damaged: {error}") from None
+        raise Damaged(f"{path} is damaged: {error}") from None

@@ -21,6 +21,7 @@ import psutil
 
 from .. import stored
 from ..errors import ClusterError
+from ..package import SETTING_VARIABLES
 from ..processes import Identity, is_alive, kill, kill_descendants
 from ..registry import AT_HOME
 from ..resources import pool_resources
@@ -184,7 +185,9 @@ class LocalCluster:
         return AT_HOME | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(self.token_file)}
 
     def _node_environment(self, kind: Kind, temp_dir: str) -> dict[str, str]:
-        variables = {name: value for name, value in os.environ.items() if name not in _FOREIGN}
+        # A job has its own submitter's settings, and not those of whoever made the cluster.
+        dropped = {*_FOREIGN, *SETTING_VARIABLES} - {"MINISPARK_LOCAL_DIR"}
+        variables = {name: value for name, value in os.environ.items() if name not in dropped}
         home = variables.pop(_USERS_HOME, None) or os.path.expanduser("~")
         variables |= self._settings() | {"HOME": home}
         variables.setdefault("MINISPARK_LOCAL_DIR", temp_dir)  # So that `stop` clears it.
@@ -210,7 +213,8 @@ class LocalCluster:
     def _recorded(self, kind: Kind | None = None) -> list[Node]:
         nodes = []
         for path in sorted((self.folder / "nodes").glob(f"{kind or ''}*.json")):
-            with suppress(FileNotFoundError):
+            # A power cut may leave a record empty, and the cluster must still be deletable.
+            with suppress(FileNotFoundError, stored.Damaged):
                 nodes.append(stored.load(path, Node))
         return nodes
 

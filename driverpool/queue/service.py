@@ -25,6 +25,7 @@ CALLS = (
     "status",
     "scale",
     "limit",
+    "expect",
     "begin",
     "report",
 )
@@ -135,6 +136,11 @@ class Service:
         self.jobs.handle(LimitSet(max_concurrent_jobs))
         self._announce()
 
+    def expect(self, shape: Size) -> None:
+        """Gives the size of a pool node. One that is there knows better."""
+        self.settings.shape = shape
+        self.records.save_settings(self.settings)
+
     def begin(self, job: str, attempt: int) -> tuple[Job, bytes] | None:
         """A launcher's leave to run the script. Ray starts even a job that was killed."""
         record = self.jobs[job]
@@ -176,8 +182,9 @@ class Service:
             shapes.add(self.settings.shape)
         if not shapes:
             raise ClusterError(
-                "this cluster has no driver pool: add the node group that `minispark cluster "
-                "config` writes, or use --deploy-mode cluster or client"
+                "this cluster has no driver pool node. Add the node group that `minispark cluster "
+                "config` writes and run `minispark pool resize --size 1`, or use --deploy-mode "
+                "cluster or client"
                 if in_pool
                 else "this cluster has no worker for the driver to run on"
             )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import signal
-from typing import Any
+from typing import Any, Final
 
 import click
 
@@ -11,6 +11,7 @@ from .pooling import AtLeast, echo_fields, echo_json, echo_table, explained, jso
 
 _ONLY_LOCAL = ("workers", "worker_vcores", "worker_memory_mb", "worker_gpus", "driver_pool_size")
 _ONLY_ATTACHED = ("token_file", "queue_port")
+_FORMATS: Final = ("kuberay", "launcher")
 
 
 @click.group()
@@ -94,28 +95,17 @@ def delete(name: str) -> None:
 
 
 @cluster.command()
-@click.option(
-    "--format", "form", type=click.Choice(["kuberay", "launcher"]), help="[default: both]"
-)
+@click.option("--format", "form", type=click.Choice(_FORMATS), help="[default: both]")
 @click.option("--driver-pool-vcores", type=AtLeast(1), default=2, show_default=True)
 @click.option("--driver-pool-memory-mb", type=AtLeast(1), default=2048, show_default=True)
-@click.option("--max", "most", type=AtLeast(1), default=10, show_default=True, help="Nodes.")
+@click.option("--max", type=AtLeast(1), default=10, show_default=True, help="Nodes.")
 @click.option("--image", metavar="IMAGE", help="For KubeRay. [default: Ray's own]")
-def config(
-    form: str | None,
-    driver_pool_vcores: int,
-    driver_pool_memory_mb: int,
-    most: int,
-    image: str | None,
-) -> None:
+def config(form: str | None, **group: Any) -> None:
     """Print the node group that gives a real cluster a driver pool, as YAML."""
     with explained():
-        from ..driverpool.nodegroups import as_yaml
+        from ..driverpool.client import Cluster
 
-        documents = [
-            as_yaml(each, driver_pool_vcores, driver_pool_memory_mb, most, image)
-            for each in ([form] if form else ["kuberay", "launcher"])
-        ]
+        documents = [Cluster.config(each, **group) for each in _FORMATS if form in (each, None)]
     click.echo("---\n".join(documents), nl=False)
 
 

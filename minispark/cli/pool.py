@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from .pooling import AtLeast, Duration, cluster_option, echo_status, json_option, opened
+from .pooling import AtLeast, Duration, cluster_option, echo_status, going_on, json_option, opened
 
 
 @click.group()
@@ -40,7 +40,8 @@ def resize(name: str, size: int, timeout: float, is_async: bool) -> None:
         if now != size and not is_async:
             awaited = "the new nodes" if now < size else "the drivers on the nodes that go"
             click.echo(f"minispark: resizing from {now} to {size}; waiting for {awaited}", err=True)
-        echo_status(cluster.resize(size, timeout=timeout, wait=not is_async))
+        with going_on(f"the resize goes on; `minispark pool status --cluster {name}` shows it"):
+            echo_status(cluster.resize(size, timeout=timeout, wait=not is_async))
 
 
 @pool.command()

@@ -63,14 +63,21 @@ def opened(name: str) -> Iterator[Cluster]:
         yield Cluster(name)
 
 
+@contextmanager
+def going_on(message: str) -> Iterator[None]:
+    """Ctrl-C ends only the wait, and the message says so."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo(f"minispark: {message}", err=True)
+        sys.exit(_INTERRUPTED)
+
+
 def follow(cluster: Cluster, job_id: str, timeout: float | None = None) -> NoReturn:
     """Streams a job's output, and exits as it did."""
-    try:
+    command = f"minispark jobs kill {job_id} --cluster {cluster.name}"
+    with going_on(f"the job goes on; `{command}` ends it"):
         job = cluster.wait(job_id, timeout=timeout, stream=True)
-    except KeyboardInterrupt:
-        command = f"minispark jobs kill {job_id} --cluster {cluster.name}"
-        click.echo(f"minispark: the job goes on; `{command}` ends it", err=True)
-        sys.exit(_INTERRUPTED)
     sys.exit(0 if job.state == "DONE" else job.exit_code or 1)
 
 

@@ -1,18 +1,13 @@
-"""`minispark submit --cluster`: where the driver runs, and how large it is."""
+"""`minispark submit --cluster`: runs the driver there, or joins from here."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NoReturn
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 import click
 
-from ..settings import parse_size
 from .pooling import follow, opened
-
-if TYPE_CHECKING:
-    from ..driverpool.model import DeployMode
 
 
 def join(name: str) -> None:
@@ -25,39 +20,14 @@ def join(name: str) -> None:
 
 
 def submit_to(
-    name: str,
-    script: str,
-    arguments: Sequence[str],
-    conf: Mapping[str, str],
-    deploy_mode: DeployMode,
-    memory_mb: int | None,
-    vcores: int | None,
-    is_async: bool,
+    name: str, script: str, arguments: Sequence[str], is_async: bool, **options: Any
 ) -> NoReturn:
+    """The `options` are those of `Cluster.submit`."""
     with opened(name) as cluster:
-        job = cluster.submit(
-            script,
-            arguments,
-            memory_mb=memory_mb,
-            vcores=vcores or 1,
-            deploy_mode=deploy_mode,
-            conf=conf,
-        )
+        job = cluster.submit(script, arguments, **options)
         if is_async:
             click.echo(job.id)
             raise SystemExit
         waiting = f", and {job.message}" if job.state == "PENDING" and job.message else ""
         click.echo(f"minispark: job {job.id} is submitted{waiting}", err=True)
         follow(cluster, job.id)
-
-
-def stated_size(conf: Mapping[str, str]) -> tuple[int | None, int | None]:
-    """The driver's MB and cores, where Spark's own settings give them."""
-    memory, cores = conf.get("spark.driver.memory"), conf.get("spark.driver.cores")
-    try:
-        memory_mb = None if memory is None else max(math.ceil(parse_size(memory) / 2**20), 1)
-    except ValueError as error:
-        raise click.UsageError(f"spark.driver.memory={memory!r}: {error}") from None
-    if cores is not None and not (cores.isdecimal() and int(cores)):
-        raise click.UsageError(f"spark.driver.cores={cores!r}: use a whole number of at least 1")
-    return memory_mb, None if cores is None else int(cores)

@@ -119,23 +119,26 @@ def submit(
     keys = keys if mode == "client" else keys | _FOR_REMOTE_DRIVER
     values |= {key: flags.pop(flag) for flag, key in keys.items() if flag in flags}
     _answer_unused(flags)
-    sizing = None if tag is None else _read_tag(tag)
-    tagged = sizing.configuration(values) if sizing else values
     if cluster is not None:
         from . import remote
 
         if mode != "client":
-            memory_mb, vcores = remote.stated_size(values)
-            if sizing:
-                memory_mb = memory_mb or sizing.driver_memory_mb
-                vcores = vcores or sizing.driver_cores
-            memory_mb = flags.get("driver-required-memory-mb", memory_mb)
-            vcores = flags.get("driver-required-vcores", vcores)
-            is_async = "async" in flags
-            remote.submit_to(cluster, script, arguments, tagged, mode, memory_mb, vcores, is_async)
+            remote.submit_to(
+                cluster,
+                script,
+                arguments,
+                is_async="async" in flags,
+                memory_mb=flags.get("driver-required-memory-mb"),
+                vcores=flags.get("driver-required-vcores"),
+                deploy_mode=mode,
+                conf=values,
+                tag=tag,
+            )
         remote.join(cluster)
-    os.environ[SUBMITTED_CONF] = json.dumps(tagged)
-    run_script(script, arguments, listed(tagged.get("spark.submit.pyFiles")))
+    if tag is not None:
+        values = _read_tag(tag).configuration(values)
+    os.environ[SUBMITTED_CONF] = json.dumps(values)
+    run_script(script, arguments, listed(values.get("spark.submit.pyFiles")))
 
 
 def _deploy_mode(flags: dict[str, Any], cluster: str | None) -> Mode:

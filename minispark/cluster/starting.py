@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import sys
+
+from ..conf import SparkConf
 from ..ports import Backend, load
 from ..settings import Settings
 from .local import LocalBackend
@@ -13,4 +16,10 @@ def start_backend(settings: Settings, scratch: str) -> Backend:
             settings, scratch
         )
         return on_ray
+    if SparkConf().get("spark.master") == "ray":
+        print(
+            "minispark: the script names a local master, which wins over the submitted `ray`, so "
+            "its executors run beside the driver. Name none to use the cluster's workers",
+            file=sys.stderr,
+        )
     return LocalBackend(settings, scratch)

@@ -11,7 +11,9 @@ from pool_support import minispark
 
 from minispark.advisor.model import advise
 from minispark.advisor.workload import Part, Workload
-from minispark.cli import main, remote
+from minispark.cli import main
+from minispark.driverpool import ClusterError
+from minispark.driverpool.sizes import driver_memory_mb, driver_vcores
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +65,6 @@ def test_without_ray_each_command_says_how_to_install_it(line, monkeypatch):
         ("submit --cluster c --driver-required-memory-mb 0 job.py", "not in the range"),
         ("submit --cluster c --deploy-mode yarn job.py", "pool, cluster or client"),
         ("submit --cluster c --deploy-mode client --async job.py", "cannot go with"),
-        ("submit --cluster c --driver-memory lots job.py", "such as 512m"),
         ("submit --tag job.py job.py", "job.py"),
         ("submit --tag gone.json job.py", "gone.json"),
         ("cluster create c --address 127.0.0.1:9 --workers 2", "cannot go with --address"),
@@ -80,22 +81,23 @@ def test_a_tag_configures_the_script_and_flags_win(tag):
     assert json.loads(done.stdout) == tag.configuration() | {"spark.executor.memory": "77m"}
 
 
-def test_a_drivers_size_comes_from_the_flags_then_sparks_settings_then_the_tag(tag, monkeypatch):
-    sent = []
+def test_a_drivers_size_comes_from_sparks_settings_then_the_tag(tag):
+    def size(conf, tag=None):
+        return driver_memory_mb(conf, tag), driver_vcores(conf, tag)
 
-    def submit_to(name, script, arguments, conf, mode, memory_mb, vcores, is_async):
-        sent.append((conf["spark.master"], memory_mb, vcores))
-        sys.exit()
+    assert size({}) == (None, 1)
+    assert size({}, tag) == (tag.driver_memory_mb + 128, tag.driver_cores)
+    assert size({"spark.driver.memory": "2g", "spark.driver.cores": "3"}, tag) == (2048, 3)
+    assert size({"spark.driver.memory": "30m"}) == (256, 1)
+    with pytest.raises(ClusterError, match="such as 512m"):
+        size({"spark.driver.memory": "lots"})
+    with pytest.raises(ClusterError, match="at least 1"):
+        size({"spark.driver.cores": "0"})
 
-    monkeypatch.setattr(remote, "submit_to", submit_to)
-    spark = "--driver-memory 2g --driver-cores 3"
-    for flags in ("", spark, f"{spark} --driver-required-memory-mb 5 --master local"):
-        assert not run(f"submit --cluster c --tag tag.json {flags} job.py").output
-    assert sent == [
-        ("ray", tag.driver_memory_mb, tag.driver_cores),
-        ("ray", 2048, 3),
-        ("local", 5, 3),
-    ]
+
+def test_a_script_whose_own_master_wins_over_ray_is_told_so(tmp_path):
+    (tmp_path / "job.py").write_text("import pyspark; pyspark.SparkContext('local').stop()")
+    assert "run beside the driver" in minispark("submit", "--master", "ray", "job.py").stderr
 
 
 @pytest.mark.full
@@ -109,11 +111,17 @@ def test_bad_names_sizes_and_addresses_are_explained_and_leave_nothing(clusters_
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         assert "no Ray cluster at" in refusal(f"cluster create c --address {address}")
     assert not list(clusters_folder.iterdir())
+    (clusters_folder / "mine/work").mkdir(parents=True)
+    assert "is not a cluster" in refusal("cluster create mine")
+    assert "no cluster named" in refusal("cluster delete mine")
+    (clusters_folder / "mine/work").rmdir()
+    (clusters_folder / "mine").rmdir()
 
 
 @pytest.mark.full
 def test_a_cluster_that_has_stopped_says_so_and_can_be_deleted(clusters_folder):
-    (clusters_folder / "old").mkdir()
+    (clusters_folder / "old/nodes").mkdir(parents=True)
+    (clusters_folder / "old/nodes/head.json").touch()  # As a power cut leaves it.
     record = {"version": 1, "name": "old", "is_attached": False}
     (clusters_folder / "old/cluster.json").write_text(json.dumps(record))
     assert "STOPPED" in run("cluster list").output

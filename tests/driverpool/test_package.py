@@ -30,6 +30,7 @@ def packed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "home")
     monkeypatch.setenv("MINISPARK_COMPILE", "off")
     conf = {"spark.archives": "lib/extra.zip#there,s3://bucket/key"}
+    conf["spark.yarn.appMasterEnv.DAY"] = "monday"
     return pack("app/main.py", ["a b", os.fsdecode(b"\xff")], conf)
 
 
@@ -38,8 +39,9 @@ def test_unchanged_files_run_in_place(packed, tmp_path):
     home = tmp_path / "home"
     assert (job.script, job.directory, job.warning) == (f"{home}/app/main.py", str(home), None)
     assert job.arguments == ["a b", os.fsdecode(b"\xff")]
-    assert job.conf == {"spark.archives": f"{home}/lib/extra.zip#there,s3://bucket/key"}
-    assert job.environment["MINISPARK_COMPILE"] == "off"
+    assert job.conf["spark.archives"] == f"{home}/lib/extra.zip#there,s3://bucket/key"
+    assert job.environment.items() >= {"MINISPARK_COMPILE": "off", "DAY": "monday"}.items()
+    assert "PATH" not in job.environment
 
 
 def test_an_edit_after_submitting_is_not_run_and_data_is_still_beside_it(packed, tmp_path):

@@ -1,16 +1,23 @@
-"""Driver pools on one real cluster: a head, a worker, and pool nodes that fit three small jobs."""
+"""Driver pools on one real cluster: a head, two workers, and pool nodes that fit three jobs."""
 
 import ipaddress
 import itertools
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
 from pool_support import Held, as_json, minispark, until
+
+from minispark.advisor.model import advise
+from minispark.advisor.workload import Part, Workload
 
 pytestmark = pytest.mark.full
 
@@ -22,6 +29,18 @@ from helper import double
 sc = pyspark.SparkContext()
 print(sc.master, sc.parallelize(range(100), 2).map(double).sum())
 """
+WORD_COUNT = """
+import json, sys, psutil, pyspark
+sc = pyspark.SparkContext()
+# Both nodes must take tasks for blocks to travel, however slowly their executors start.
+sc.range(2, numSlices=2).barrier().mapPartitions(list).collect()
+words = sc.textFile("logs").flatMap(str.split)
+counts = words.map(lambda word: (word, 1)).reduceByKey(lambda a, b: a + b, 4).collectAsMap()
+on_udp = {socket.pid for socket in psutil.net_connections("udp")}
+workers = [psutil.Process(int(pid)).children(recursive=True) for pid in sys.argv[1:]]
+has_udp = [any(process.pid in on_udp for process in each) for each in workers]
+print(json.dumps([sc.master, has_udp, counts, sc.metrics()]))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +48,9 @@ def team(clusters_folder):
     from minispark.driverpool import Cluster
 
     minispark(
-        *("cluster", "create", "team", "--workers", 1, "--worker-vcores", 2),
+        *("cluster", "create", "team", "--workers", 2, "--worker-vcores", 1),
         *("--driver-pool-size", 1, "--driver-pool-vcores", VCORES, "--driver-pool-memory-mb", MB),
+        env=os.environ | {"MINISPARK_TRANSPORT": "of the maker, and of no job"},
     )
     yield Cluster("team")
     if "team" in Cluster.names():
@@ -88,7 +108,7 @@ def test_a_cluster_stays_on_loopback_and_wants_its_token(team, clusters_folder):
     (listed,) = as_json("cluster", "list")
     assert listed == as_json("cluster", "describe", "team")
     assert (listed["state"], listed["pool"]["size"]) == ("RUNNING", 1)
-    assert sorted(node["role"] for node in listed["nodes"]) == ["head", "pool", "worker"]
+    assert sorted(node["role"] for node in listed["nodes"]) == ["head", "pool", *["worker"] * 2]
     sockets = [
         socket
         for node in listed["nodes"]
@@ -115,7 +135,8 @@ def test_submit_streams_both_outputs_and_returns_the_exit_code(team, tmp_path):
     )
     (tmp_path / "in.txt").write_text("é")
     size = ("--driver-required-memory-mb", 200, "--driver-required-vcores", 2)
-    done = minispark("submit", *ON, *size, "job.py", "a b", "--async", code=7, cwd=tmp_path)
+    words = ("submit", *ON, *size, "--driver-memory", "1g", "job.py", "a b", "--async")
+    done = minispark(*words, code=7, cwd=tmp_path)
     assert done.stdout == f"['a b', '--async'] é\n{'x' * 300_000}\n"
     assert "warned" in done.stderr
     assert (tmp_path / "out.txt").read_text() == "kept"
@@ -132,8 +153,40 @@ def test_submit_streams_both_outputs_and_returns_the_exit_code(team, tmp_path):
     assert "no job 'nope'" in minispark("jobs", "wait", "nope", *ON, code=1).stderr
 
 
-@pytest.mark.parametrize("mode", ["pool", "cluster", "client"])
-def test_each_deploy_mode_runs_executors_on_the_workers(team, tmp_path, mode):
+def test_a_pool_job_on_ray_over_udp_with_reuse_is_right_before_and_after_an_append(team, tmp_path):
+    (tmp_path / "count.py").write_text(WORD_COUNT)
+    (tmp_path / "logs").mkdir()
+    choose = random.Random(11)
+    expected = Counter()
+
+    def append(name):
+        words = [f"word{choose.randrange(3000)}" for _ in range(10_000)]
+        expected.update(words)
+        with open(tmp_path / "logs" / name, "a") as file:
+            return file.write("".join(f"{word}\n" for word in words))
+
+    def run():
+        flags = ("--conf", "minispark.transport=udp", "--reuse", "store", "--num-executors", 2)
+        size = ("--driver-required-memory-mb", 512, "--driver-required-vcores", 1)
+        workers = [node["pid"] for node in nodes(team, "worker")]
+        done = minispark("submit", *ON, *flags, *size, "count.py", *workers, cwd=tmp_path)
+        master, has_udp, counts, metrics = json.loads(done.stdout)
+        assert (master, has_udp, counts) == ("ray", [True, True], expected)
+        assert team.jobs()[-1].node == nodes(team, "pool")[0]["id"]
+        return metrics
+
+    written = sum(append(f"{day}.txt") for day in range(4))
+    first = run()
+    assert (first["input_bytes"], first["tasks_reused"]) == (written, 0)
+    assert first["transport_bytes"] > 0
+    appended = append("4.txt")
+    second = run()
+    assert second["tasks_reused"] > 0
+    assert second["input_bytes"] == appended
+
+
+@pytest.mark.parametrize("mode", ["cluster", "client"])
+def test_the_other_deploy_modes_run_executors_on_the_workers(team, tmp_path, mode):
     (tmp_path / "sum.py").write_text(SUM)
     (tmp_path / "helper.py").write_text("def double(x):\n    return 2 * x\n")
     before = len(team.jobs())
@@ -142,8 +195,18 @@ def test_each_deploy_mode_runs_executors_on_the_workers(team, tmp_path, mode):
     )
     assert done.stdout == "ray 9900\n"
     assert "ignoring" not in done.stderr
-    places = {"pool": nodes(team, "pool"), "cluster": nodes(team, "worker"), "client": []}
-    assert [job.node for job in team.jobs()[before:]] == [node["id"] for node in places[mode]]
+    workers = [node["id"] for node in nodes(team, "worker")]
+    assert [job.node in workers for job in team.jobs()[before:]] == [True] * (mode == "cluster")
+
+
+def test_the_smallest_tag_admits_a_driver_that_then_fits(team, tmp_path):
+    tag = advise(Workload([Part("all", work=1e6, rows=1000, input_bytes=10**6)], []))
+    (tmp_path / "tag.json").write_text(tag.to_json())
+    (tmp_path / "sum.py").write_text(SUM + "print(sc.defaultParallelism)")
+    (tmp_path / "helper.py").write_text("def double(x):\n    return 2 * x\n")
+    done = minispark("submit", *ON, "--tag", "tag.json", "sum.py", cwd=tmp_path)
+    assert done.stdout == f"ray 9900\n{tag.partitions}\n"
+    assert team.jobs()[-1].memory_mb == tag.driver_memory_mb + 128
 
 
 def test_a_job_that_can_never_fit_is_refused_with_the_sizes(team, tmp_path):
@@ -160,23 +223,28 @@ def test_a_job_that_can_never_fit_is_refused_with_the_sizes(team, tmp_path):
 def test_twenty_jobs_at_once_finish_and_never_oversubscribe_the_pool(team, tmp_path):
     # Each driver says for itself when it ran, and under which node's keeper.
     (tmp_path / "job.py").write_text(
-        "import json, time, psutil\nbegan = time.time()\ntime.sleep(0.3)\n"
+        "import json, os, sys, time, psutil\nbegan = time.time()\ntime.sleep(0.2)\n"
+        "while not os.path.exists(sys.argv[1]):\n    time.sleep(0.05)\n"
         "print(json.dumps([began, time.time(), [p.pid for p in psutil.Process().parents()]]))\n"
     )
     choose = random.Random(8).choice
-    sizes = [choose([(1, 512)] * 4 + [(1, 256), (2, 512), (1, 1024), (3, MB)]) for _ in range(20)]
-    command = [sys.executable, "-m", "minispark", "submit", *ON, "--async"]
-    flags = "--driver-required-vcores {} --driver-required-memory-mb {}"
-    submits = [
-        subprocess.Popen(
-            [*command, *flags.format(*size).split(), tmp_path / "job.py"],
-            stdout=subprocess.PIPE,
-            text=True,
-        )
-        for size in sizes
-    ]
-    ids = [submit.communicate(timeout=200)[0].removesuffix("\n") for submit in submits]
+    mixed = [(1, 512)] * 4 + [(1, 256), (2, 512), (1, 1024), (3, MB)]
+    sizes = [(1, 512)] * 3 + [choose(mixed) for _ in range(17)]
     assert len(set(sizes)) > 3
+
+    def submit(size):
+        script, gate = tmp_path / "job.py", tmp_path / "go"
+        return team.submit(script, [gate], vcores=size[0], memory_mb=size[1]).id
+
+    with ThreadPoolExecutor(20) as threads:
+        ids = [*threads.map(submit, sizes[:3])]
+        ids += threads.map(submit, sizes[3:])
+    try:
+        until(lambda: all(team.job(job).state == "RUNNING" for job in ids[:3]))
+        status = team.status()
+    finally:
+        (tmp_path / "go").touch()
+    assert (status.allocated_containers, status.pending_containers) == (3, 17)
     assert [team.wait(job, timeout=240).state for job in ids] == ["DONE"] * 20
     runs = [json.loads(team.logs(job)) for job in ids]
     (pool,), (head,) = nodes(team, "pool"), nodes(team, "head")
@@ -200,6 +268,15 @@ def test_the_queue_survives_its_holder_and_a_killed_pending_job_never_starts(tea
     assert "minispark_pool_PendingContainers 2.0" in metrics
     assert f"minispark_pool_AvailableMB {MB - 500}.0" in metrics
     minispark("jobs", "kill", killed.id, *ON)
+    command = [sys.executable, "-m", "minispark", "jobs", "wait", first.id, *ON]
+    # A shell that runs the tests in the background has them ignore Ctrl-C.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, preexec_fn=heed, **pipes) as follower:
+        assert follower.stdout.readline() == "holding\n"
+        follower.send_signal(signal.SIGINT)
+        assert "the job goes on" in follower.communicate(timeout=60)[1]
+    assert (follower.returncode, first.job.state) == (130, "RUNNING")
 
     before = team.jobs()
     (holder,) = named(nodes(team, "head")[0], "ray::QueueHost")
@@ -215,22 +292,42 @@ def test_the_queue_survives_its_holder_and_a_killed_pending_job_never_starts(tea
 
 
 def test_a_job_killed_after_ray_has_it_never_starts(team, hold):
-    killed = hold(vcores=VCORES)
-    assert killed.job.node
-    assert team.kill(killed.id).started is None
-    hold(vcores=VCORES).finish()  # Ray has room for it only once the other's launcher has gone.
-    assert not killed.has_started
+    from minispark.driverpool.connection import request
+
+    entry = team.describe()
+    token = Path(entry["environment"]["RAY_AUTH_TOKEN_PATH"]).read_text()
+
+    def in_ray():
+        status, answer = request("GET", f"{entry['dashboard']}/api/jobs/{killed.id}", None, token)
+        return status == 200 and json.loads(answer)
+
+    (raylet,) = [p for p in processes(nodes(team, "pool")[0])[0].children() if p.name() == "raylet"]
+    raylet.suspend()  # Or the job might begin before we can kill it.
+    try:
+        killed = hold()
+        until(in_ray)
+        assert team.kill(killed.id).state == "CANCELLED"
+    finally:
+        raylet.resume()
+    until(lambda: in_ray()["status"] == "FAILED")
+    assert "killed or moved before it started" in in_ray()["message"]
+    assert (killed.job.started, killed.has_started) == (None, False)
 
 
-def test_a_driver_beyond_its_memory_is_ended_alone(team, hold):
+def test_a_driver_beyond_its_memory_is_ended_alone_and_leaves_no_files(team, hold, tmp_path):
     neighbour = hold(memory_mb=200)
-    greedy = hold(memory_mb=200, before="print('before')\nheap = b'x' * (400 << 20)\n")
+    script = (
+        f"import pyspark\nsc = pyspark.SparkContext('local', local_dir={str(tmp_path)!r})\n"
+        "sc.range(1).count()\nprint('before')\nheap = b'x' * (400 << 20)\n"
+    )
+    greedy = hold(memory_mb=200, before=script, conf={"spark.master": "local"})
     job = greedy.ended()
     assert (job.state, job.exit_code) == ("ERROR", 137)
     assert "exceeding its declared memory" in job.message
     assert "declared 200 MB" in job.message
     assert team.logs(job.id).startswith("before\n")
     assert job.message in team.logs(job.id)
+    assert not list(tmp_path.glob("minispark-scratch-*"))
     neighbour.running().finish()
 
 
@@ -242,7 +339,7 @@ def test_a_lost_pool_node_fails_its_job_frees_its_executors_and_is_replaced(
     context = "import pyspark\nsc = pyspark.SparkContext()\nsc.parallelize([1], 1).count()\n"
     victim = hold(vcores=VCORES, before=context).running()
     next_in_line = hold()
-    executors = named(nodes(team, "worker")[0], "Executor")
+    executors = [each for node in nodes(team, "worker") for each in named(node, "Executor")]
     assert executors
     assert not named(nodes(team, "pool")[0], "Executor")
     until(lambda: "holding" in team.logs(victim.id))
@@ -307,7 +404,9 @@ def test_an_existing_cluster_is_attached_by_address(start_ray, clusters_folder, 
     minispark(*attach, theirs.head.address, "--token-file", theirs.token_file)
     status = as_json("pool", "status", "--cluster", "theirs")
     assert (status["size"], status["AvailableMB"]) == (1, 700)
-    assert minispark("submit", "--cluster", "theirs", tmp_path / "job.py").stdout == "attached\n"
+    printed = minispark("submit", "--cluster", "theirs", "--async", tmp_path / "job.py").stdout
+    job = printed.removesuffix("\n")
+    assert minispark("jobs", "wait", job, "--cluster", "theirs").stdout == "attached\n"
     minispark("cluster", "delete", "theirs")
     assert len(theirs.nodes()) == 2
     theirs.stop()

@@ -20,8 +20,8 @@ SAMPLES = Path(__file__).parent / "samples"
 
 
 class FakeRay:
-    def __init__(self):
-        self.alive, self.submitted, self.stopped, self.ended = ["a"], set(), [], {}
+    def __init__(self, nodes):
+        self.alive, self.submitted, self.stopped, self.ended = nodes, set(), [], {}
         self.refusal = None
 
     def nodes(self):
@@ -46,8 +46,8 @@ class FakeRay:
 
 
 class Queue:
-    def __init__(self, folder):
-        self.folder, self.ray = folder, FakeRay()
+    def __init__(self, folder, nodes=("a",)):
+        self.folder, self.ray = folder, FakeRay(nodes)
         self.restart()
 
     def restart(self):
@@ -124,6 +124,17 @@ def test_a_kill_ends_even_if_the_launcher_never_answers(queue, monkeypatch):
     monkeypatch.setattr(upkeep, "_STOP_PATIENCE", -1)
     queue.round()
     assert (queue.states(), queue.ray.stopped) == ({"job": "CANCELLED"}, ["job"])
+
+
+def test_an_empty_pool_takes_jobs_once_it_is_told_the_size_of_a_node(tmp_path):
+    queue = Queue(tmp_path, nodes=[])
+    with pytest.raises(ClusterError, match="no driver pool node"):
+        queue.submit("job")
+    queue.call("expect", Size(2, 700))
+    queue.restart()
+    job = queue.submit("job")
+    assert (job.state, job.memory_mb) == ("PENDING", 700)
+    assert "the pool has no nodes" in job.message
 
 
 def test_the_server_wants_its_secret_and_explains_bad_requests(queue):
