@@ -30,8 +30,6 @@ from .serving import Parcel, Server, Work
 OnCpu = Callable[[slice, Stream], Stream]
 """Runs some of the steps in the CPU's lanes."""
 
-# The estimate goes by the stage's input, of which a filter or a shuffle may leave little.
-_MIN_BYTES_IF_FREE_TO_CHOOSE = 256 << 10
 _CPU_BATCH_BYTES = 1 << 20
 
 
@@ -129,11 +127,10 @@ class _Lane:
                 task.lanes[section.folding.name] = "gpu", verdict.reason
 
     def _served(self, server: Server, items: Iterator[Parcel | Chunk]) -> Stream:
-        least_bytes = _MIN_BYTES_IF_FREE_TO_CHOOSE * (self._task.offload.device == "auto")
         for item in items:
             if not isinstance(item, Parcel):
                 yield from self._on_cpu(slice(self._start, self._section.stop), iter([item]))
-            elif item.nbytes < least_bytes:
+            elif placement.is_too_small(self._task.offload, item.nbytes):
                 yield from self._replay(item.on_host)
             else:
                 yield from chain.from_iterable(map(in_cpu_batches, server.serve(item)))

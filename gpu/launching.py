@@ -39,7 +39,7 @@ def floor_divide(x, y):
 def power(x, y):
  if y == 2.0: return multiply(x, x)
  if y == 1.0: return x
- if y == 0.5 and x > 0.0: return math.sqrt(x)
+ if y == 0.5 and x >= 0.0: return math.sqrt(abs(x))
  result = math.pow(x, y)
  if abs(result) < 1e17 and 0.0 <= y <= 64.0 and y == np.floor(y) and x == np.floor(x):
   result = 1.0

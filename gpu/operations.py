@@ -163,7 +163,8 @@ class Operations:
 
     def _clip(self, sample: Any, column: Column, low: Column, high: Column, /) -> Any:
         values, least, most = self._aligned([column, low, high])
-        return self._xp.minimum(self._xp.maximum(values, least), most)
+        clipped = self._xp.minimum(self._xp.maximum(values, least), most)
+        return self._xp.where(clipped == values, values, clipped)  # A zero keeps its sign.
 
     def _converted(self, sample: Any, column: Column, /, dtype: Column | None = None) -> Any:
         return self._stack(column).astype(np.asarray(sample).dtype, copy=False)

@@ -22,6 +22,7 @@ _OPERATION_SECONDS = 2e-9
 _ROUNDS_OF_A_LOOP = 32
 _PASSES_OVER_A_CACHE = 10
 _FOLD_OPERATIONS = 4
+_MIN_BATCH_BYTES = 256 << 10
 SORT_OPERATIONS = 12
 OPAQUE_OPERATIONS = 32
 """For a function of `mapBatches`."""
@@ -71,6 +72,11 @@ def judge(offload: Offload, operations: float, is_cached: bool, returns_rows: bo
     weighed = _weigh(offload, operations, is_cached, returns_rows)
     passes = f", over {_PASSES_OVER_A_CACHE} passes of the cached rows" * is_cached
     return Verdict(weighed.pays, weighed.reason + passes)
+
+
+def is_too_small(offload: Offload, batch_bytes: int) -> bool:
+    """The estimate goes by the stage's input, of which a filter or a shuffle may leave little."""
+    return offload.device == "auto" and batch_bytes < _MIN_BATCH_BYTES
 
 
 def cpu_seconds(operations: float, array_bytes: int) -> float:

@@ -21,6 +21,8 @@ def sorter(task: Task) -> Callable[[Array, bool], Index] | None:
         return None
 
     def order(keys: Array, ascending: bool) -> Index:
+        if placement.is_too_small(task.offload, keys.nbytes):
+            return stable_order(keys, ascending)
         if not ascending:
             keys = -keys if keys.dtype.kind == "f" else ~keys
         server = Server(task, Work(order_on_device, _order_on_cpu, operations), is_wanted=True)
