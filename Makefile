@@ -12,6 +12,9 @@
 
 PYTHON ?= $(shell .ci/find-python)
 OTHER_PYTHONS := 3.12 3.13 3.14
+# What reads bytecode or hooks into the interpreter runs on each of them, and more on the newest.
+VERSION_TESTS := tests/compiler tests/conformance tests/reuse/test_fingerprint*.py tests/reuse/test_watch*.py
+NEWEST_TESTS := tests/api tests/tables tests/ui tests/costream tests/advisor
 SOURCES := minispark driverpool gpu transport
 # Keeps Spark and S3 clients on loopback: they would look for a route out, or for cloud metadata.
 export SPARK_LOCAL_IP := 127.0.0.1
@@ -19,6 +22,8 @@ export SPARK_LOCAL_HOSTNAME := localhost
 export AWS_EC2_METADATA_DISABLED := true
 export DO_NOT_TRACK := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
+# Or every process that a test starts would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-full test-gpu test-rxe lint constraints clean
 .PHONY: bench bench-others bench-startup bench-scaling bench-memory bench-reuse bench-transport bench-rdma
@@ -34,11 +39,10 @@ test-full: .venv-full/has-full $(OTHER_PYTHONS:%=.venv-%/has-test)
 	.ci/need chromium gcc
 	.ci/with-java env $(call pytest,.venv-full) -m full $(ARGS)
 	set -e; for version in $(OTHER_PYTHONS); do \
-		$(call pytest,.venv-$$version) tests/api tests/compiler tests/conformance tests/tables \
-			tests/reuse/test_fingerprint*.py tests/reuse/test_watch*.py; \
+		$(call pytest,.venv-$$version) $(VERSION_TESTS); \
 	done
-	$(MAKE) test-gpu ARGS=
-	$(MAKE) test-rxe ARGS=
+	$(call pytest,.venv-$(lastword $(OTHER_PYTHONS))) $(NEWEST_TESTS)
+	$(MAKE) --jobs 2 --output-sync test-rxe test-gpu ARGS=
 
 test-gpu:
 	$(gpu_python) && PYTHONPATH="$(CURDIR):$(CURDIR)/.ci" $$python -m pytest -p no_skips \
@@ -109,12 +113,11 @@ gpu_python = python="$(PYTHON)" && { "$$python" -c "import cupy, numba.cuda, pyt
 rdma_venv = venv=$$(.ci/rxe-venv) && $(MAKE) --silent $$venv/has-test \
 	&& $$venv/bin/python -m compileall -q $(SOURCES)
 
-# A file named VENV/has-EXTRA records that the extra is installed there. Where Python may not save
-# bytecode, every process that a test starts would compile the sources again.
+# A file named VENV/has-EXTRA records that the extra is installed there. Compiling the libraries is
+# most of pip's time, and pays only in the venvs that the read-only guest may use.
 define install
 	test -x $(@D)/bin/pip || { python="$(1)" && test -n "$$python" && "$$python" -m venv $(@D); }
-	$(@D)/bin/python -m pip install --quiet -c constraints.txt -e ".[$(@F:has-%=%)]"
-	$(@D)/bin/python -m compileall -q $(SOURCES)
+	$(@D)/bin/python -m pip install --quiet $(2) -c constraints.txt -e ".[$(@F:has-%=%)]"
 	@touch $@
 endef
 
@@ -122,10 +125,10 @@ endef
 	$(call install,$(PYTHON))
 
 .venv-full/has-%: pyproject.toml constraints.txt
-	$(call install,$(PYTHON))
+	$(call install,$(PYTHON),--no-compile)
 
 .venv-%/has-test: pyproject.toml constraints.txt
-	$(call install,$$(.ci/find-python $*))
+	$(call install,$$(.ci/find-python $*),--no-compile)
 
 .venv-debian/has-test: pyproject.toml constraints.txt
 	$(call install,/usr/bin/python3)

@@ -76,7 +76,7 @@ def test_word_count_runs_where_it_is_installed(package, run, source, pytestconfi
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     pins = pytestconfig.rootpath / "constraints.txt"
     run(sys.executable, "-m", "venv", venv)
-    run(venv / "bin/pip", "install", "-c", pins, package(run, source), env=env)
+    run(venv / "bin/pip", "install", "--no-compile", "-c", pins, package(run, source), env=env)
     shutil.rmtree(source)
     work.mkdir()
     (work / "count.py").write_text(WORDCOUNT)
