@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from .driver.jobs import GROUP, JobRecord
+from .driver.orders import interface_of
 
 if TYPE_CHECKING:
     from .driver.loop import Driver
@@ -70,9 +71,12 @@ class StatusTracker:
         return SparkStageInfo(stageId, 0, stage.name, *counts)
 
     def getExecutorInfos(self) -> list[SparkExecutorInfo]:
-        running = [int(link.attempt is not None) for link in list(self._driver.links.values())]
-        memory = self._executor_memory
-        return [SparkExecutorInfo("localhost", 0, 0, tasks, 0, 0, memory, 0) for tasks in running]
+        infos = []
+        for link in list(self._driver.links.values()):
+            host, tasks = interface_of(self._driver.addresses, link.host), int(bool(link.attempt))
+            host = "localhost" if host == "127.0.0.1" else host
+            infos.append(SparkExecutorInfo(host, 0, 0, tasks, 0, 0, self._executor_memory, 0))
+        return infos
 
     def _jobs(self) -> list[JobRecord]:
         return list(self._driver.history.jobs.values())

@@ -35,6 +35,9 @@ class RayBackend:
         self.locality_wait = settings.allocation.locality_wait
         self._calls = queue.SimpleQueue[Callable[[], None] | None]()
         self._events = queue.SimpleQueue[ports.ClusterEvent]()
+        self._callers: set[socket.socket] = set()
+        """Those that wait at the door. They can see nothing else until they are answered."""
+        self._is_ending = False
         self._wake, self._waker = socket.socketpair()
         self._waker.setblocking(False)
         self._briefing = briefing = Briefing(settings, has_gpus=settings.allocation.gpus > 0)
@@ -103,7 +106,14 @@ class RayBackend:
             door.welcome(connection)
             shipping.serve(connection)
         else:
-            self._calls.put(partial(self._fleet.visit, hello, connection))
+            self._callers.add(connection)
+            self._calls.put(partial(self._answer, hello, connection))
+            if self._is_ending:
+                door.hang_up(connection)
+
+    def _answer(self, hello: Message, connection: socket.socket) -> None:
+        self._fleet.visit(hello, connection)
+        self._callers.remove(connection)
 
     def _run(self) -> None:
         try:
@@ -113,9 +123,13 @@ class RayBackend:
             if not ray.is_initialized():
                 cause = "ray.shutdown() was called"
             self._emit(ports.ClusterLost(f"the Ray cluster cannot be used any more ({cause})"))
+        self._is_ending = True
+        for caller in list(self._callers):
+            door.hang_up(caller)
         with contextlib.suppress(Exception):  # Without a cluster, the servers end by themselves.
             self._fleet.stop()
-            self._steering.stop()
+            if ray.is_initialized():
+                self._steering.stop()
 
     def _work(self) -> None:
         next_round = 0.0

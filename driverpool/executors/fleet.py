@@ -39,12 +39,13 @@ class Fleet:
         self.slots: dict[int, Slot] = {}
         self.hosts: dict[int, Host] = {}
         self.mishaps: list[str] = []
-        """Why actors have failed to start, since one last did."""
+        """Why actors have failed to start, since one last did. Those asked for together count once."""
         self._briefing = briefing
         self._invitation = invitation
         self._post = post
         self._emit = emit
         self._ids = itertools.count()
+        self._last_before_mishap = -1
         self._executor_ids = itertools.count()
         self._executor_class = ray.remote(MinisparkExecutor)
         self._host_class = ray.remote(MinisparkHost)
@@ -212,8 +213,9 @@ class Fleet:
         elif not (message["files"] or slots) and message["visits"] == host.visits:
             self.drop(host)
 
-    def _lose(self, member: Member, cause: str) -> None:
+    def _lose(self, member: Member, cause: str | None) -> None:
         if member in self._members():
-            if not member.has_started:
+            if cause and not member.has_started and member.id > self._last_before_mishap:
                 self.mishaps.append(cause)
+                self._last_before_mishap = next(self._ids)
             self.drop(member)

@@ -63,10 +63,12 @@ class Member:
         if ray.is_initialized():  # Or else the call would start a cluster.
             ray.kill(self.actor)
 
-    def failure(self) -> str:
-        """Why `ended` is ready."""
+    def failure(self) -> str | None:
+        """Why `ended` is ready. None if the node is out of reach, which Ray will see to."""
         try:
             ray.get(self.ended)
+        except ray.exceptions.ActorUnavailableError:
+            return None
         except Exception as error:
             lines = str(getattr(error, "cause", None) or error).strip().splitlines()
             return lines[-1] if lines else type(error).__name__

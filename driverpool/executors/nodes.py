@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -57,7 +58,7 @@ def census() -> Census:
         {node: _room(has) for node, has in live.items() if _is_worker(has)},
         frozenset(node for node, has in live.items() if POOL_VCORES in has and has.get("CPU")),
         tuple(
-            (_room(group.resources, unknown_memory=_AMPLE_MEMORY), count)
+            (_room(group.resources, unknown_memory=math.inf), count)
             for group in (config.node_group_configs if config else ())
             if _is_worker(group.resources)
             and (count := group.max_count if group.max_count >= 0 else _UNLIMITED_NODES)
@@ -78,8 +79,8 @@ def survey(allocation: Allocation, memory: int) -> tuple[int, int]:
         found = census()
         if not memory:
             # Half, as on one machine: the page cache and other work need the rest.
-            shares = [int(room.memory / room.cores / 2) for room in found.kinds if room.memory]
-            memory = max(min([_AMPLE_MEMORY, *shares]), _LEAST_MEMORY)
+            shares = [room.memory / room.cores / 2 for room in found.kinds if room.memory]
+            memory = max(int(min([_AMPLE_MEMORY, *shares])), _LEAST_MEMORY)
         shape = Room(1, memory, allocation.gpus)
         if not found.fit_ever(shape):
             raise SettingError(found.refusal(shape))
@@ -95,6 +96,6 @@ def _is_worker(resources: Mapping[str, float]) -> bool:
     return resources.get("CPU", 0) >= 1 and POOL_VCORES not in resources
 
 
-def _room(resources: Mapping[str, float], unknown_memory: int = 0) -> Room:
-    cores = resources.get("CPU", 0)
-    return Room(cores, resources.get("memory", unknown_memory * cores), resources.get("GPU", 0))
+def _room(resources: Mapping[str, float], unknown_memory: float = 0) -> Room:
+    memory = resources.get("memory", unknown_memory)
+    return Room(resources.get("CPU", 0), memory, resources.get("GPU", 0))

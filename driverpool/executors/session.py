@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
+import signal
 import socket
 import sys
 import threading
+from collections.abc import Iterator
 
 from ...errors import SettingError
 from ..errors import ClusterError, require_ray
+from ..registry import join_if_recorded
 
-_ANSWER_SECONDS = 5.0
+_ANSWER_SECONDS = 20.0
+# The head speaks gRPC, so it answers HTTP/2's greeting with a frame of this type.
+_HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+_HTTP2_SETTINGS = b"\x04"
 _WAY_OUT = (
     "Set RAY_ADDRESS to its head's HOST:PORT, or start a cluster on this machine with "
     "`minispark cluster create NAME` and run the script with `minispark submit --cluster NAME`"
@@ -34,17 +41,17 @@ def connect() -> None:
             return
         address = os.environ.get("RAY_ADDRESS", "").strip()
         _check(address)
-        hook = sys.excepthook
-        import ray
+        join_if_recorded(address)
+        with _keeping_the_scripts_handlers():
+            import ray
 
-        sys.excepthook = hook  # Ray's own would make `submit` show the engine's frames.
-        try:
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-        except Exception as error:
-            ray.shutdown()
-            raise SettingError(
-                f"master 'ray': the cluster at RAY_ADDRESS={address} cannot be joined: {error}"
-            ) from None
+            try:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            except Exception as error:
+                ray.shutdown()
+                raise SettingError(
+                    f"master 'ray': the cluster at RAY_ADDRESS={address} cannot be joined: {error}"
+                ) from None
         _is_ours = True
 
 
@@ -63,6 +70,18 @@ def release(stay: bool = False) -> None:
         if _is_ours and not _users and not stay:
             _is_ours = False
             sys.modules["ray"].shutdown()
+
+
+@contextlib.contextmanager
+def _keeping_the_scripts_handlers() -> Iterator[None]:
+    """Ray puts its own in their place, and a script must end in the same way on every master."""
+    on_exception, on_termination = sys.excepthook, signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        sys.excepthook = on_exception
+        if on_termination is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_termination)
 
 
 def _is_connected() -> bool:
@@ -93,7 +112,11 @@ def _check(address: str) -> None:
     if not (host and port.isdecimal() and int(port) < 1 << 16) or "/" in host:
         raise SettingError(f"RAY_ADDRESS={address!r} does not name a Ray cluster. {_WAY_OUT}")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), _ANSWER_SECONDS).close()
+        with socket.create_connection((host.strip("[]"), int(port)), _ANSWER_SECONDS) as head:
+            if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
+                head.sendall(_HTTP2_GREETING)
+                if head.recv(4, socket.MSG_WAITALL)[3:] != _HTTP2_SETTINGS:
+                    raise ConnectionError("something else does, such as the dashboard")
     except (OSError, UnicodeError) as error:
         raise SettingError(
             f"no Ray cluster answers at RAY_ADDRESS={address} ({error}). {_WAY_OUT}"

@@ -43,6 +43,7 @@ class Driver:
         self.metrics = self._dispatcher.metrics
         self.history = self._dispatcher.history
         self.links = self._dispatcher.links
+        self.addresses = self._dispatcher.addresses
         self._backend = backend
         self._slots = policy.slots
         self._pid = os.getpid()

@@ -20,6 +20,12 @@ def file_name(attempt: Attempt) -> str:
     return f"{attempt.stage.id}-{attempt.partition}-{attempt.id}.blocks"
 
 
+def interface_of(addresses: Mapping[int, str], host: int) -> str:
+    """The host's IP address, where that of its block server shows it."""
+    match = re.fullmatch(r"([\d.]+):\d+", addresses.get(host, ""))
+    return match[1] if match else "127.0.0.1"
+
+
 class Orders:
     """A stage's functions and shuffle inputs go to an executor once, and a broadcast once."""
 
@@ -87,11 +93,8 @@ class Orders:
             "program": stage.packed.data,
             "shuffled": shuffled,
             "addresses": dict(self._addresses),
-            "peers": list(map(self._interface, peers)) if stage.barrier else None,
+            "peers": [interface_of(self._addresses, host) for host in peers]
+            if stage.barrier
+            else None,
             **job.environment,
         }
-
-    def _interface(self, host: int) -> str:
-        """The host's IP address, where its transport's address shows that."""
-        match = re.fullmatch(r"([\d.]+):\d+", self._addresses.get(host, ""))
-        return match[1] if match else "127.0.0.1"

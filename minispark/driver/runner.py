@@ -85,7 +85,7 @@ class Runner:
         try:
             # A signal may land on another thread, which would not interrupt an endless wait.
             while not job.ended.wait(0.1):
-                pass
+                job.waited()
         except BaseException:
             self._driver.post(Cancel(job.id, "the job was interrupted"))
             raise

@@ -23,11 +23,11 @@ def ray_cluster(start_ray):
 def launch(ray_cluster):
     drivers = []
 
-    def launch(name, folder):
+    def launch(name, folder, **variables):
         drivers.append(
             subprocess.Popen(
                 [sys.executable, ray_programs.__file__, name, folder],
-                env=os.environ | ray_cluster.client_environment(),
+                env=os.environ | ray_cluster.client_environment() | variables,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 text=True,
@@ -79,6 +79,12 @@ def test_modules_and_files_reach_nodes_that_cannot_see_them(launch, tmp_path):
 
 def test_executors_hold_what_they_ask_for_and_follow_the_load(launch, tmp_path):
     outcome(launch("elasticity", tmp_path))
+
+
+def test_the_dashboards_address_is_refused(ray_cluster, launch, tmp_path):
+    address = ray_cluster.head.dashboard.removeprefix("http://")
+    errors = launch("modest", tmp_path, RAY_ADDRESS=address).communicate(timeout=60)[1]
+    assert "something else does, such as the dashboard" in errors
 
 
 def test_reuse_with_a_shared_store(launch, tmp_path):
