@@ -12,6 +12,8 @@ from ..errors import SettingError
 # Linux's and WSL's.
 _DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg")
 _PACKAGES = {"cupy": "CuPy", "numba_cuda": "numba-cuda"}
+_NO_DRIVER = "there is no NVIDIA GPU with a driver (/dev/nvidiactl does not exist)"
+_HIDDEN = "CUDA_VISIBLE_DEVICES hides every GPU"
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ SIMULATOR = Device(0, "Numba's CUDA simulator", 1 << 30, "gpu-simulator", is_sim
 @functools.cache
 def may_be_present() -> bool:
     """Whether `discover` could find anything. That may take a second, and this does not."""
-    return _is_simulating() or _has_driver()
+    return _is_simulating() or (_has_driver() and not _are_all_hidden())
 
 
 @functools.cache
@@ -45,7 +47,7 @@ def discover() -> Found:
     needed = ["numba_cuda"] if _is_simulating() else _PACKAGES
     lacks = []
     if not may_be_present():
-        lacks.append("there is no NVIDIA GPU with a driver (/dev/nvidiactl does not exist)")
+        lacks.append(_HIDDEN if _has_driver() and _are_all_hidden() else _NO_DRIVER)
     if absent := [_PACKAGES[name] for name in needed if find_spec(name) is None]:
         verb = "are" if absent[1:] else "is"
         lacks.append(f"{' and '.join(absent)} {verb} not installed (pip install 'minispark[gpu]')")
@@ -57,19 +59,17 @@ def discover() -> Found:
         devices = _ask_cuda()
     except Exception as error:  # A driver that is too old, a hidden device, a broken library...
         reason = " ".join(str(error).split())
-        return Found(missing=f"CUDA cannot use any GPU ({reason}); see what nvidia-smi says")
+        advice = "check nvidia-smi and CUDA_VISIBLE_DEVICES"
+        return Found(missing=f"CUDA cannot use any GPU ({reason}); {advice}")
     return Found(devices, None if devices else "CUDA sees no GPU; check CUDA_VISIBLE_DEVICES")
 
 
 def require() -> None:
     """Raises SettingError unless there is a device."""
-    from .queue import check_settings
-
     if missing := discover().missing:
         raise SettingError(
             f"device='gpu' cannot be used: {missing}. With device='auto' the job runs on the CPU."
         )
-    check_settings()
 
 
 def own_device() -> Device | None:
@@ -84,6 +84,11 @@ def _is_simulating() -> bool:
 
 def _has_driver() -> bool:
     return any(map(os.path.exists, _DRIVER_FILES))
+
+
+def _are_all_hidden() -> bool:
+    """CUDA reads the list up to the first entry that names no device."""
+    return os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip() in ("", "-1")
 
 
 def _ask_cuda() -> tuple[Device, ...]:

@@ -151,6 +151,9 @@ def resolve(master_text: str, conf: SparkConf, keywords: Mapping[str, object]) -
         progress=given.key("spark.ui.showConsoleProgress", _switch, True),
         ui_port=_ui_port(given),
     )
+    for_tasks = {**os.environ, **chosen.executor_env}
+    if any(name.startswith("MINISPARK_GPU_") for name in for_tasks):
+        load("minispark.gpu.queue:check_settings")(for_tasks, is_local=not master.is_ray)
     return _on_ray(chosen, given) if master.is_ray else chosen
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple, cast, get_args
 
@@ -44,25 +45,26 @@ class Choices(NamedTuple):
         return max(0, _cores() - _FEW_CORES) * _SECONDS_FOR_A_CORE
 
 
-def chosen() -> Choices:
-    policy = os.environ.get("MINISPARK_GPU_POLICY", "").strip().lower()
+def chosen(variables: Mapping[str, str] = os.environ) -> Choices:
+    policy = variables.get("MINISPARK_GPU_POLICY", "").strip().lower()
     if policy and policy not in get_args(Policy):
         raise SettingError(
             f"MINISPARK_GPU_POLICY={policy!r}: use one of {', '.join(get_args(Policy))}"
         )
-    servers, capacity = _count("MINISPARK_GPU_SERVERS"), _count("MINISPARK_GPU_CAPACITY")
+    servers = _count(variables, "MINISPARK_GPU_SERVERS")
+    capacity = _count(variables, "MINISPARK_GPU_CAPACITY")
     if servers and capacity and capacity < servers:
         raise SettingError(
             f"MINISPARK_GPU_CAPACITY={capacity} is less than MINISPARK_GPU_SERVERS={servers}: "
             "it counts the tasks in service as well as those that wait"
         )
-    record = os.path.expanduser(os.environ.get("MINISPARK_GPU_RECORD", ""))
+    record = os.path.expanduser(variables.get("MINISPARK_GPU_RECORD", ""))
     return Choices(cast(Policy, policy) or None, servers, capacity, record or None)
 
 
-def check_settings() -> None:
+def check_settings(variables: Mapping[str, str] = os.environ, is_local: bool = True) -> None:
     """Raises now what a task would, and what it would only warn of."""
-    if (record := chosen().record) is None:
+    if (record := chosen(variables).record) is None or not is_local:
         return
     place = record if os.path.exists(record) else os.path.dirname(os.path.abspath(record))
     if os.path.isdir(record) or not os.access(place, os.W_OK):
@@ -102,8 +104,8 @@ def _cpu_servers() -> int:
     return max(16, 2 * _cores())
 
 
-def _count(variable: str) -> int | None:
-    text = os.environ.get(variable, "").strip()
+def _count(variables: Mapping[str, str], variable: str) -> int | None:
+    text = variables.get(variable, "").strip()
     if text.lower() in ("", "auto"):
         return None
     if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= _MOST_TASKS):

@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from . import choices, record
+from . import choices
 from .folder import tidy_folder
 from .machine import Arrive, Leave, Queue
 from .seat import Seat
@@ -165,6 +165,8 @@ def _leave(seat: Seat, is_done: bool) -> None:
 
 
 def _record(path: str, device: str, queue: Queue, priority: int, at: float, result: Turn) -> None:
+    from . import record  # So that tasks need msgspec only if they are recorded.
+
     if result.problem:
         return
     entry = record.Entry(

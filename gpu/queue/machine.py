@@ -8,9 +8,8 @@ interrupted. A client has one task at a time, so its number names the task too.
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
-
-from msgspec import Struct, field
 
 from .tuning import Tuner
 
@@ -24,7 +23,8 @@ _LEVEL_SERVICES, _LEVEL_SECONDS = 100, 30.0
 _STALL_SERVICES, _STALL_SECONDS = 20, 30.0
 
 
-class Rules(Struct, frozen=True, array_like=True):
+@dataclass(frozen=True)
+class Rules:
     policy: Policy
     capacity: int
     servers: int | None = None
@@ -46,11 +46,13 @@ class Leave(NamedTuple):
     """False for a client that died, failed or gave up, whose time says nothing of the device."""
 
 
-class Start(Struct, frozen=True):
+@dataclass(frozen=True)
+class Start:
     client: int
 
 
-class TurnAway(Struct, frozen=True):
+@dataclass(frozen=True)
+class TurnAway:
     client: int
 
 
@@ -58,7 +60,8 @@ Event = Arrive | Leave | Rules
 Command = Start | TurnAway
 
 
-class Task(Struct, array_like=True, gc=False):
+@dataclass
+class Task:
     priority: int
     seconds: float
     size: int
@@ -69,7 +72,8 @@ class Task(Struct, array_like=True, gc=False):
     busy_before: float = 0.0
 
 
-class Totals(Struct, array_like=True):
+@dataclass
+class Totals:
     arrived: int = 0
     turned_away: int = 0
     started: int = 0
@@ -85,14 +89,15 @@ class Totals(Struct, array_like=True):
         return self.served / self.done if self.done else 0.0
 
 
-class Queue(Struct, array_like=True):
+@dataclass
+class Queue:
     rules: Rules
     tuner: Tuner
     clock: float = 0.0
     moved: float = 0.0
     """When a task last started or ended."""
-    waiting: dict[int, Task] = {}
-    serving: dict[int, Task] = {}
+    waiting: dict[int, Task] = field(default_factory=dict)
+    serving: dict[int, Task] = field(default_factory=dict)
     totals: Totals = field(default_factory=Totals)
 
     @property

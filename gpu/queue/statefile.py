@@ -7,10 +7,12 @@ import os
 import struct
 import time
 import zlib
+from dataclasses import dataclass
 
-import msgspec
+import msgpack
 
-from .machine import Queue
+from .machine import Queue, Rules, Task, Totals
+from .tuning import Level, Tuner
 
 SUFFIX = ".queue"
 _MAGIC, _VERSION = b"msgq", 1
@@ -23,15 +25,13 @@ class Broken(OSError):
     """The queue cannot be used."""
 
 
-class State(msgspec.Struct, array_like=True):
+@dataclass
+class State:
     queue: Queue
     swept: float = 0.0
     """When its clients were last checked for life."""
     pruned: float = 0.0
     """When the pipes of the dead were last removed."""
-
-
-_decode = msgspec.msgpack.Decoder(State).decode
 
 
 def path(folder: str, device: str) -> str:
@@ -68,12 +68,25 @@ def read(descriptor: int) -> State | None:
     body = data[_HEADER.size : _HEADER.size + length]
     try:
         return _decode(body) if zlib.crc32(body) == checksum else None
-    except msgspec.DecodeError:
+    except (ValueError, TypeError, AttributeError):
         return None
 
 
+def _decode(body: bytes) -> State:
+    fields, *times = msgpack.unpackb(body, strict_map_key=False)
+    rules, tuner, clock, moved, waiting, serving, totals = fields
+    tuner = Tuner(*tuner)
+    tuner.levels = {level: Level(*sums) for level, sums in tuner.levels.items()}
+    waiting, serving = (
+        {client: Task(*task) for client, task in tasks.items()} for tasks in (waiting, serving)
+    )
+    queue = Queue(Rules(*rules), tuner, clock, moved, waiting, serving, Totals(*totals))
+    return State(queue, *times)
+
+
 def write(descriptor: int, state: State) -> None:
-    body = msgspec.msgpack.encode(state)
+    """Each object is the list of its fields."""
+    body = msgpack.packb(state, default=lambda part: list(vars(part).values()))
     data = _HEADER.pack(_MAGIC, _VERSION, len(body), zlib.crc32(body)) + body
     if os.pwrite(descriptor, data, 0) < len(data):
         raise Broken("its disk is full")

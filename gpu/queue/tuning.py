@@ -9,8 +9,7 @@ each round of measuring ends with a spell a little above n, and one a little bel
 from __future__ import annotations
 
 import math
-
-from msgspec import Struct
+from dataclasses import dataclass, field
 
 from ..queueing import best_servers
 
@@ -22,7 +21,8 @@ _STEP = 0.25
 _SLOWED = 0.95
 
 
-class _Level(Struct, array_like=True, gc=False):
+@dataclass
+class Level:
     """Sums over the tasks that began with the same number in service.
 
     Grouping by the number during their service would be biased: short tasks meet fewer others.
@@ -48,13 +48,14 @@ class _Level(Struct, array_like=True, gc=False):
         return 1 + math.sqrt(max(0.0, self.expected_squares - fit)) / self.expected
 
 
-class Tuner(Struct, array_like=True):
+@dataclass
+class Tuner:
     best: int
     least: int = 1
     spell: int = 0
     spell_tasks: int = 0
     is_contended: bool = False
-    levels: dict[int, _Level] = {}
+    levels: dict[int, Level] = field(default_factory=dict)
     arrived_before: int = 0
     elapsed_before: float = 0.0
 
@@ -66,7 +67,7 @@ class Tuner(Struct, array_like=True):
     def measure(
         self, level: int, expected: float, served: float, busy: float, others_wait: bool
     ) -> None:
-        sums = self.levels.setdefault(level, _Level())
+        sums = self.levels.setdefault(level, Level())
         sums.tasks += 1
         sums.served += served
         sums.busy += busy
@@ -96,7 +97,7 @@ class Tuner(Struct, array_like=True):
         self.levels, self.is_contended = {}, False
         self.arrived_before, self.elapsed_before = arrived, elapsed
 
-    def _apply_model(self, levels: dict[int, _Level], arrival_rate: float, capacity: int) -> None:
+    def _apply_model(self, levels: dict[int, Level], arrival_rate: float, capacity: int) -> None:
         unslowed = max(levels.values(), key=lambda sums: sums.pace / sums.margin)
         crowded = levels[max(levels)]
         saturation: float = max(levels)
