@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -16,8 +17,6 @@ from .devices import Device
 _PIECE_BYTES = 2 << 20
 # The queue takes a task's memory for free once its turn is over.
 _MAX_IDLE_BYTES = 512 << 20
-# cudaErrorMemoryAllocation and CUDA_ERROR_OUT_OF_MEMORY.
-_OUT_OF_MEMORY = 2
 
 
 class Backend:
@@ -107,10 +106,14 @@ def backend_of(device: Device) -> Backend:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """CuPy's pool raises a MemoryError. Its runtime's errors and Numba's carry CUDA's number."""
-    is_cudas = type(error).__name__ in ("CUDARuntimeError", "CUDADriverError", "CudaAPIError")
-    status = getattr(error, "status", None) or getattr(error, "code", None)
-    return isinstance(error, MemoryError) or (is_cudas and status == _OUT_OF_MEMORY)
+    names = "cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY"
+    return isinstance(error, MemoryError) or cuda_status(error) in names
+
+
+def cuda_status(error: BaseException) -> str | None:
+    """CuPy, Thrust, Numba and cuda.core each have their own errors, but all quote CUDA's name."""
+    found = re.search(r"cudaError\w+|CUDA_ERROR_\w+", str(error))
+    return found[0] if found else None
 
 
 def is_numeric(column: Column) -> bool:

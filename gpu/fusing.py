@@ -20,8 +20,14 @@ from .folding import Folding
 
 NO_KEY = 1 - 2**63
 _MAX_PROBES = 64
+# Atomic operations on one address take turns, so a total with no key is made in parts. A thread's
+# rows are a whole number of blocks apart, and so stay in one part.
+_PART = Number("(row & 255)", "int")
 # `launching` defines these.
-_FLOAT_FUNCTIONS = {"*": "multiply", "%": "modulo", "//": "floor_divide", "**": "power"}
+_FLOAT_FUNCTIONS = {
+    "*": "multiply", "%": "modulo", "//": "floor_divide", "**": "power",
+    "log2": "log2", "log10": "log10",
+}  # fmt: skip
 
 
 class Flag(IntEnum):
@@ -115,7 +121,7 @@ def fuse(steps: Sequence[CompiledStep], argument: Term) -> Fused:
 
 def key_and_totals(row: Term, folding: Folding) -> tuple[Number, Term, list[Total]]:
     """The key, the form of a total, and its parts. Raises NotScalar if atomics cannot do it."""
-    key, value = _pair(row) if folding.is_keyed else (Number("0", "int"), row)
+    key, value = _pair(row) if folding.is_keyed else (_PART, row)
     if _number(key).type not in ("int", "bool"):
         raise NotScalar
     if folding.rule is None:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..compiler import native
-from ..compiler.columns import Column, Constant, Numbers, Tuples, doubt
+from ..compiler.columns import Column, Constant, Doubt, Numbers, Tuples, doubt
 from ..compiler.scalar import NotScalar, Number, Term, leaves
 from ..compiler.selection import CompiledStep
 from . import fusing
-from .backends import Backend, moved
+from .backends import Backend
 from .folding import Folding
 from .fusing import Flag, Total
 
@@ -65,27 +65,37 @@ class FusedKernel:
             key, form, totals = fusing.key_and_totals(self._fused.result, folding)
         except NotScalar:
             return None
-        xp, source = self._xp, self._fused.folding(key, totals)
-        for slots in (_SMALL_TABLE_SLOTS if folding.is_keyed else 1, 4 << self._rows.bit_length()):
-            keys, firsts = (xp.full(slots, n, np.int64) for n in (fusing.NO_KEY, self._rows))
-            tables = [self._table(total, slots) for total in totals]
-            most = np.int64((2**63 - 1) // self._rows)
-            flags = self._launch(source, [most, keys, firsts, *tables])
+        source, most = self._fused.folding(key, totals), (2**63 - 1) // self._rows
+        dtypes = [np.int64 if total.value.type == "int" else np.float64 for total in totals]
+        identities = map(_identity_bits, totals, dtypes)
+        blank = self._backend.upload(np.array([fusing.NO_KEY, self._rows, *identities]))
+        for slots in (_SMALL_TABLE_SLOTS, 4 << self._rows.bit_length()):
+            # The keys, their first rows and the totals are one array, which comes back in one copy.
+            table = self._xp.empty((len(blank), slots), np.int64)
+            table[...] = blank[:, None]
+            flags = self._launch(source, [most, table[0], table[1], *_totals_in(table, dtypes)])
             if not flags[Flag.TABLE_IS_FULL] or flags[Flag.TOTAL_IN_DOUBT]:
                 break
         if flags.any():
             return None
-        used = xp.flatnonzero(firsts < self._rows)
-        used = used.take(xp.argsort(firsts.take(used)))
-        found = _column(form, (table.take(used) for table in tables))
+        if slots <= _SMALL_TABLE_SLOTS:
+            table = self._used_slots(np, self._backend.download(table))
+        else:
+            table = self._backend.download(self._used_slots(self._xp, table))
+        found = _column(form, _totals_in(table, dtypes))
         if folding.is_keyed:
-            found = Tuples([Numbers(keys.take(used).astype(native.DTYPES[key.type])), found])
-        found = moved(found, self._backend.download)
-        return Constant(None, sum(found.rows())) if folding.rule is None else found
+            return Tuples([Numbers(table[0].astype(native.DTYPES[key.type])), found])
+        if folding.rule is None:
+            return Constant(None, sum(found.rows()))
+        try:
+            return folding.totals(np, found)
+        except Doubt:
+            return None
 
-    def _table(self, total: Total, slots: int) -> Any:
-        kind = "int" if total.value.type == "int" else "float"
-        return self._xp.full(slots, _IDENTITIES[kind][total.operation], native.DTYPES[kind])
+    def _used_slots(self, xp: Any, table: Any) -> Any:
+        """In the order of their first rows."""
+        used = xp.flatnonzero(table[1] < self._rows)
+        return table.take(used.take(xp.argsort(table[1].take(used))), 1)
 
     def _launch(self, source: str, outputs: list[Any]) -> Any:
         """Gives the flags."""
@@ -111,6 +121,15 @@ class FusedKernel:
             raise NotScalar
         self._inputs.append(array)
         return Number(f"in{len(self._inputs) - 1}[{place}]", native.TYPES[array.dtype.kind])
+
+
+def _identity_bits(total: Total, dtype: Any) -> int:
+    identity = _IDENTITIES["int" if dtype is np.int64 else "float"][total.operation]
+    return int(np.array(identity, dtype).view(np.int64))
+
+
+def _totals_in(table: Any, dtypes: Sequence[Any]) -> Iterator[Any]:
+    return (table[index].view(dtype) for index, dtype in enumerate(dtypes, 2))
 
 
 def _column(term: Term, arrays: Iterator[Any]) -> Column:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -10,9 +11,24 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numba import cuda as _cuda
 
-cuda: Any = _cuda
+from .operations import LARGEST_WHOLE, LAST_DIGITS
+
+
+def _numba_cuda() -> Any:
+    """numba-cuda 0.30 cannot load its compiler without `np.row_stack`, which NumPy 2.5 dropped."""
+    lent = {} if hasattr(np, "row_stack") else {"row_stack": lambda arrays: np.vstack(arrays)}
+    vars(np).update(lent)
+    try:
+        if lent:
+            importlib.import_module("numba.cuda.np.arrayobj")
+        return importlib.import_module("numba.cuda")
+    finally:
+        for name in lent:
+            delattr(np, name)
+
+
+cuda = _numba_cuda()
 
 _THREADS = 256
 # Enough to fill any card. Threads stride through the rows, and each totals its own.
@@ -20,7 +36,8 @@ _BLOCKS = 1024
 _SIMULATED_GRID = 2, 2
 
 # Python's float operations, where the device's own give other bits. Its `%` and `//` go through a
-# rounded quotient, and its pow is not exact even for small whole numbers.
+# rounded quotient. Its pow and logarithms can miss a whole number by the last digit, which `int`
+# would show: they give the exact result where that is known, and else NaN, which is a doubt.
 _PRELUDE = """
 @device
 def modulo(x, y):
@@ -36,15 +53,33 @@ def floor_divide(x, y):
  below = np.floor(ratio)
  return below + 1.0 if ratio - below > 0.5 else below
 @device
+def is_near_whole(x):
+ whole = abs(np.rint(x))
+ return 0.0 < whole < LARGEST_WHOLE and abs(abs(x) - whole) <= whole * LAST_DIGITS
+@device
+def whole_power(x, y):
+ result = 1.0
+ for _ in range(int(abs(y))): result = multiply(result, x)
+ return 1.0 / result if y < 0.0 else result
+@device
 def power(x, y):
  if y == 2.0: return multiply(x, x)
- if y == 1.0: return x
+ if y == 1.0 or x == 1.0: return x
+ if y == 0.0: return 1.0
  if y == 0.5 and x >= 0.0: return math.sqrt(abs(x))
  result = math.pow(x, y)
- if abs(result) < 1e17 and 0.0 <= y <= 64.0 and y == np.floor(y) and x == np.floor(x):
-  result = 1.0
-  for _ in range(int(y)): result = multiply(result, x)
- return result
+ if abs(y) <= 1000.0 and y == np.floor(y) and x == np.floor(x):
+  if 1e-17 < abs(result) < 1e17 or x == 2.0 or (x == 10.0 and abs(y) <= 22.0):
+   return whole_power(x, y)
+ return math.nan if is_near_whole(result) else result
+@device
+def logarithm(x, base, result):
+ if not is_near_whole(result): return result
+ return np.rint(result) if x == whole_power(base, np.rint(result)) else math.nan
+@device
+def log2(x): return logarithm(x, 2.0, math.log2(x))
+@device
+def log10(x): return logarithm(x, 10.0, math.log10(x))
 """
 
 
@@ -100,7 +135,7 @@ def _simulated(source: str) -> Any:
 
 def _defined(source: str, **names: Any) -> Callable[..., None]:
     scope = {"cuda": cuda, "device": cuda.jit(device=True, inline="always"), **names}
-    scope["__name__"] = __name__
+    scope |= {"__name__": __name__, "LARGEST_WHOLE": LARGEST_WHOLE, "LAST_DIGITS": LAST_DIGITS}
     exec(compile(_PRELUDE + source, "<minispark kernel>", "exec"), scope)
     kernel: Callable[..., None] = scope["kernel"]
     return kernel

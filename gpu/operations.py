@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,10 @@ from ..compiler.primitives import Attribute, Method
 from .backends import Backend
 
 _MAX_ELEMENTS = 1 << 25
+# A library result that is this close to a whole number may be on the other side of it on the CPU.
+# Above the limit, too many are that close by chance.
+LAST_DIGITS, LARGEST_WHOLE = 1e-15, 2.0**20
+_MAX_MULTIPLIED_POWER = 8
 _NUMBERS = (bool, int, float)
 _OPERATORS: dict[Any, str] = {
     operator.add: "add", operator.sub: "subtract", operator.mul: "multiply",
@@ -130,6 +134,7 @@ class Operations:
         self._suspect(mask if mask.ndim == 1 else mask.reshape(len(mask), -1).any(axis=1))
 
     def _elementwise(self, sample: Any, *columns: Column, name: str) -> Any:
+        doubt(len(columns) != getattr(np, name).nin)  # One more would be taken for the output.
         xp, stacks, result = self._xp, self._aligned(columns), np.asarray(sample).dtype
         is_pythons = _is_pythons(sample)
         # Python repeats, joins and compares tuples, where NumPy takes them for arrays.
@@ -142,32 +147,56 @@ class Operations:
         if name in ("floor_divide", "remainder"):
             doubt(result.kind != "i")  # CuPy rounds the quotient first.
             self._suspect_any(stacks[1] == 0)
-        if name == "power":
-            name, stacks = self._power(columns[1], *stacks)
-        values = getattr(xp, name)(*stacks)
+        if name in ("minimum", "maximum"):
+            self._suspect_negative_zeros(*stacks)
+        function = partial(self._power, columns[1]) if name == "power" else getattr(xp, name)
+        values = function(*stacks)
+        if name in ("log2", "log10"):
+            self._suspect_any(self._is_near_whole(values))
         if is_pythons and result.kind == "f":  # Python raises for most of these.
             for floats in (values, *stacks):
                 self._suspect(~xp.isfinite(floats))
-        elif is_pythons and result.kind == "i" and name in ("multiply", "square", "power"):
+        elif is_pythons and result.kind == "i" and name in ("multiply", "power"):
             self._suspect(xp.abs(getattr(xp, name)(*(s.astype(float) for s in stacks))) >= SAFE)
         return values
 
-    def _power(self, exponent: Column, a: Any, b: Any) -> tuple[str, list[Any]]:
-        if isinstance(exponent, Constant) and type(exponent.value) in _NUMBERS:  # noqa: SIM102
-            if exponent.value == 2:
-                return "square", [a]
-        if b.dtype.kind == "f":
-            return "power", [a, b]
-        self._suspect_any(b < 0)
-        return "power", [a, self._xp.maximum(b, 0)]
+    def _power(self, exponent: Column, a: Any, b: Any) -> Any:
+        """The device's pow is not exact even for small whole numbers."""
+        xp, known = self._xp, exponent.value if isinstance(exponent, Constant) else None
+        if type(known) in _NUMBERS and known in range(1, _MAX_MULTIPLIED_POWER + 1):
+            return reduce(xp.multiply, [a] * int(known))
+        if b.dtype.kind != "f":
+            self._suspect_any(b < 0)
+            return xp.power(a, xp.maximum(b, 0))
+        if type(known) is float and known == 0.5:
+            self._suspect_any(xp.signbit(a))
+            return xp.sqrt(a)
+        values = xp.power(a, b)
+        self._suspect_any(self._is_near_whole(values) & (a != 1) & (b != 0))
+        return values
+
+    def _is_near_whole(self, values: Any) -> Any:
+        sizes = self._xp.abs(values)
+        whole = self._xp.rint(sizes)
+        is_near = self._xp.abs(sizes - whole) <= whole * LAST_DIGITS
+        return is_near & (whole > 0) & (whole < LARGEST_WHOLE)
+
+    def _suspect_negative_zeros(self, *stacks: Any) -> None:
+        """Which of two zeros is the greater differs between processors."""
+        for stack in (stack for stack in stacks if stack.dtype.kind == "f"):
+            self._suspect_any(stack.view(np.int64) == -(2**63))
 
     def _clip(self, sample: Any, column: Column, low: Column, high: Column, /) -> Any:
         values, least, most = self._aligned([column, low, high])
+        self._suspect_negative_zeros(least, most)
         clipped = self._xp.minimum(self._xp.maximum(values, least), most)
         return self._xp.where(clipped == values, values, clipped)  # A zero keeps its sign.
 
     def _converted(self, sample: Any, column: Column, /, dtype: Column | None = None) -> Any:
-        return self._stack(column).astype(np.asarray(sample).dtype, copy=False)
+        values, result = self._stack(column), np.asarray(sample).dtype
+        if values.dtype.kind == "f" and result.kind == "i":
+            self._suspect_any(~(self._xp.abs(values) < SAFE))
+        return values.astype(result, copy=False)
 
     def _not(self, sample: Any, column: Column, /) -> Any:
         return ~self.truth(column)
@@ -185,6 +214,8 @@ class Operations:
         stack, along = self._along(self._stack(column), axis)
         if stack.dtype.kind == "f" and name not in ("sum", "mean"):
             self._suspect_any(self._xp.isnan(stack))  # CuPy's ways of reducing differ on these.
+        if name in ("min", "max"):
+            self._suspect_negative_zeros(stack)
         return getattr(self._xp, name)(stack, axis=along)
 
     def _norm(self, sample: Any, column: Column, /, *, axis: Column | None = None) -> Any:

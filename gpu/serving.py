@@ -13,7 +13,7 @@ from ..compiler.columns import Column, Doubt, TooLarge
 from ..executor.task import Task
 from ..shuffle.fetch import StoredFile
 from . import placement, turns
-from .backends import Backend, backend_of, is_out_of_memory, moved
+from .backends import Backend, backend_of, cuda_status, is_out_of_memory, moved
 from .devices import Device
 from .estimate import device_seconds
 from .residence import Key, resident
@@ -47,7 +47,7 @@ class Work:
     on_cpu: Callable[[Column], Stream]
     operations: float
     is_pure: bool = True
-    """So it may be done again after any failure. If not, the CPU also does it in turns."""
+    """If not, it is the user's own code: an error may be theirs, and the CPU does it in turns."""
 
 
 class Server:
@@ -102,9 +102,13 @@ class Server:
                 self._give_up()
             return None
         except Exception as error:
-            if device and self._work.is_pure and not is_out_of_memory(error):
-                self._report_broken(error)
-                return None
+            if device and not is_out_of_memory(error):
+                if self._work.is_pure or cuda_status(error):
+                    self._report_broken(error)
+                    return None
+                if self._task.offload.device == "auto":  # It may well work on NumPy's arrays.
+                    self._report_broken(error, "a mapBatches function failed on the GPU")
+                    return None
             if not is_out_of_memory(error) or (device is None and rows == 1):
                 raise
         # Out here the error is gone, and with it the arrays that its frames held.
@@ -159,7 +163,11 @@ class Server:
         if device:
             parcel.on_device = None
             resident.clear()
-            backend_of(device).release()
+            try:
+                backend_of(device).release()
+            except Exception as error:
+                self._report_broken(error)
+                return
             if rows == 1 or self._halvings == _MAX_HALVINGS:
                 self._give_up()
                 return
@@ -167,11 +175,11 @@ class Server:
         self._most_rows = -(-rows // 2)
         self._task.metrics["gpu_halvings"] += 1
 
-    def _report_broken(self, error: Exception) -> None:
+    def _report_broken(self, error: Exception, what: str = "the GPU failed") -> None:
         self._task.stage_cache["gpu is broken"] = True
         resident.clear()
         reason = str(error).strip().partition("\n")[0]
-        self._task.warn(f"the GPU failed, so the CPU took over ({type(error).__name__}: {reason})")
+        self._task.warn(f"{what}, so the CPU took over ({type(error).__name__}: {reason})")
         self._give_up()
 
     def _give_up(self) -> None:

@@ -87,7 +87,7 @@ class Dialect:
     """Of every variable, so that the bodies of several kernels can share a function."""
     on_doubt: str = "return True"
     float_functions: Mapping[str, str] = field(default_factory=dict)
-    """By symbol, what to call where the target's own operator differs from Python's."""
+    """By symbol or name, what to call where the target's own differs from Python's."""
 
 
 @dataclass(frozen=True)
@@ -330,9 +330,8 @@ class _Writer:
         if function in _MATH:
             if len(numbers) != 1 + (function in (math.atan2, math.hypot)):
                 raise NotScalar
-            return self._finite(
-                f"math.{_MATH[function]}({', '.join(f'float({n.code})' for n in numbers)})"
-            )
+            name = self._dialect.float_functions.get(_MATH[function], f"math.{_MATH[function]}")
+            return self._finite(f"{name}({', '.join(f'float({n.code})' for n in numbers)})")
         if len(numbers) == 1:
             return self._unary(function, numbers[0])
         if (

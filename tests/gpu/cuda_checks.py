@@ -13,6 +13,7 @@ import sys
 import warnings
 from operator import add
 from pathlib import Path
+from types import SimpleNamespace
 
 import gpu_cases as cases
 import numpy as np
@@ -33,6 +34,7 @@ def has_gpu():
 
 def begin(simulates):
     os.environ["NUMBA_ENABLE_CUDASIM"] = str(int(simulates))
+    vars(np).pop("row_stack", None)  # As in NumPy 2.5, which Python 3.12 and later get.
     # The simulator's main thread spins while it waits for those that do the work.
     sys.setswitchinterval(0.0005)
 
@@ -69,6 +71,8 @@ DOUBTS = {
     "no square root": Case([1.0, -1.0], [math.sqrt]),
     "no such int": Case([1.0, math.inf], [math.floor]),
     "index out of range": Case([0, 3], [lambda n: cases.TABLE[n]]),
+    "a cube root that is nearly whole": Case([2.0, 64.0], [lambda x: int(x ** (1 / 3))]),
+    "a logarithm that is nearly whole": Case([3, 2**52 - 1], [lambda n: int(math.log2(n))]),
     "in a sum": Case([1, 0], [lambda n: 1 // n], "sum"),
 }
 
@@ -87,6 +91,31 @@ def exact_floats():
     return cases.on_device(backend(), Case(rows, [function])) == list(map(function, rows))
 
 
+def exact_powers():
+    """CUDA's library misses many of these by the last digit."""
+
+    def function(row):
+        k, two, ten = row
+        return math.log2(two), math.log10(ten), 2.0 ** (3 * k), 10.0**k
+
+    rows = [(k, 2.0 ** (3 * k), float(f"1e{k}")) for k in range(-22, 23)]
+    expected = [(3 * k, k, two, ten) for k, two, ten in rows]
+    return cases.on_device(backend(), Case(rows, [function])) == expected
+
+
+def out_of_memory_is_recognised():
+    from cupy.cuda import memory, runtime
+    from numba.cuda.cudadrv.driver import CudaAPIError
+
+    errors = [
+        memory.OutOfMemoryError(1, 1),
+        runtime.CUDARuntimeError(2),
+        runtime.CUDARuntimeError(700),
+    ]
+    errors.append(CudaAPIError(2, "Call to cuModuleLoadDataEx results in CUDA_ERROR_OUT_OF_MEMORY"))
+    return list(map(backends.is_out_of_memory, errors))
+
+
 def more_keys_than_slots():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(kernels, "_SMALL_TABLE_SLOTS", 4)
@@ -100,21 +129,21 @@ class _Compiler(backends.Backend):
         self.built = []
 
     def launch(self, source, rows, arguments):
-        from cuda.bindings import nvjitlink
-        from numba import cuda
+        """By the way of a real launch, which links with LTO, as far as it goes with no driver."""
+        from minispark.gpu import launching  # isort: skip
+        from numba.cuda import dispatcher
         from numba.cuda.typing.typeof import typeof
 
-        from minispark.gpu import launching
-
-        signature = tuple(map(typeof, arguments))
-        ptx = cuda.compile_ptx(launching.define(source), signature, cc=(9, 0))[0].encode()
-        linker = nvjitlink.create(1, ["-arch=sm_90"])
-        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernel")
-        nvjitlink.complete(linker)
-        cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
-        nvjitlink.get_linked_cubin(linker, cubin)
-        nvjitlink.destroy(linker)
-        self.built.append((ptx.decode(), bytes(cubin)))
+        with pytest.MonkeyPatch.context() as patch:
+            card = SimpleNamespace(compute_capability=(9, 0))
+            patch.setattr(dispatcher, "get_current_device", lambda: card)
+            patch.setattr(
+                "numba.cuda.codegen.devices.get_context", lambda: SimpleNamespace(device=card)
+            )
+            patch.setattr(dispatcher._Kernel, "bind", lambda kernel: None)
+            signature = tuple(map(typeof, arguments))
+            library = launching._compiled.__wrapped__(source).compile(signature).library
+            self.built.append((library.get_asm_str(), bytes(library.get_cubin().code)))
 
 
 def compiled(name):
@@ -131,9 +160,9 @@ def calls_that_are_lacking():
     """Runs the array operators on the stand-in, and looks for each of their calls in CuPy."""
     import cupy
     import cupyx
-    from numba import cuda
 
     from minispark.gpu import operations
+    from minispark.gpu.launching import cuda
 
     with pytest.MonkeyPatch.context() as patch:
         for name, module in pretend_cupy.MODULES.items():

@@ -1,5 +1,6 @@
 """Which device is chosen, what is said about it, and what a machine with none is spared."""
 
+import os
 import subprocess
 import sys
 from operator import add
@@ -17,7 +18,8 @@ CARD = devices.Device(0, "a card", 1 << 34, "gpu-test")
 
 @pytest.fixture
 def no_gpu(monkeypatch):
-    monkeypatch.setattr(devices, "may_be_present", lambda: False)
+    monkeypatch.setattr(devices, "_has_driver", lambda: False)
+    monkeypatch.setattr(devices, "may_be_present", devices.may_be_present.__wrapped__)
     monkeypatch.setattr(devices, "discover", devices.discover.__wrapped__)
     monkeypatch.delenv("NUMBA_ENABLE_CUDASIM", raising=False)
 
@@ -63,6 +65,24 @@ def test_a_driver_that_does_not_work_is_named(no_gpu, monkeypatch):
         devices.require()
 
 
+@pytest.mark.parametrize("visible", ["", "-1", "-1,0"])
+def test_hidden_devices_are_not_looked_for(no_gpu, monkeypatch, visible):
+    monkeypatch.setattr(devices, "_has_driver", lambda: True)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1,-1")
+    assert devices.may_be_present()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert not devices.may_be_present()
+    assert "CUDA_VISIBLE_DEVICES hides every GPU" in devices.discover().missing
+
+
+def test_a_bad_setting_of_the_queue_fails_at_start_up(monkeypatch):
+    with pytest.raises(SettingError, match="MINISPARK_GPU_SERVERS='many'"):
+        minispark.Context("local[1]", environment={"MINISPARK_GPU_SERVERS": "many"})
+    monkeypatch.setenv("MINISPARK_GPU_POLICY", "lifo")
+    with pytest.raises(SettingError, match="MINISPARK_GPU_POLICY='lifo'"):
+        minispark.Context("local[1]", device="cpu")
+
+
 def test_explain_says_what_is_missing(sc, no_gpu):
     [line] = devices_of(sc.range(10**10).map(polynomial))
     assert "map polynomial at" in line
@@ -98,6 +118,8 @@ with minispark.Context("local[1]", environment={"NUMBA_ENABLE_CUDASIM": "0"}, de
     print(loaded(), sc.range(1, numSlices=1).mapPartitions(loaded).collect())
 """  # noqa: E501
     device = "cpu" if devices.may_be_present() else "auto"
-    done = subprocess.run([sys.executable, "-c", script, device], capture_output=True, text=True)
+    plain = {name: value for name, value in os.environ.items() if "MINISPARK_GPU" not in name}
+    command = [sys.executable, "-c", script, device]
+    done = subprocess.run(command, capture_output=True, text=True, env=plain)
     expected = [] if device == "cpu" else ["minispark.gpu.devices"]
     assert done.stdout == f"[] {expected}\n", done.stderr

@@ -52,6 +52,11 @@ def test_kernels_raise_their_flag(on_device, name):
 
 def test_arithmetic_has_pythons_very_bits(on_device):
     assert on_device(checks.exact_floats)
+    assert on_device(checks.exact_powers)
+
+
+def test_each_librarys_lack_of_memory_is_recognised(with_cuda):
+    assert with_cuda(checks.out_of_memory_is_recognised) == [True, True, False, True]
 
 
 def test_a_full_table_is_made_again_larger(on_device):

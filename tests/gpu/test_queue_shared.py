@@ -4,12 +4,15 @@ import fcntl
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import sys
 import threading
 import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
+import msgpack
 import pytest
 
 from minispark.errors import SettingError
@@ -211,6 +214,21 @@ def test_a_damaged_queue_costs_a_waiting_task_its_turn_and_then_mends(damage, fo
                 file.write(data[:20] + bytes([data[20] ^ 1]) if damage == "flip" else b"x" * 999)
         assert "removed or damaged" in waiting.result(60).problem
     assert visit().admitted
+
+
+def test_a_state_of_the_first_format_is_read_and_written_alike(tmp_path):
+    tuner = [4, 2, 1, 3, True, {2: [1, 0.5, 1.0, 0.5, 0.25, 0.25, 0.25]}, 0, 0.0]
+    waiting, serving = {7: [5, 0.5, 60, 8.0, 0, 0.0]}, {6: [0, 0.0, 10, 7.5, 1, 0.5]}
+    totals = [3, 0, 2, 1, 0.0, 0.5, 2.0, 1.0]
+    queue = [["shortest", 64, None, 100], tuner, 8.0, 7.5, waiting, serving, totals]
+    body = msgpack.packb([queue, 8.0, 6.0])
+    sample = struct.pack("<4sIII", b"msgq", 1, len(body), zlib.crc32(body)) + body
+    (tmp_path / "sample").write_bytes(sample)
+    with open(tmp_path / "sample", "rb") as old, open(tmp_path / "again", "wb") as new:
+        statefile.write(new.fileno(), read := statefile.read(old.fileno()))
+    assert read.queue.waiting == {7: machine.Task(priority=5, seconds=0.5, size=60, since=8.0)}
+    assert (read.queue.servers, read.queue.tuner.levels[2].pace) == (4, 1)
+    assert (tmp_path / "again").read_bytes() == sample
 
 
 def test_a_queue_of_a_newer_format_is_left_alone(folder):

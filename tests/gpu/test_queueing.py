@@ -169,6 +169,6 @@ def test_a_bad_parameter_is_named(function, arguments, message):
 def test_the_model_and_the_queue_import_nothing_heavy():
     code = (
         "import sys, minispark.gpu.queueing, minispark.gpu.queue;"
-        "print({'cupy', 'numba', 'numpy', 'matplotlib'} & set(sys.modules))"
+        "print({'cupy', 'numba', 'numpy', 'matplotlib', 'msgspec'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

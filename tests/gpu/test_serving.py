@@ -167,15 +167,38 @@ def test_a_full_cpu_queue_stops_nothing(new_task, monkeypatch):
     assert task.metrics["gpu_turned_away"] == 1
 
 
-def test_a_device_that_fails_is_reported_and_left(new_task, monkeypatch):
+@either_step
+def test_a_device_that_fails_is_reported_and_left(new_task, monkeypatch, step):
     def fail(*arguments, **keywords):
         raise RuntimeError("cudaErrorLaunchFailure\nand much more")
 
     monkeypatch.setattr(pretend_cupy.DeviceArray, "get", fail)
-    assert same(run(task := new_task(), DOUBLE), DOUBLED)
+    assert same(run(task := new_task(), step), DOUBLED)
     assert list(task.warnings) == [
         "the GPU failed, so the CPU took over (RuntimeError: cudaErrorLaunchFailure)"
     ]
+
+
+@either_step
+def test_a_device_that_fails_while_memory_is_freed_is_left(new_task, monkeypatch, step):
+    def fail(backend):
+        raise RuntimeError("cudaErrorIllegalAddress")
+
+    monkeypatch.setattr(pretend_cupy.State, "most_bytes", 0)
+    monkeypatch.setattr(backends.CupyBackend, "release", fail)
+    assert same(run(task := new_task(), step), DOUBLED)
+    assert "cudaErrorIllegalAddress" in "".join(task.warnings)
+
+
+def test_under_auto_a_function_that_needs_numpy_is_given_it(new_task):
+    captured = np.full(3, 2.0)
+    step = Step(Kind.PARTITION, OnBatches(lambda batch: batch * captured), "here")
+    assert same(run(task := new_task("auto", 1 << 40), step), DOUBLED)
+    assert "mapBatches function failed on the GPU" in "".join(task.warnings)
+    with pytest.raises(TypeError, match="Unsupported type"):
+        run(new_task("gpu"), step)
+    with pytest.raises(ZeroDivisionError):
+        run(new_task("auto", 1 << 40), Step(Kind.PARTITION, OnBatches(lambda b: 1 / 0), "here"))
 
 
 def test_a_row_in_doubt_gives_pythons_error(new_task):

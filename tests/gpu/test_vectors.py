@@ -71,10 +71,24 @@ def in_place(point):
         lambda p: (p[0], p[1]) * 2,
         lambda p: p if p > 0 else -p,
         lambda p: POINTS[0],
+        lambda p: math.log(abs(p[0]), 2),
+        lambda p: math.hypot(p[0], p[1], p[2]),
+        lambda p: np.array([p[0] * 1e300], dtype=int),
+        lambda p: int(np.log2(p[0] * 0 + 8)),
+        lambda p: int((p[0] * 0 + 27) ** (1 / 3)),
+        lambda p: (p * 0).max(),
+        lambda p: np.minimum(p * 0, 0.0),
     ],
 )
 def test_what_python_would_do_otherwise_is_left_to_it(backend, function):
     assert not is_vouched_for(backend, Case(POINTS, [function]))
+
+
+def test_powers_and_logarithms_stay_on_the_device(backend):
+    def function(p):
+        return p**3, abs(p) ** 0.5, abs(p) ** 1.7, np.log2(abs(p)), round(p[0] * 9) ** 3, p**0.0
+
+    check(backend, Case(POINTS, [function]))
 
 
 def test_a_doubt_counts_only_for_the_rows_that_reach_it(backend):
