@@ -31,6 +31,7 @@ _COMPILE_FROM_BYTES = _MIB
 COMPILE_FROM_KEY = "spark.testing.compileFromBytes"
 # The number of executors that a sizing tag advises.
 _ADVISED_KEY = "spark.minispark.executors"
+_MOST_FOR_A_CORE = 4
 _DYNAMIC = "spark.dynamicAllocation."
 
 
@@ -129,8 +130,7 @@ def resolve(master_text: str, conf: SparkConf, keywords: Mapping[str, object]) -
     master = parse_master(master_text)
     given = _Given(conf, keywords)
     if not (master.is_ray or master.is_cluster):
-        advised = given.key(_ADVISED_KEY, _count, master.cores_per_host)
-        master = replace(master, cores_per_host=advised)
+        master = replace(master, cores_per_host=_advised(given) or master.cores_per_host)
     compiling = given.setting("compile", _switch, True)
     threshold = given.key(COMPILE_FROM_KEY, int, _COMPILE_FROM_BYTES)
     prefix = "spark.executorEnv."
@@ -155,6 +155,15 @@ def resolve(master_text: str, conf: SparkConf, keywords: Mapping[str, object]) -
     if any(name.startswith("MINISPARK_GPU_") for name in for_tasks):
         load("minispark.gpu.queue:check_settings")(for_tasks, is_local=not master.is_ray)
     return _on_ray(chosen, given) if master.is_ray else chosen
+
+
+def _advised(given: _Given) -> int:
+    """A tag may have been made for a whole cluster. 0 if there is none."""
+    advised, most = given.key(_ADVISED_KEY, _count, 0), _MOST_FOR_A_CORE * _available_cores()
+    if advised > most:
+        text = f"the tag asks for {advised:,} executors, and this machine gets {most}"
+        print(f"minispark: {text}; name a --master to choose", file=sys.stderr)
+    return min(advised, most)
 
 
 def _on_ray(chosen: Settings, given: _Given) -> Settings:
