@@ -12,7 +12,7 @@ from .problems import CompileError
 from .scopes import Names, Scope, Symbol
 from .statements import Statements
 from .values import place
-from .weights import Cost
+from .weights import Cost, steps_of
 
 
 class Library:
@@ -60,7 +60,7 @@ class Library:
         code.result, code.leaving = function.result, [f"return {function.result.zero}"]
         with code.aside() as body:
             if self.is_metered:
-                body.append(f"spend({sum(1 for _ in function.walk())}, {place(function.at)})")
+                body.append(f"spend({steps_of(function)}, {place(function.at)})")
             code.body(function.body)
             body += [] if body and body[-1].startswith("return") else code.leaving
         self.costs[function.name] = code.cost

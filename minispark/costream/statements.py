@@ -126,7 +126,7 @@ class Statements(Declarations):
 
     def _spend(self, node: s.Node) -> None:
         if self.library.is_metered:
-            self.lines.append(f"spend({sum(1 for _ in node.walk())}, {v.place(node.at)})")
+            self.lines.append(f"spend({weights.steps_of(node)}, {v.place(node.at)})")
 
     def _jump(self, node: s.Node, word: str, label: str = "") -> None:
         found = [i for i, frame in enumerate(self._frames) if (word, label) in frame.jumps]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .syntax import Node
+
 INTEGER = 1
 FLOATING = 2
 DIVISION_BY_CONSTANT = 32
@@ -19,6 +21,12 @@ _CALLS = {
     "pow": 554,
 }
 _OTHER_CALL = 32
+_STEPS_FOR_COUNTING = 30
+
+
+def steps_of(node: Node) -> int:
+    """What one pass takes from the budget of compile-time code."""
+    return _STEPS_FOR_COUNTING + sum(1 for _ in node.walk())
 
 
 def of_call(name: str) -> int:

@@ -207,7 +207,7 @@ class libm:
 
     @staticmethod
     def ldexp(x: float, exponent: float) -> float:
-        return _as_in_c("ldexp")(x, int(exponent))
+        return _as_in_c("ldexp")(x, truncate(exponent, 32))
 
 
 for _name, _in_numpy in IN_NUMPY.items():
