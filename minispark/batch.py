@@ -7,14 +7,14 @@ iterables may run the user's functions as they are read.
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, ClassVar, TypeAlias
 
 
-class Batch(ABC):
-    """Immutable rows in bulk form."""
+class Batch:
+    """Immutable rows in bulk form. Not an `ABC`, which would slow every chunk's `isinstance`."""
 
     __slots__ = ()
     is_columnar: ClassVar[bool] = False

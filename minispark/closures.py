@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import io
 import itertools
@@ -38,6 +39,9 @@ _namesakes: dict[str, int] = {}
 # The file of each call site; empty where two files of one name have given the same site.
 _site_paths: dict[str, str] = {}
 _LONGEST_SOURCE_LINE = 300
+# By id, the classes and functions that plans are made of, once they are known to travel by name.
+# Finding that out again would be most of the time that a small plan takes to pickle.
+_plain: dict[int, object] = {id(range): range}
 
 
 class Attachment(Protocol):
@@ -69,6 +73,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """cloudpickle blanks the file name of code, which tracebacks need. marshal keeps it."""
 
     def reducer_override(self, value: object) -> Any:
+        if id(value) in _plain or id(type(value)) in _plain:
+            return NotImplemented
         if type(value) is types.CodeType:
             return marshal.loads, (marshal.dumps(value),)
         if type(value) in _DECORATED and (rebuilt := _redecorated(value)):
@@ -80,7 +86,16 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             _is_original.setdefault(value, True)
             make, arguments, state, _, _, set_state = reduced
             return make, arguments, (set_state, state), None, None, _fill_class
+        if reduced is NotImplemented and _is_machinery(value):
+            _plain[id(value)] = value
         return reduced
+
+
+def _is_machinery(value: object) -> bool:
+    is_class = isinstance(value, type) and not issubclass(value, type)
+    if not is_class and type(value) is not types.FunctionType:
+        return False
+    return str(value.__module__).startswith((f"{__package__}.", "cloudpickle."))
 
 
 def _redecorated(wrapper: Any) -> tuple[Any, ...] | None:
@@ -189,13 +204,22 @@ def is_ours(filename: str) -> bool:
     return filename.startswith((_PACKAGE, "<minispark"))
 
 
+def is_plumbing(filename: str) -> bool:
+    """Whether a traceback that is shown to the user is better without this file's frames."""
+    return is_ours(filename) or filename in (contextlib.__file__, functools.__file__)
+
+
 def call_site() -> str:
     """`file:line` of the user's code that called into minispark."""
     frame = sys._getframe(1)
     while frame.f_back and is_ours(frame.f_code.co_filename):
         frame = frame.f_back
-    path = frame.f_code.co_filename
-    site = f"{os.path.basename(path)}:{frame.f_lineno}"
+    return _site(frame.f_code.co_filename, frame.f_lineno)
+
+
+@functools.lru_cache(maxsize=1024)
+def _site(path: str, line: int) -> str:
+    site = f"{os.path.basename(path)}:{line}"
     if _site_paths.setdefault(site, path) != path:
         _site_paths[site] = ""
     return site

@@ -33,7 +33,7 @@ def check_size(size: int) -> None:
 
 def encode(message: Message) -> bytes:
     # Refusing before packing saves copying gigabytes.
-    check_size(sum(len(part) for part in message.values() if isinstance(part, bytes)))
+    check_size(sum([len(part) for part in message.values() if type(part) is bytes]))
     body: bytes = msgpack.packb(message, unicode_errors="surrogatepass")
     check_size(len(body))
     return _HEADER.pack(len(body)) + body

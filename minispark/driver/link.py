@@ -17,6 +17,8 @@ from ..scheduler.model import Attempt
 _GRACE_SECONDS = 0.25
 # An executor that hangs up has usually died, and the backend is about to say how.
 _HUNG_UP_SECONDS = 2.0
+# Up to here, copying frames together costs less than a call for each.
+_SMALL_BYTES = 1 << 16
 
 
 class Link:
@@ -47,6 +49,9 @@ class Link:
         """Send what the socket takes now, and the rest when it is writable."""
         if self._closed_at is not None:
             return
+        was_waiting = bool(self._unsent)
+        if len(frames) > 1 and sum(map(len, frames)) <= _SMALL_BYTES:
+            frames = (b"".join(frames),)
         self._unsent += map(memoryview, frames)
         try:
             while self._unsent:
@@ -58,8 +63,9 @@ class Link:
             pass
         except OSError:
             self._unsent.clear()  # The backend reports the executor's end.
-        mask = selectors.EVENT_READ | selectors.EVENT_WRITE * bool(self._unsent)
-        self._selector.modify(self._socket, mask, self._handler)
+        if was_waiting != bool(self._unsent):
+            mask = selectors.EVENT_READ | selectors.EVENT_WRITE * bool(self._unsent)
+            self._selector.modify(self._socket, mask, self._handler)
 
     def abandon(self, attempt: Attempt) -> None:
         self._abandoned = attempt, time.monotonic()

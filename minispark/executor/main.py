@@ -39,7 +39,7 @@ class Site(Protocol):
     """Stands between an executor and a driver whose disk it may not see."""
 
     def prepare(self, stage: Message) -> Message:
-        """The stage's `path` and `files` as they are here. Raises OSError."""
+        """The stage's `path`, `cwd` and `files` as they are here. Raises OSError."""
 
     def for_driver(self, seen: Any) -> Any:
         """What the watch has seen, as it would have been on the driver's machine."""
@@ -125,7 +125,7 @@ class Executor:
             self._prepare()
         accumulators.begin_task()
         TaskContext._current = self._context(order)
-        self._fetcher.transport_bytes = 0
+        self._fetcher.begin_task()
         task = self._task(order)
         began = perf_counter()
         if self._watch:

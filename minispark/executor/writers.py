@@ -6,6 +6,7 @@ import os
 
 from ..batch import Stream
 from ..plan import operators as op
+from ..plan.partitioning import Partitioner
 from ..shuffle.blocks import BlockWriter, FileSummary
 from . import sorting
 from .memory import pieces
@@ -18,7 +19,7 @@ def store(task: Task, operator: op.Stored, stream: Stream, name: str) -> FileSum
         writer, notes = BlockWriter(file), b""
         match operator:
             case op.Shuffle():
-                router = Router(task, operator.partitioner.load(), writer)
+                router = Router(task, _partitioner(task, operator), writer)
                 router.add(stream)
                 router.flush()
             case op.Sort():
@@ -31,3 +32,11 @@ def store(task: Task, operator: op.Stored, stream: Stream, name: str) -> FileSum
     if not isinstance(operator, op.Cache):
         task.metrics["shuffle_bytes"] += writer.size
     return summary
+
+
+def _partitioner(task: Task, shuffle: op.Shuffle) -> Partitioner:
+    """The user's own function may keep state, so each task gets a new copy of that."""
+    partitioner: Partitioner = task.stage_cache.get("partitioner") or shuffle.partitioner.load()
+    if partitioner.by_key_hash:
+        task.stage_cache["partitioner"] = partitioner
+    return partitioner

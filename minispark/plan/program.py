@@ -26,6 +26,9 @@ class ReadStored(op.Operator):
     written_by: op.Stored
 
 
+_LEAVES = ReadSplit, ReadStored
+
+
 @dataclass(frozen=True, eq=False)
 class Work:
     """What one task does: by default, it computes that partition of its stage."""
@@ -76,11 +79,15 @@ class Program:
 
     def leaves(self, partition: int) -> Iterator[tuple[int, int]]:
         """The (position, partition) pairs that a task reads from splits and from earlier stages."""
-        pending, seen = [(0, partition)], set()
+        position, (operator, parents) = 0, self.entries[0]
+        while len(parents) == 1 and type(operator).reads is op.Operator.reads:  # Most are a chain.
+            position, (operator, parents) = parents[0], self.entries[parents[0]]
+        pending, seen = [(position, partition)], set()
         while pending:
             position, part = pending.pop()
-            if isinstance(self.entries[position][0], ReadSplit | ReadStored):
+            if isinstance(self.entries[position][0], _LEAVES):
                 yield position, part
+                continue
             for read in self.inputs(position, part):
                 if read not in seen:
                     seen.add(read)

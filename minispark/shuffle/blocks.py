@@ -13,8 +13,7 @@ from __future__ import annotations
 import os
 import pickle
 import struct
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import IO, Any, NamedTuple, Protocol
 
@@ -78,15 +77,6 @@ being_written: ContextVar[BlockWriter | None] = ContextVar("being_written", defa
 being_read: ContextVar[BlockFile | None] = ContextVar("being_read", default=None)
 
 
-@contextmanager
-def _set(variable: ContextVar[Any], value: object) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
-
-
 class BlockWriter:
     """Appends blocks to an unbuffered file."""
 
@@ -96,8 +86,11 @@ class BlockWriter:
         self.size = 0
 
     def write(self, partition: int, content: Batch | Pairs | list[Any]) -> Block:
-        with _set(being_written, self):
+        token = being_written.set(self)
+        try:
             parts = _encode(content)
+        finally:
+            being_written.reset(token)
         digest = xxhash.xxh3_64()
         for part in parts:
             digest.update(part)
@@ -150,8 +143,11 @@ def decode(data: Buffer, file: BlockFile | None = None) -> Batch | list[Any]:
         offset += -offset % _ALIGNMENT
         parts.append(view[offset : offset + length])
         offset += length
-    with _set(being_read, file):
+    token = being_read.set(file)
+    try:
         content: Batch | Pairs | list[Any] = pickle.loads(parts[0], buffers=parts[1:])
+    finally:
+        being_read.reset(token)
     return list(zip(*content, strict=True)) if isinstance(content, Pairs) else content
 
 

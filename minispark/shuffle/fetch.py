@@ -6,9 +6,8 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from ..batch import Batch
 from ..ports import BlockClient
@@ -17,6 +16,7 @@ from .blocks import (
     Buffer,
     FileSummary,
     Index,
+    Read,
     decode,
     read_bytes,
     read_index,
@@ -24,12 +24,16 @@ from .blocks import (
 )
 
 Connect = Callable[[str], BlockClient]
+_Place = TypeVar("_Place")
+_Found = TypeVar("_Found")
 
 # A block server that has died is replaced within this time. Reporting sooner would use up a
 # block's attempts on the old address.
 _RESTART_SECONDS = 0.5
 _MOST_READS_TOGETHER = 64
 _MOST_BYTES_TOGETHER = 8 << 20
+# A local file of at most this size is read once by a task: opening it again would cost more.
+_TINY_FILE_BYTES = 2048
 
 
 class FetchFailed(BaseException):
@@ -50,6 +54,10 @@ class Fetcher:
         self._clients: dict[int, tuple[str, BlockClient]] = {}
         self.addresses: Mapping[int, str] = {}
         self.transport_bytes = 0
+        self._tiny: dict[str, bytes] = {}
+
+    def begin_task(self) -> None:
+        self.transport_bytes, self._tiny = 0, {}
 
     def is_remote(self, file: StoredFile) -> bool:
         return file.host != self._host and self._connect is not None
@@ -57,7 +65,12 @@ class Fetcher:
     def read(self, file: StoredFile, offset: int, length: int) -> Buffer:
         if self.is_remote(file):
             return self.read_together([(file, offset, length)])[0]
-        return read_range(os.path.join(self._folder, file.summary.name), offset, length)
+        name, size = file.summary.name, file.summary.index_offset + file.summary.index_length
+        if size > _TINY_FILE_BYTES:
+            return read_range(os.path.join(self._folder, name), offset, length)
+        if name not in self._tiny:
+            self._tiny[name] = read_range(os.path.join(self._folder, name), 0, size)
+        return self._tiny[name][offset : offset + length]
 
     def read_together(self, reads: Sequence[tuple[StoredFile, int, int]]) -> list[Buffer]:
         """Of other hosts' files. All are on their way at once, where the transport can do that."""
@@ -148,8 +161,7 @@ class StoredFile:
     @property
     def index(self) -> Index:
         if self._index is None:
-            with self._reporting_loss():
-                self._index = read_index(self._read, self.summary)
+            self._index = self._checked(read_index, self._read, self.summary)
         return self._index
 
     @property
@@ -157,16 +169,15 @@ class StoredFile:
         return self._index is not None
 
     def take_index(self, fetched: Buffer) -> None:
-        with self._reporting_loss():
-            self._index = read_index(lambda *_: fetched, self.summary)
+        self._index = self._checked(read_index, lambda *_: fetched, self.summary)
 
     def raw(self, block: Block) -> Buffer:
-        with self._reporting_loss():
-            return read_bytes(self._read, block)
+        return self._checked(read_bytes, self._read, block)
 
     def load(self, block: Block, fetched: Buffer | None = None) -> Batch | list[Any]:
-        with self._reporting_loss():
-            data = read_bytes(self._read if fetched is None else lambda *_: fetched, block)
+        data = self._checked(
+            read_bytes, self._read if fetched is None else lambda *_: fetched, block
+        )
         return decode(data, self)
 
     def load_all(self, blocks: Sequence[Block]) -> Iterator[Batch | list[Any]]:
@@ -178,9 +189,8 @@ class StoredFile:
     def _read(self, offset: int, length: int) -> Buffer:
         return self.fetcher.read(self, offset, length)
 
-    @contextmanager
-    def _reporting_loss(self) -> Iterator[None]:
+    def _checked(self, take: Callable[[Read, _Place], _Found], read: Read, place: _Place) -> _Found:
         try:
-            yield
+            return take(read, place)
         except OSError as error:  # Damaged, out of reach, or on a disk that fails.
             raise FetchFailed(self, str(error)) from None
