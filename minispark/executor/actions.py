@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import heapq
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import chain, count, islice
+from operator import itemgetter
 from typing import IO, TYPE_CHECKING, Any
 
 from ..batch import Batch, Stream, TextBlock, flatten, rows_of
@@ -15,7 +16,7 @@ from ..messages import MAX_MESSAGE_BYTES, MessageTooLarge
 from ..plan import actions as action
 from ..plan.steps import Combiner
 from .failures import ResultTooLarge
-from .lanes import as_column, interpreted, why_not_compiled
+from .lanes import FROM_PYTHON, as_column, interpreted, why_not_compiled
 from .memory import pieces, slices
 from .task import Task
 
@@ -36,9 +37,13 @@ def _result(task: Task, what: action.Action, stream: Stream) -> Any:
         case action.Collect():
             return _collect(task, stream)
         case action.Count():
-            return sum(len(c) if isinstance(c, Batch | list) else _length(c) for c in stream)
+            lengths = (len(c) if isinstance(c, Batch | list) else _length(c) for c in stream)
+            task.rows_written = sum(lengths)
+            return task.rows_written
         case action.Take(limit):
-            return list(islice(flatten(stream), limit))
+            rows = list(islice(flatten(stream), limit))
+            task.rows_written = len(rows)
+            return rows
         case action.Weigh(stage):
             files = task.cached.values() or task.shuffled(stage)
             return sum(file.summary.index_offset for file in files)
@@ -55,9 +60,9 @@ def _result(task: Task, what: action.Action, stream: Stream) -> Any:
         case action.Save(folder, write):
             with folder.open_part(task.partition, task.attempt) as out:
                 if write is None:
-                    _write_lines(out, stream)
+                    _write_lines(out, _counted(task, stream))
                 else:
-                    write(out, stream)
+                    write(out, _counted(task, stream))
             return folder.part_name(task.partition, task.attempt)
     raise AssertionError(f"{what} cannot be run")
 
@@ -72,10 +77,22 @@ def _check_size(task: Task, size: int) -> None:
 def _collect(task: Task, stream: Stream) -> list[bytes]:
     parts, size = [], 0
     for piece in pieces(stream):
+        task.rows_written += len(piece)
         parts.append(dumps_rows(rows_of(piece)))
         size += len(parts[-1])
         _check_size(task, size)
     return parts
+
+
+def _counted(task: Task, stream: Stream) -> Stream:
+    for chunk in stream:
+        if isinstance(chunk, Batch | list):
+            task.rows_written += len(chunk)
+            yield chunk
+        else:
+            numbers = count()
+            yield map(itemgetter(0), zip(chunk, numbers, strict=False))
+            task.rows_written += next(numbers)
 
 
 def _length(rows: Any) -> int:
@@ -99,10 +116,7 @@ def _fold(task: Task, combiner: Combiner, stream: Stream) -> list[Any]:
     add = combiner.add
     total = _NOTHING if combiner.zero is None else combiner.zero.load()
     in_bulk = functools.cache(lambda: _column_fold(add))
-    lane = (
-        "python",
-        "its rows come from the Python lane" if task.compiled else why_not_compiled(task),
-    )
+    lane = "python", FROM_PYTHON if task.compiled else why_not_compiled(task)
     for chunk in stream:
         column = as_column(chunk)
         folder = None if column is None else in_bulk()

@@ -17,7 +17,7 @@ from ..plan.operators import Aggregate
 from ..plan.steps import Combiner
 from ..sizing import size_of_items
 from .holding import in_small_batches, peek, resume
-from .lanes import why_not_compiled
+from .lanes import FROM_PYTHON, why_not_compiled
 from .memory import Budget, in_lists
 from .routing import MAX_SPILL_LEVEL, SPILL_PARTITIONS, Router, SpillPartitioner
 from .task import Task
@@ -71,10 +71,11 @@ def _complete(task: Task, combiner: Combiner, stream: Stream, level: int) -> Str
 def _runs(task: Task, combiner: Combiner, stream: Stream, budget: Budget | None) -> Iterator[_Run]:
     table = _Table(combiner)
     is_columnar, chunks = peek(stream)
-    reason = "its rows come from the Python lane" if task.compiled else why_not_compiled(task)
+    reason = FROM_PYTHON if task.compiled else why_not_compiled(task)
     totals = _column_totals(combiner) if is_columnar else reason
     lane = ("python", totals) if isinstance(totals, str) else ("compiled", "")
-    task.lanes.setdefault(f"combine by key with {describe(combiner.add)}", lane)
+    name = f"combine by key with {describe(combiner.add)}"
+    task.lanes.setdefault(name, lane)
     if not isinstance(totals, str):
         refused: list[Chunk] = []
         for chunk in chunks:
@@ -93,6 +94,7 @@ def _runs(task: Task, combiner: Combiner, stream: Stream, budget: Budget | None)
             yield totals.take()[0], True
             return
         # Python takes over where the columns stopped, so that the order of values is kept.
+        task.lanes[name] = "python", "its rows could not all be combined in columns"
         folded, unfolded = totals.take()
         chunks = chain(resume(unfolded, None), refused, chunks)
         table.totals.update(flatten(resume(folded, None)))

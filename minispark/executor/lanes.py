@@ -8,18 +8,20 @@ costing more than it saves is no longer tried.
 
 from __future__ import annotations
 
+import opcode
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..batch import Batch, Chunk, RangeBlock, Stream, rows_of
 from ..closures import Payload
 from ..plan.actions import Action
 from ..plan.operators import Operator
-from ..plan.steps import Kind, Step, between_batches
+from ..plan.steps import Kind, Step, WithoutIndex, between_batches
 from ..ports import load
 from ..shuffle.fetch import StoredFile
 from . import devices
@@ -41,6 +43,11 @@ _SETBACKS = 2
 _WINS = 2
 _TASKS_THAT_SHARE_A_FORM = 16  # Other parts of the input may be different.
 _SLOW_SECONDS = 0.2
+_CALLS_OR_LOOPS = bytes(
+    code for name, code in opcode.opmap.items() if code < 256 and ("CALL" in name or "BACK" in name)
+)
+_GAVE_UP = "the compiled lane gave up on these rows, or was slower on them"
+FROM_PYTHON = "its rows come from the Python lane"
 COMPILE_IS_OFF = "compile is off"
 TOO_SMALL = "the input is too small to repay loading the compiled lane"
 
@@ -86,10 +93,20 @@ def run(
 
 
 def note(task: Task, step: Step, lane: str, reason: str) -> None:
+    if step.kind is not Kind.AS_PAIR:
+        task.lanes[_label(task, step)] = lane, reason
+
+
+def _label(task: Task, step: Step) -> str:
+    """Lambdas on one line share a name, so those after the first are numbered."""
     if step.kind is Kind.PARTITION and isinstance(step.function, partial):
         step = replace(step, function=step.function.func)  # It was given the partition's index.
-    if step.kind is not Kind.AS_PAIR:
-        task.lanes[step.name] = lane, reason
+    function = step.function.function if isinstance(step.function, WithoutIndex) else step.function
+    name = step.name
+    namesakes = task.stage_cache.setdefault(("namesakes", name), {})
+    code = function.__code__ if isinstance(function, FunctionType) else None
+    number = namesakes.setdefault(code, len(namesakes) + 1)
+    return name if number == 1 else f"{name} ({number})"
 
 
 def why_not_compiled(task: Task) -> str:
@@ -122,7 +139,7 @@ def _small(task: Task, steps: Sequence[Step], stream: Stream, cached: StoredFile
     head: list[CompiledStep] = []
     for step in steps:
         note(task, step, "python", why_not_compiled(task))
-    if task.may_compile and steps[0].kind is not Kind.PARTITION:
+    if task.may_compile and steps[0].kind is not Kind.PARTITION and any(map(_may_loop, steps)):
         stream = _watched(task, stream, compile_loops)
     for part in between_batches(steps):
         stream = _in_order(task, steps[part], stream, [] if part.start else head)
@@ -133,6 +150,12 @@ def _small(task: Task, steps: Sequence[Step], stream: Stream, cached: StoredFile
 
 def _map_batches(task: Task, step: Step, stream: Stream, cached: StoredFile | None) -> Stream:
     yield from load("minispark.gpu.batches:run")(task, step, stream, cached)
+
+
+def _may_loop(step: Step) -> bool:
+    if not isinstance(step.function, FunctionType):
+        return True
+    return not set(step.function.__code__.co_code[::2]).isdisjoint(_CALLS_OR_LOOPS)
 
 
 def _watched(task: Task, stream: Stream, when_slow: Callable[[], None]) -> Stream:
@@ -225,6 +248,8 @@ class _Lanes:
         self._steps = steps
         self._offered = compiled
         self._loops: dict[int, Loop] = {}
+        self._reached = 0
+        """How many of the steps have had any rows compiled."""
         name = (
             task.partition // _TASKS_THAT_SHARE_A_FORM,
             *((step.kind, step.site) for step in steps),
@@ -236,16 +261,33 @@ class _Lanes:
         return self._offered[: self._form.limit]
 
     def run(self, stream: Stream) -> Stream:
+        why_not = None
         for chunk in stream:
-            if not (isinstance(chunk, Batch | list) and self._is_worth_trying(chunk)):
+            if not isinstance(chunk, Batch | list):
+                why_not = why_not or FROM_PYTHON
                 yield self._from_step(0)(self._task.interpret(chunk))
-            elif isinstance(chunk, list):
-                yield from self._in_pieces(chunk, _TRIAL_ROWS)
+            elif not self._is_worth_trying(chunk):
+                why_not = why_not or "its rows come too few at a time"
+                yield self._from_step(0)(self._task.interpret(chunk))
             else:
-                yield from self._convert(chunk)
-        for step in self._steps[self._form.limit : len(self._offered)]:
-            reason = "the compiled lane gave up on these rows, or was slower on them"
-            note(self._task, step, "python", reason)
+                why_not = _GAVE_UP
+                if isinstance(chunk, list):
+                    yield from self._in_pieces(chunk, _TRIAL_ROWS)
+                else:
+                    yield from self._convert(chunk)
+        self._correct_notes(why_not)
+
+    def _correct_notes(self, why_not: str | None) -> None:
+        """Each step on offer was noted as compiled. With no reason, there were no rows."""
+        task = self._task
+        for index in range(min(self._reached, self._form.limit), len(self._offered)):
+            label = _label(task, self._steps[index])
+            if task.lanes.get(label, ("",))[0] != "compiled":
+                continue
+            if why_not is None:
+                del task.lanes[label]
+            else:
+                task.lanes[label] = "python", why_not if index < self._form.limit else _GAVE_UP
 
     def _in_pieces(self, rows: list[Any], length: int) -> Stream:
         for start in range(0, len(rows), length):
@@ -306,6 +348,8 @@ class _Lanes:
             # Usually a Doubt. Whatever it was, Python will manage, or raise the right error.
             self._form.set_back(done)
         del race
+        if patched < len(rows):
+            self._reached = max(self._reached, done)
         self._task.metrics["rows_compiled"] -= min(patched, len(rows)) if done else len(rows)
         self._task.metrics["rows_interpreted"] += patched
         if done < len(self._steps):

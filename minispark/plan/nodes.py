@@ -133,7 +133,7 @@ def seal(node: Node) -> Node:
     pipeline = op.Pipeline(pack(tuple(reversed(steps))), kinds, is_indexed)
     sealed = Node(pipeline, [base], partitioner=node.partitioner)
     sealed.depth = node.depth
-    sealed.calls = tuple((step.kind.value, step.site) for step in reversed(steps))
+    sealed.calls = tuple((step.method, step.site) for step in reversed(steps))
     sealed.priority = highest_priority(absorbed)
     return sealed
 

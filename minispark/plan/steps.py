@@ -32,12 +32,15 @@ class Step:
     site: str
 
     @property
+    def method(self) -> str:
+        return "mapBatches" if self.takes_batches else self.kind.value
+
+    @property
     def name(self) -> str:
         """As `explain` gives it."""
         function = self.function
-        kind = "mapBatches" if self.takes_batches else self.kind.value
         named = function.function if isinstance(function, WithoutIndex) else function
-        return f"{kind} {describe(named)}"
+        return f"{self.method} {describe(named)}"
 
     @property
     def takes_batches(self) -> bool:
