@@ -9,6 +9,7 @@ import traceback
 import types
 from collections.abc import Sequence
 
+from ..closures import is_plumbing
 from ..compat import install_as_pyspark
 from ..errors import MinisparkError
 
@@ -32,6 +33,7 @@ def run_script(script: str, arguments: Sequence[str], py_files: Sequence[str]) -
             code = compile(source.read(), path, "exec", dont_inherit=True)
         exec(code, vars(main))
     except (Exception, KeyboardInterrupt) as error:
+        sys.last_value = error  # As the interpreter does, for whatever runs at exit.
         _report(error)
         sys.exit(_INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1)
 
@@ -47,7 +49,7 @@ def _report(error: BaseException) -> None:
     if isinstance(error, KeyboardInterrupt):  # Its last frames are the library's, where we wait.
         while any(frame.filename.startswith(_PACKAGE) for frame in frames):
             frames.pop()
-    theirs = [frame for frame in frames if not frame.filename.startswith(_PACKAGE)]
+    theirs = [frame for frame in frames if not is_plumbing(frame.filename)]
     sys.stderr.write("Traceback (most recent call last):\n")
     sys.stderr.writelines(traceback.format_list(theirs))
     print(f"{type(error).__name__}: {error}".removesuffix(": "), file=sys.stderr)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import os
 import sys
 import threading
@@ -12,13 +11,11 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
-from .. import __version__, scope, settings
+from .. import scope, settings
 from ..cluster import scratch
 from ..cluster.starting import start_backend
 from ..conf import SparkConf
-from ..driver.jobs import DESCRIPTION
 from ..driver.loop import Driver
-from ..driver.recording import Recorder
 from ..driver.runner import Request, Runner
 from ..errors import MinisparkError
 from ..plan import nodes
@@ -33,12 +30,12 @@ from ..sparkfiles import SparkFiles
 from ..taskcontext import TaskContext
 from . import jobs, sharing, sources, system
 from .added import AddedFiles
+from .chronicle import Chronicle
 
 if TYPE_CHECKING:
     from ..resources import ResourceInformation
     from ..reuse.reuser import Reuser
     from ..reuse.store import Store
-    from ..ui.server import Server
 
 
 class Context:
@@ -108,10 +105,7 @@ class Context:
             raise
         self._driver = Driver(backend, policy)
         self._runner = Runner(self._driver, self._added.folder, chosen.max_result_bytes)
-        self._journal = self._driver.history.journal
-        self._journal.begin(self._introduction(), chosen.event_log)
-        self._recorder = Recorder(self._journal, chosen.progress)
-        self._server: Server | None = None
+        self._chronicle = Chronicle(self)
         self._reuser: Reuser | None = None
         if store:
             from ..reuse import reuser
@@ -127,7 +121,7 @@ class Context:
         try:
             sharing.add_configured_files(self, pyFiles or ())
             if chosen.ui_port:  # Whoever names a port means to go there without asking.
-                self._serve()
+                self._chronicle.serve()
         except BaseException:
             self.stop()
             raise
@@ -148,9 +142,7 @@ class Context:
         atexit.unregister(self.stop)
         self._added.forget_imports()
         self._driver.stop()
-        self._journal.close()
-        if self._server:
-            self._server.stop()
+        self._chronicle.close()
         self._profiles.report_the_rest()
         if self._reuser:
             self._reuser.close()
@@ -202,8 +194,7 @@ class Context:
     @property
     def uiWebUrl(self) -> str | None:
         """The live page's address. None if it is turned off, or the context has stopped."""
-        server = self._serve()
-        return server.url if server else None
+        return self._chronicle.serve()
 
     @property
     def resources(self) -> dict[str, ResourceInformation]:
@@ -292,29 +283,7 @@ class Context:
 
     def _answer(self, request: Request) -> Any:
         run = partial((self._reuser or self._runner).answer, request)
-        if os.getpid() != self._pid:  # A fork must not write to its parent's log.
-            return run()
-        return self._recorder.record(request.stage, self.getLocalProperty(DESCRIPTION), run)
-
-    def _introduction(self) -> dict[str, object]:
-        return {
-            "name": str(self.appName),
-            "id": self.applicationId,
-            "master": self.master,
-            "minispark": __version__,
-            "executor_memory": self._settings.executor_memory,
-            "reuse": self._settings.reuse is not None,
-        }
-
-    def _serve(self) -> Server | None:
-        port = self._settings.ui_port
-        with Context._starting:
-            if port is None or self not in Context._running:
-                return None
-            if self._server is None:
-                with contextlib.suppress(OSError):  # A sandbox may allow no server.
-                    self._server = load("minispark.ui.server:Server")(self._journal, port)
-            return self._server
+        return self._chronicle.record(request.stage, run)
 
 
 def _open_store(chosen: settings.Settings) -> Store | None:

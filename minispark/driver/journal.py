@@ -35,20 +35,24 @@ class _Recent:
     """The latest events. They are much alike, so a block of them packs into a few kilobytes."""
 
     def __init__(self) -> None:
-        self.has_forgotten = False
-        self._blocks = deque[bytes](maxlen=_BLOCKS)
+        self.forgotten_until = 0.0
+        self._blocks = deque[tuple[float, bytes]]()
+        """Each with the latest time in it."""
         self._loose: list[Event] = []
 
     def add(self, events: list[Event]) -> None:
         self._loose += events
         while len(self._loose) >= _EVENTS_IN_A_BLOCK:
-            self.has_forgotten = len(self._blocks) == _BLOCKS
-            self._blocks.append(zlib.compress(pickle.dumps(self._loose[:_EVENTS_IN_A_BLOCK]), 1))
+            block = self._loose[:_EVENTS_IN_A_BLOCK]
+            latest = max(event.get("end") or event.get("time", 0.0) for event in block)
+            self._blocks.append((latest, zlib.compress(pickle.dumps(block), 1)))
+            if len(self._blocks) > _BLOCKS:
+                self.forgotten_until = max(self.forgotten_until, self._blocks.popleft()[0])
             del self._loose[:_EVENTS_IN_A_BLOCK]
 
     def events(self) -> Iterator[Event]:
         """As they are now, though unpacked only when they are read."""
-        blocks = map(pickle.loads, map(zlib.decompress, list(self._blocks)))
+        blocks = map(pickle.loads, map(zlib.decompress, [data for _, data in self._blocks]))
         return chain(chain.from_iterable(blocks), list(self._loose))
 
 
@@ -89,12 +93,12 @@ class Journal:
         if self._log or len(self._queued) >= _EVENTS_IN_A_BLOCK:
             self._take_queued()
 
-    def close(self) -> None:
+    def close(self, ending: Event) -> None:
         """The driver's thread has ended, so no task will report any more."""
         now = self.now()
         self._queued += (t | {"end": now, "outcome": "abandoned"} for t in self.running.values())
         self.running = {}
-        self.note({"event": "stop", "time": now})
+        self.note({"event": "stop", "time": now, **ending})
         self.flush()
         with self._lock:
             self._close_log()
@@ -104,13 +108,13 @@ class Journal:
         """Grows with each event."""
         return self._taken + len(self._queued)
 
-    def snapshot(self) -> tuple[Iterator[Event], bool]:
-        """What a log would hold now, with the running tasks; and whether any of it is forgotten."""
+    def snapshot(self) -> tuple[Iterator[Event], float]:
+        """What a log would hold now, with the running tasks; and from when it is whole."""
         with self._lock:
             self._take_queued()
             running = [task | {"end": self.now()} for task in self.running.copy().values()]
             events = chain(self._others.events(), self._tasks.events(), running)
-            return events, self._others.has_forgotten or self._tasks.has_forgotten
+            return events, max(self._others.forgotten_until, self._tasks.forgotten_until)
 
     def _take_queued(self) -> None:
         with self._lock:
@@ -123,13 +127,13 @@ class Journal:
     def _write(self, events: list[Event]) -> None:
         if self._log is None or not events:
             return
-        # One call is much quicker than many. Strings have their quotes escaped, so none matches.
-        lines = _encode(events)[1:-1].replace('},{"event":', '}\n{"event":') + "\n"
-        unwritten = memoryview(lines.encode())
         try:
+            # One call is much quicker than many. Strings have their quotes escaped: none matches.
+            lines = _encode(events)[1:-1].replace('},{"event":', '}\n{"event":') + "\n"
+            unwritten = memoryview(lines.encode())
             while unwritten:
                 unwritten = unwritten[self._log.write(unwritten) :]
-        except OSError as error:
+        except (OSError, TypeError, ValueError) as error:
             _complain(self._log.name, error)
             self._close_log()
 

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..closures import call_site, is_ours, source_line
-from ..errors import JobCancelled, JobFailed
+from ..closures import call_site, is_ours, is_plumbing, source_line
+from ..errors import JobCancelled, JobFailed, MinisparkError
 from ..messages import Message
 from ..plan import operators as op
 from ..plan.actions import Weigh
@@ -30,6 +30,7 @@ T = TypeVar("T")
 _PATIENCE_SECONDS = 1.0
 _MOST_STEPS = 60
 _MOST_CHARACTERS = 200
+_LONGEST_ERROR = 20_000
 _SINKS = {op.Shuffle: "shuffle", op.Sort: "sort", op.Deal: "repartition", op.Cache: "cache"}
 _WORDS = {op.Aggregate: "combine by key", op.Group: "group by key", op.SortWithin: "sort"}
 
@@ -49,7 +50,8 @@ class Recording:
         """How many tasks have succeeded, for each stage that has started."""
         self._progress: Mapping[str, tuple[int, int]] = {}
         """For the bars. The driver's thread replaces it whole."""
-        self._lanes: dict[int, object] = {}
+        self._lanes: dict[int, list[object]] = {}
+        """The different ways in which each stage's tasks have used the lanes."""
 
     def note(self, kind: str, **fields: Any) -> None:
         self._journal.note({"event": kind, "job": self.id, **fields})
@@ -57,11 +59,19 @@ class Recording:
     def waited(self) -> None:
         """The user's thread calls it several times a second while tasks run."""
         self._journal.flush()
-        if self._bars_due is not None and self._journal.now() >= self._bars_due:
-            self._bars_due = None
-            self.bars = load("minispark.ui.progress:Bars")() if _is_watched() else None
-        if self.bars:
-            self.bars.show(self._progress)
+        try:
+            if self._bars_due is not None and self._journal.now() >= self._bars_due:
+                self._bars_due = None
+                self.bars = load("minispark.ui.progress:Bars")() if _is_watched() else None
+            if self.bars:
+                self.bars.show(self._progress)
+        except Exception:  # The terminal may have gone, or a TQDM_ variable make no sense.
+            self.close_bars()
+
+    def close_bars(self) -> None:
+        bars, self.bars = self.bars, None
+        if bars:
+            bars.close()
 
     # The rest runs in the driver's thread.
 
@@ -89,11 +99,11 @@ class Recording:
         if rows := report.get("rows_written"):
             event["metrics"]["rows_written"] = rows
         if outcome == "failed":
-            event["error"] = report.get("text") or _lost(report)
+            event["error"] = _shortened(report.get("text") or _lost(report))
         elif outcome != "abandoned":
             self._done[stage] += 1
-        if (lanes := report.get("lanes")) and lanes != self._lanes.get(stage):
-            self._lanes[stage] = lanes
+        if (lanes := report.get("lanes")) and lanes not in self._lanes.setdefault(stage, []):
+            self._lanes[stage].append(lanes)
             self._journal.note({"event": "lanes", "stage": stage, "functions": lanes})
         self._journal.note(event)
 
@@ -115,30 +125,41 @@ class Recorder:
 
     def record(self, last: Stage, description: str | None, run: Callable[[], T]) -> T:
         """Call `run`, which carries out the action that ends in this stage."""
-        recording = Recording(self._journal, next(self._ids), self._shows_progress)
-        site = call_site()
-        recording.note(
-            "job",
-            time=recording.began,
-            action="weigh a side of a join" if isinstance(last.action, Weigh) else _method(),
-            site=site,
-            source=source_line(site),
-            description=description and description[:_MOST_CHARACTERS],
-            stages=self._describe(last),
-        )
+        action = "weigh a side of a join" if isinstance(last.action, Weigh) else _method()
+        recording = self._begin(action, description, self._describe(last))
         token = current.set(recording)
         ending: Event = {"outcome": "succeeded"}
         try:
             return run()
         except BaseException as error:
-            ending = _ending(error)
+            ending = ending_of(error)
             raise
         finally:
             current.reset(token)
-            recording.note("end", time=self._journal.now(), **ending)
-            self._journal.flush()
-            if recording.bars:
-                recording.bars.close()
+            recording.close_bars()
+            self._end(recording, ending)
+
+    def record_refusal(self, description: str | None, error: Exception) -> None:
+        """A job with no stages."""
+        self._end(self._begin(_method(), description, []), ending_of(error))
+
+    def _begin(self, action: str, description: str | None, stages: list[int]) -> Recording:
+        recording = Recording(self._journal, next(self._ids), self._shows_progress)
+        site = call_site()
+        recording.note(
+            "job",
+            time=recording.began,
+            action=action,
+            site=site,
+            source=source_line(site),
+            description=description and description[:_MOST_CHARACTERS],
+            stages=stages,
+        )
+        return recording
+
+    def _end(self, recording: Recording, ending: Event) -> None:
+        recording.note("end", time=self._journal.now(), **ending)
+        self._journal.flush()
 
     def _describe(self, last: Stage) -> list[int]:
         """Note the stages that are new. The walk ends at the others, so that loops stay flat."""
@@ -190,17 +211,28 @@ def _method() -> str:
     return frame.f_code.co_qualname.partition(".<locals>")[0].rpartition(".")[2]
 
 
-def _ending(error: BaseException) -> Event:
+def ending_of(error: BaseException) -> Event:
     if isinstance(error, JobCancelled | KeyboardInterrupt):
         return {"outcome": "cancelled", "error": str(error) or "the job was interrupted"}
     if isinstance(error, JobFailed):
-        return {"outcome": "failed", "error": str(error)}
+        return {"outcome": "failed", "error": _shortened(str(error))}
     # It was raised in the driver, perhaps by a function that merges the tasks' results.
     described = traceback.TracebackException.from_exception(error)
-    described.stack[:] = [frame for frame in described.stack if not is_ours(frame.filename)]
+    described.stack[:] = [frame for frame in described.stack if not is_plumbing(frame.filename)]
     headline = "".join(described.format_exception_only())
     whole = f"{headline}\n{''.join(described.format())}" if described.stack else headline
-    return {"outcome": "failed", "error": whole.rstrip()}
+    if isinstance(error, MinisparkError):
+        name = type(error).__qualname__
+        whole = whole.replace(f"{type(error).__module__}.{name}", name)
+    return {"outcome": "failed", "error": _shortened(whole.rstrip())}
+
+
+def _shortened(error: str) -> str:
+    """A message may quote data of any size."""
+    if len(error) <= _LONGEST_ERROR:
+        return error
+    half = _LONGEST_ERROR // 2
+    return f"{error[:half]}\n[{len(error) - 2 * half:,} characters left out]\n{error[-half:]}"
 
 
 def _lost(report: Message) -> str:

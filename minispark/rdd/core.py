@@ -224,8 +224,15 @@ class RDD(Generic[T_co]):
     def _sealed(self) -> Node:
         """This RDD with its captured variables as they were when this was first asked for."""
         if self._sealed_node is None:
-            self._sealed_node = nodes.seal(self._node)
+            self._sealed_node = self._seal()
         return self._sealed_node
+
+    def _seal(self) -> Node:
+        try:
+            return nodes.seal(self._node)
+        except Exception as error:
+            self.ctx._chronicle.record_refusal(error)
+            raise
 
     def _derive(self, node: Node, *others: RDD[Any]) -> RDD[Any]:
         """The RDD of a node that was just built on this one and the `others`."""
@@ -243,8 +250,12 @@ class RDD(Generic[T_co]):
 
     def _plan(self, action: Action, node: Node | None = None, any_layout: bool = False) -> Stage:
         """`any_layout` says that any division of the rows into partitions will do."""
-        node = node or nodes.seal(self._node)
-        return self.ctx._planner.plan(node, action, self._answer, any_layout)
+        node = node or self._seal()
+        try:
+            return self.ctx._planner.plan(node, action, self._answer, any_layout)
+        except Exception as error:
+            self.ctx._chronicle.record_refusal(error)
+            raise
 
     def _run(self, action: Action, partitions: Sequence[int] | None = None) -> list[Any]:
         """The result of each partition."""

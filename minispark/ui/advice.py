@@ -10,7 +10,7 @@ from typing import NamedTuple
 from . import events
 from .run import Run, StageRun
 from .spending import Spending
-from .wording import counted, duration, sentence, size, title
+from .wording import counted, duration, headline, sentence, size, title
 
 _MOST_HINTS = 4
 _NOTICEABLE_SECONDS = 0.25
@@ -20,7 +20,7 @@ _TINY_TASK_SECONDS = 0.005
 _TINY_JOB_SECONDS = 0.02
 _MANY = 200
 # Reasons that another function, or the input, is behind.
-_NOT_ITS_FAULT = ("the input is too small", "its rows come from")
+_NOT_ITS_FAULT = ("the input is too small", "its rows", "it is given", "the compiled lane gave up")
 
 
 class Hint(NamedTuple):
@@ -47,11 +47,15 @@ def advise(run: Run, spent: Spending) -> list[Hint]:
 
 
 def _failure(run: Run) -> Iterator[Hint]:
-    for job in run.jobs.values():
+    """The last, since the program got over any others."""
+    remedy = "Mend that first. The details are under Failures."
+    if run.own_error:
+        yield Hint(run.seconds, f"The program failed: {headline(run.own_error)}", remedy)
+        return
+    for job in reversed(run.jobs.values()):
         if job.end and job.end.outcome == "failed":
-            headline = job.end.error.partition("\n")[0][:200]
-            finding = f"{job.start.action} at {job.start.site} failed: {headline}"
-            yield Hint(run.seconds, finding, "Mend that first. The details are under Failures.")
+            finding = f"{job.start.action} at {job.start.site} failed: {headline(job.end.error)}"
+            yield Hint(run.seconds, finding, remedy)
             return
 
 
@@ -66,7 +70,7 @@ def _driver(run: Run, spent: Spending) -> Iterator[Hint]:
 
 def _no_executor(run: Run) -> Iterator[Hint]:
     arrivals = [event.time for event in run.comings_and_goings if isinstance(event, events.Joined)]
-    if run.jobs and not run.has_forgotten and (arrivals or not run.hosts):
+    if run.jobs and not run.forgotten_until and (arrivals or not run.hosts):
         waited = min([*arrivals, run.span[1]]) - run.span[0]
         yield Hint(
             waited * (bool(run.tasks) or not run.reused[0]),

@@ -97,6 +97,8 @@ class End(_Event):
 
 class Stop(_Event):
     time: Seconds
+    outcome: Literal["succeeded", "failed", "cancelled"] = "succeeded"
+    error: str = ""
 
 
 Event = Joined | Left | Stage | Job | Task | Lanes | Reuse | End | Stop

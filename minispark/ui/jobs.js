@@ -72,7 +72,9 @@ function jobCard(run, job, isOpen, timeline) {
   return folding("card.job", `job ${job.id}`, isOpen, summary, () =>
     h(
       "div.body",
-      paged(`stages ${job.id}`, job.stages, 60, details),
+      job.stages.length
+        ? paged(`stages ${job.id}`, job.stages, 60, details)
+        : [sourceLine(job.source), h("p.quiet", "It failed before it could be planned.")],
       job.stages.some(hasRun) && button("Show in the timeline", zoom),
     ),
   );
@@ -108,7 +110,7 @@ function stageTable(run, stages) {
     "#Rows fetched",
     "#Rows compiled",
     "#Rows in Python",
-    "#Rows written",
+    "#Rows out",
     "#Shuffle",
     "#Spill",
     "#Skew",

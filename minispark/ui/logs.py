@@ -50,10 +50,14 @@ def read(path: str) -> Run:
 
 def live(journal: Journal) -> Run:
     run = Run(msgspec.convert(journal.header, events.Header))
-    noted, run.has_forgotten = journal.snapshot()
+    noted, whole_since = journal.snapshot()
     for event in noted:
-        run.add(msgspec.convert(event, events.Event))
+        try:
+            run.add(msgspec.convert(event, events.Event))
+        except ValueError:
+            run.damaged_lines += 1
     run.is_live, run.latest = True, journal.now()
+    run.begin_at(whole_since)
     return run
 
 

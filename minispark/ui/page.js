@@ -147,7 +147,7 @@ function gpuQueue(run) {
     h(
       "p",
       `Tasks waited ${time(run.metrics.gpu_wait_us)} in the queue, and were served for ${time(run.metrics.gpu_service_us)}.`,
-      !run.metrics.gpu_batches && " No batch ran on a GPU.",
+      !run.metrics.gpu_batches && " No batch ran on a GPU: the queue stood before the CPU.",
     ),
     paged("gpu", rows, 20, (some) => table(columns, some)),
   ];

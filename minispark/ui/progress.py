@@ -20,13 +20,18 @@ _LAYOUT = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} tasks, {remainin
 class _Bar(tqdm):  # type: ignore[type-arg]
     monitor_interval = 0  # No thread of its own.
 
+    def refresh(self, nolock: bool = False, lock_args: object = None) -> None:
+        """tqdm's would keep the lock after Ctrl-C, and the driver's thread then wait for ever."""
+        with self.get_lock():
+            super().refresh(nolock=True)
+
 
 # tqdm's own lock is one for processes, which may start a helper process.
 _Bar.set_lock(threading.RLock())
 
 
 class Bars:
-    """Of one job. A terminal that has gone never costs that job."""
+    """Of one job."""
 
     def __init__(self) -> None:
         self._file = sys.stderr
@@ -34,27 +39,26 @@ class Bars:
 
     def show(self, stages: Mapping[str, tuple[int, int]]) -> None:
         """Each stage's name, with how many of its tasks are done and how many there are."""
-        with contextlib.suppress(OSError, ValueError):
-            columns, lines = self._room()
-            shown = dict(islice(stages.items(), lines))
-            if not shown.keys() >= self._bars.keys():
-                self.close()  # All of them, since tqdm would leave a gap where one was.
-            for name, (done, total) in shown.items():
-                if name not in self._bars:
-                    self._bars[name] = _Bar(
-                        desc="".join(c if c.isprintable() else "?" for c in name),
-                        total=total,
-                        initial=done,
-                        file=self._file,
-                        leave=False,
-                        ncols=columns,
-                        nrows=2 * _MOST_BARS,
-                        bar_format=_LAYOUT,
-                    )
-                bar = self._bars[name]
-                if not bar.disable:  # By TQDM_DISABLE.
-                    bar.n, bar.total, bar.ncols = done, total, columns
-                    bar.refresh()
+        columns, lines = self._room()
+        shown = dict(islice(stages.items(), lines))
+        if not shown.keys() >= self._bars.keys():
+            self.close()  # All of them, since tqdm would leave a gap where one was.
+        for name, (done, total) in shown.items():
+            if name not in self._bars:
+                self._bars[name] = _Bar(
+                    desc="".join(c if c.isprintable() else "?" for c in name),
+                    total=total,
+                    initial=done,
+                    file=self._file,
+                    leave=False,
+                    ncols=columns,
+                    nrows=2 * _MOST_BARS,
+                    bar_format=_LAYOUT,
+                )
+            bar = self._bars[name]
+            if not bar.disable:  # By TQDM_DISABLE.
+                bar.n, bar.total, bar.ncols = done, total, columns
+                bar.refresh()
 
     def aside(self) -> contextlib.AbstractContextManager[Any]:
         """Takes every job's bars away while something else is written."""
@@ -62,7 +66,7 @@ class Bars:
 
     def close(self) -> None:
         while self._bars:
-            with contextlib.suppress(OSError, ValueError):
+            with contextlib.suppress(Exception):  # The terminal may have gone.
                 self._bars.popitem()[1].close()
 
     def _room(self) -> tuple[int, int]:
@@ -73,6 +77,5 @@ class Bars:
             size = os.get_terminal_size(self._file.fileno())
         except (OSError, AttributeError):
             return 79, 1
-        return min((size.columns or 80) - 1, _WIDEST), min(
-            max((size.lines or 24) - 2, 1), _MOST_BARS
-        )
+        columns, lines = (size.columns or 80) - 1, (size.lines or 24) - 2
+        return min(columns, _WIDEST), min(max(lines, 1), _MOST_BARS)

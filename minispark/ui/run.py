@@ -10,6 +10,7 @@ from statistics import median_low
 from typing import assert_never
 
 from . import events
+from .wording import headline
 
 _SKEWED = 2.0
 _NOTICEABLE_SECONDS = 0.25
@@ -79,7 +80,9 @@ class Run:
         self.lanes: dict[int, dict[tuple[str, str, str], None]] = {}
         """Each stage's functions, lanes and reasons. Tasks may differ about a function."""
         self.latest = 0.0
-        self.has_stopped = self.is_live = self.has_forgotten = False
+        self.stop: events.Stop | None = None
+        self.is_live = False
+        self.forgotten_until = 0.0
         self.damaged_lines = 0
         self._outlines: dict[int, events.Stage] = {}
 
@@ -113,11 +116,18 @@ class Run:
             case events.Left():
                 self.comings_and_goings.append(event)
             case events.Stop():
-                self.has_stopped = True
+                self.stop = event
             case _:
                 assert_never(event)
 
     # The rest is for when every event has been added.
+
+    def begin_at(self, time: float) -> None:
+        """Tasks before this time are forgotten, and their jobs must not seem to have stood idle."""
+        self.forgotten_until = time
+        if time:
+            self.jobs = {id: job for id, job in self.jobs.items() if self.end_of(job) > time}
+            self.tasks = [task for task in self.tasks if task.end > time]
 
     @cached_property
     def stages(self) -> list[StageRun]:
@@ -132,7 +142,8 @@ class Run:
     def span(self) -> tuple[float, float]:
         """From the start of the first job to the end of the last."""
         first = min((job.start.time for job in self.jobs.values()), default=0.0)
-        return first, max(map(self.end_of, self.jobs.values()), default=first)
+        first = max(first, self.forgotten_until)
+        return first, max([first, *map(self.end_of, self.jobs.values())])
 
     @property
     def seconds(self) -> float:
@@ -141,14 +152,16 @@ class Run:
     @cached_property
     def most_executors(self) -> int:
         """At one time."""
-        present, most = set(), 0
+        joined = {e.executor for e in self.comings_and_goings if isinstance(e, events.Joined)}
+        present = self.hosts.keys() - joined  # Their coming is forgotten.
+        most = len(present)
         for event in self.comings_and_goings:
             if isinstance(event, events.Joined):
                 present.add(event.executor)
             else:
                 present.discard(event.executor)
             most = max(most, len(present))
-        return most or len(self.hosts)
+        return most
 
     @cached_property
     def reused(self) -> tuple[int, float]:
@@ -170,12 +183,25 @@ class Run:
         compiled = (task for task in reversed(self.tasks) if task.metrics.get("rows_compiled"))
         return {task.executor: task for task in compiled}
 
+    @cached_property
+    def own_error(self) -> str:
+        """What ended the program, unless a job has told of it."""
+        if self.stop is None or self.stop.outcome != "failed":
+            return ""
+        told = {headline(job.end.error) for job in self.jobs.values() if job.end}
+        return "" if headline(self.stop.error) in told else self.stop.error
+
     def is_skewed(self, stage: StageRun) -> bool:
         """Enough to matter, and not just because libraries were being loaded."""
         slowest = stage.slowest
         if slowest is None or (stage.skew or 0) < _SKEWED:
             return False
-        is_warming = self._warming_up.get(slowest.executor) is slowest
+        firsts = {task.executor: task for task in reversed(stage.done)}
+        # If another executor was nearly as slow to get going, the cause is not in the rows.
+        is_warming = self._warming_up.get(slowest.executor) is slowest or (
+            firsts.pop(slowest.executor) is slowest
+            and any(2 * task.seconds > slowest.seconds for task in firsts.values())
+        )
         least = _WARMING_SECONDS if is_warming else _NOTICEABLE_SECONDS
         return slowest.seconds - stage.median > least
 

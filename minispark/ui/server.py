@@ -14,6 +14,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from ..driver.journal import Journal
+from .visitors import Doorkeeper
 
 _INTERFACE = "127.0.0.1"
 # Any port, since a tunnel may change it. A site that points its own name here is refused.
@@ -36,6 +37,7 @@ class Server(socketserver.ThreadingTCPServer):
             super().__init__((_INTERFACE, 0), _Handler)
             note = f"minispark: port {port} cannot be used ({error.strerror}); see {self.url}"
             print(note, file=sys.stderr)
+        self.doorkeeper = Doorkeeper(self.socket.getsockname())
         self._thread = threading.Thread(target=self._serve, name="minispark-ui", daemon=True)
         self._thread.start()
 
@@ -72,6 +74,10 @@ class _Handler(BaseHTTPRequestHandler):
         path, journal = self.path.partition("?")[0], self.server.journal
         if not _OUR_HOSTS.fullmatch(self.headers.get("Host", "")):
             self.send_error(HTTPStatus.FORBIDDEN, explain=f"Open {self.server.url} instead")
+        elif not self.server.doorkeeper.admits(self.client_address):
+            self.send_error(
+                HTTPStatus.FORBIDDEN, explain="Only the program's own user may see this"
+            )
         elif path == "/":
             self._send("text/html; charset=utf-8", page.render(logs.live(journal)))
         elif path == "/data":

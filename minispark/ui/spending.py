@@ -33,7 +33,7 @@ def spending(run: Run) -> Spending:
     seconds = defaultdict[str, float](float)
     running, jobs, in_jobs, between, before = Counter[str](), 0, 0.0, 0.0, run.span[0]
     for time, change, name in sorted(changes):
-        passed, before = max(time - before, 0.0), time
+        passed, before = max(time - before, 0.0), max(time, before)
         if running:
             for each, tasks in running.items():
                 seconds[each] += passed * tasks / running.total()

@@ -8,7 +8,7 @@ from typing import Any
 from .advice import advise
 from .run import JobRun, Run, StageRun
 from .spending import account, spending
-from .wording import counted, title
+from .wording import counted, headline, title
 
 Data = dict[str, Any]
 
@@ -66,16 +66,16 @@ def _state(run: Run) -> str:
     outcomes = set(map(run.outcome_of, run.jobs.values()))
     if run.is_live:
         return "running" if "running" in outcomes else "idle"
-    return "failed" if "failed" in outcomes else "succeeded" if run.has_stopped else "unfinished"
+    return "failed" if "failed" in outcomes else run.stop.outcome if run.stop else "unfinished"
 
 
 def _notices(run: Run) -> list[str]:
     notices = []
-    if not (run.is_live or run.has_stopped):
+    if not (run.is_live or run.stop):
         notices.append("The log ends before the run did: it is still going, or it was cut short.")
     if run.damaged_lines:
         notices.append(f"{counted(run.damaged_lines, 'line')} of the log could not be read.")
-    if run.has_forgotten:
+    if run.forgotten_until:
         notices.append("The earliest tasks or jobs are no longer shown. An event log keeps all.")
     return notices
 
@@ -147,20 +147,21 @@ def _reuse(part: JobRun | StageRun) -> Data | None:
 
 
 def _failures(run: Run) -> list[Data]:
-    """The jobs that failed, and then the attempts, with those that are alike as one."""
+    """The program, its jobs with the latest first, and attempts with those alike as one."""
     failures: list[Data] = []
+    if run.own_error:
+        failures.append({"what": "The program failed", "text": run.own_error, "ended": True})
     told = set()
-    for id, job in run.jobs.items():
+    for id, job in reversed(run.jobs.items()):
         if job.end and job.end.outcome in _FAILED:
             verb = "failed" if job.end.outcome == "failed" else "was cancelled"
             what = f"Job {id}, {job.start.action} at {job.start.site}, {verb}"
             failures.append({"what": what, "text": job.end.error, "ended": True})
-            told.add((id, job.end.error.partition("\n")[0]))
+            told.add((id, headline(job.end.error)))
     alike: dict[tuple[int, int, str], list[str]] = {}
     for task in run.tasks:
-        headline = task.error.partition("\n")[0]
-        if task.outcome == "failed" and (task.job, headline) not in told:
-            alike.setdefault((task.job, task.stage, headline), []).append(task.error)
+        if task.outcome == "failed" and (task.job, first := headline(task.error)) not in told:
+            alike.setdefault((task.job, task.stage, first), []).append(task.error)
     for (id, stage, _), errors in alike.items():
         what = f"{counted(len(errors), 'attempt')} failed in stage {stage} of job {id}"
         failures.append({"what": what, "text": errors[0], "ended": False})

@@ -34,5 +34,9 @@ def title(stage: Stage) -> str:
     return f"the {stage.ends_in} stage at {stage.site}"
 
 
+def headline(error: str) -> str:
+    return error.partition("\n")[0][:200]
+
+
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]

@@ -71,7 +71,7 @@ def test_a_shuffle_heavy_job(runs, visit):
     assert re.search(r"1 job took .* went to the \w+ stage at pages.py", tab.inner_text("#summary"))
     assert "sizes = pairs.groupByKey(3).map(stamp)" in tab.inner_text(".graph")
     tab.wait_for_selector(".edges path[d^=M]")
-    assert cells(tab, "Rows written") == ["120,000", "\N{EN DASH}"]
+    assert cells(tab, "Rows out") == ["120,000", "\N{EN DASH}"]
     assert cells(tab, "Shuffle")[0].endswith("MiB")
     assert any(spill.endswith("iB") for spill in cells(tab, "Spill"))
     assert float(cells(tab, "Skew")[1][:-1]) > 1

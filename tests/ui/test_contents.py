@@ -4,12 +4,14 @@ import os
 import random
 import re
 import signal
+import threading
 from operator import add
 
 import pytest
 from pages import MARKUP, Log, shown, start, written
 
 import minispark
+from minispark.settings import COMPILE_FROM_KEY
 
 
 def hints(data):
@@ -106,6 +108,45 @@ def test_every_kind_of_ending_is_told(tmp_path):
     assert len({host for host, _ in data["executors"]}) == data["mostExecutors"] == 2
 
 
+def test_an_action_that_cannot_be_planned_is_a_failed_job_told_once(tmp_path):
+    def complain(row):
+        raise ValueError("long " * 100_000)
+
+    lock = threading.Lock()
+    with pytest.raises(minispark.InputError), start("local[1]", event_log=tmp_path / "log") as sc:
+        with pytest.raises(minispark.JobFailed):
+            sc.range(1).foreach(complain)
+        with pytest.raises(minispark.ClosureError):
+            sc.range(1).map(lambda n: lock).collect()
+        sc.textFile(tmp_path / "missing").count()
+    data = shown(tmp_path / "log")
+    assert [(job["action"], len(job["stages"])) for job in data["jobs"]] == [
+        ("foreach", 1), ("collect", 0), ("count", 0),
+    ]  # fmt: skip
+    missing, unpicklable, long = (failure["text"] for failure in data["failures"])
+    assert "missing" in missing and "'lock'" in unpicklable and len(long) < 21_000
+    assert missing.startswith("InputError: ") and "Traceback" not in missing
+    assert data["hints"][0][0].startswith("count at test_contents.py")
+
+
+def test_lanes_are_those_that_rows_really_took(tmp_path):
+    with start("local[1]", conf={COMPILE_FROM_KEY: 0}, event_log=tmp_path / "log") as sc:
+        sc.range(1000).map(lambda n: n + 1).map(lambda n: os.getpid()).count()
+        sc.range(1000).map(abs).reduce(add)
+        sc.parallelize([1, 2, 3]).map(abs).count()
+        sc.parallelize([]).map(abs).count()
+        sc.range(1000).mapBatches(lambda batch: batch * 2).count()
+    data = shown(tmp_path / "log")
+    twins, reduced, few, none, batches = (stage["lanes"] for stage in data["outlines"].values())
+    assert [lane for _, lane, _ in twins] == ["compiled", "python"]
+    assert twins[1][0] == f"{twins[0][0]} (2)"
+    assert reduced == [["map abs", "compiled", ""], ["fold with add", "compiled", ""]]
+    assert few == [["map abs", "python", "its rows come too few at a time"]]
+    assert none == []
+    assert batches[0][0].startswith("mapBatches <lambda>")
+    assert "gpu_service_us" in data["jobs"][-1]["stages"][0]["metrics"]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_the_time_spent_adds_up_to_the_run(seed, tmp_path):
     dice = random.Random(seed)
@@ -148,6 +189,17 @@ def test_advice_on_a_stage(times, metrics, expected, tmp_path):
 def test_loading_libraries_is_not_taken_for_skew(tmp_path):
     log = Log().job(([1, 1, *[0.1] * 10], {"rows_compiled": 1000}))
     assert shown(log.write(tmp_path))["hints"] == []
+    log.job(([1.5, 1, *[0.1] * 10], {"rows_compiled": 1000}))  # The user's own, in a later job.
+    assert shown(log.write(tmp_path))["hints"] == []
+
+
+def test_the_last_stage_has_the_rows_that_it_delivers(tmp_path):
+    with start("local[1]", event_log=tmp_path / "log") as sc:
+        rows = sc.range(100, numSlices=2).filter(lambda n: n % 4)
+        rows.count(), rows.collect(), rows.take(5)
+        rows.saveAsTextFile(tmp_path / "text"), sc.range(7).saveAsPickleFile(tmp_path / "pickles")
+    stages = [job["stages"][0] for job in shown(tmp_path / "log")["jobs"]]
+    assert [stage["metrics"]["rows_written"] for stage in stages] == [75, 75, 5, 75, 7]
 
 
 def test_advice_on_the_python_lane_names_the_function_at_fault(tmp_path):

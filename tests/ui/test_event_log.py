@@ -90,6 +90,22 @@ def test_a_killed_driver_leaves_its_jobs_in_the_log(tmp_path):
     assert data["state"] == "unfinished"
 
 
+@pytest.mark.parametrize(
+    ("program", "error"),
+    [
+        ("sc.textFile('/no/such/file').groupByKey()", "/no/such/file"),
+        ("with sc: 1 / 0", "ZeroDivisionError"),
+        ("try: 1 / 0\nexcept Exception as error: sys.last_value = error\nsc.stop()", None),
+    ],
+)
+def test_an_error_that_ends_the_program_is_on_the_page(program, error, tmp_path):
+    source = "import sys, minispark; sc = minispark.Context('local[1]')\n"
+    run(source + program, tmp_path / "log")
+    data = shown(tmp_path / "log")
+    assert data["state"] == ("failed" if error else "succeeded")
+    assert [error in failure["text"] for failure in data["failures"]] == [True] * bool(error)
+
+
 def test_a_log_that_fills_its_disk_costs_no_job_and_a_small_job_loads_nothing_more(tmp_path):
     source = """
         import resource, sys, minispark
@@ -141,11 +157,14 @@ def test_memory_holds_only_the_latest_tasks_and_the_log_all(tmp_path, monkeypatc
             record.flush()
             sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    record.close()
+    record.close({})
     assert sizes[-1] - sizes[8] < 20_000
     live = logs.live(record)
-    assert live.has_forgotten and len(live.jobs) == 1 and 1000 < len(live.tasks) < 1300
+    assert live.forgotten_until and len(live.jobs) == 1 and 1000 < len(live.tasks) < 1300
     assert live.tasks[-1].partition == 7999
+    data = json.loads(page.data(live))
+    assert "no longer shown" in data["notices"][0]
+    assert "100% went to the last stage" in data["account"]  # And none to waiting.
     assert len(logs.read(logs.find(str(tmp_path))[0]).tasks) == 8000
 
 

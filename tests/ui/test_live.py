@@ -2,6 +2,8 @@
 
 import http.client
 import json
+import os
+import re
 import socket
 import threading
 import time
@@ -40,11 +42,11 @@ def test_it_starts_when_asked_for_shows_earlier_jobs_and_stops_with_the_context(
         assert servers() == before
         url = sc.uiWebUrl
         assert url == sc.uiWebUrl and urlsplit(url).hostname == "127.0.0.1"
-        assert sc._server.socket.getsockname()[0] == "127.0.0.1"
+        server = sc._chronicle._server
+        assert server.socket.getsockname()[0] == "127.0.0.1"
         data = data_in(get(url).text)
         assert (data["name"], data["state"]) == ("Late", "idle")
         assert [job["source"] for job in data["jobs"]] == ["assert sc.range(10).count() == 10"]
-        server = sc._server
     assert (sc.uiWebUrl, servers(), server.socket.fileno()) == (None, before, -1)
 
 
@@ -84,6 +86,15 @@ def test_only_its_own_names_and_paths_are_answered(live):
         refusal = get(live.uiWebUrl, "/data", Host=host)
         assert refusal.status == 403 and "Live" not in refusal.text
     assert get(live.uiWebUrl, "/page.js").status == 404
+
+
+def test_only_its_own_user_is_answered(live, monkeypatch):
+    url = live.uiWebUrl
+    assert re.fullmatch(r"http://127\.0\.0\.1:\d+", url) and get(url).status == 200
+    monkeypatch.setattr(live._chronicle._server.doorkeeper, "_users", {os.geteuid() + 1})
+    for path in ("/", "/data"):
+        refusal = get(url, path)
+        assert refusal.status == 403 and "Live" not in refusal.text
 
 
 def test_a_silent_visitor_holds_up_nobody(live):

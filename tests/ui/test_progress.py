@@ -69,12 +69,14 @@ def seen():
     off = [("spark.ui.showConsoleProgress", "false")]
     # Where its clock stands still, no job is long, however busy the machine is.
     timeless = "import time; time.monotonic_ns = lambda: 0\n"
+    odd = "import os; os.environ['TQDM_ASCII'] = '1'\n"  # tqdm then divides by zero.
     with ThreadPoolExecutor(8) as pool:
         return {
             "long": pool.submit(in_terminal, program()),
             "printing": pool.submit(in_terminal, program(0.4, effect="print('hello')"), (0, 0)),
             "hung up": pool.submit(in_terminal, program(), hangs_up=True),
             "short": pool.submit(in_terminal, timeless + program(0.1)),
+            "odd": pool.submit(in_terminal, odd + program(0.3, effect="print('hello')")),
             "off": pool.submit(in_terminal, program(0.3, off)),
             "pipe": pool.submit(in_pipe, program(0.3)),
         }
@@ -101,6 +103,11 @@ def test_what_tasks_print_is_not_mixed_with_a_bar_even_on_a_terminal_of_no_size(
 def test_a_terminal_that_goes_away_costs_no_job(seen):
     printed, terminal = seen["hung up"].result()
     assert printed == "6\n" and terminal
+
+
+def test_nor_does_a_bar_that_cannot_be_drawn(seen):
+    printed, terminal = seen["odd"].result()
+    assert printed == "6\n" and screen(terminal) == ["hello"] * 6
 
 
 @pytest.mark.parametrize("case", ["short", "off", "pipe"])
