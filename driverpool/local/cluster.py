@@ -204,6 +204,9 @@ class LocalCluster:
                 _USERS_HOME: home,
                 "PYTHONUSERBASE": site.getuserbase(),
                 "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+                # Ray's own limits are too short for a busy machine.
+                "RAY_DASHBOARD_STARTUP_TIMEOUT_S": str(_START_SECONDS),
+                "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": str(_START_SECONDS),
             }
         return variables
 

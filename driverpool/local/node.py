@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import signal
+import socket
 import sys
 import time
 from contextlib import suppress
@@ -30,6 +31,9 @@ _HEALTH_CHECKS = {
     "health_check_timeout_ms": 5000,
     "health_check_failure_threshold": 4,
 }
+_PORTS_FOR_JOBS = ("dashboard_agent_listen_port", "runtime_env_agent_port")
+_AGENT_PORTS = (*_PORTS_FOR_JOBS, "metrics_agent_port", "metrics_export_port")
+_SLOW_START = {"agent_register_timeout_ms": 180_000, "worker_register_timeout_seconds": 180}
 
 
 def main(path: Path) -> None:
@@ -38,11 +42,13 @@ def main(path: Path) -> None:
     sys.stdin.read()  # It closes once our record is written.
     node = stored.load(path, Node)
     try:
-        ray_node = _start(node)
+        # A raylet whose agents are to pick their own ports dies if that takes them 15 s.
+        reserved = {name: _reserve_port() for name in _AGENT_PORTS}
+        ports = {name: holder.getsockname()[1] for name, holder in reserved.items()}
+        ray_node = _start(node, ports)
         ready = msgspec.structs.replace(
             node, address=ray_node.gcs_address, dashboard=ray_node.webui_url or ""
         )
-        stored.save(path, ready)
         vital = [
             Identity.of(started.process.pid)
             for kind in ("raylet", "gcs_server")
@@ -52,6 +58,8 @@ def main(path: Path) -> None:
             vital.append(node.owner)
         # Without its record, nobody could find this node to stop it.
         while path.exists() and all(identity.find() for identity in vital):
+            if node != ready and all(_is_served(ports[name]) for name in _PORTS_FOR_JOBS):
+                stored.save(path, node := ready)
             _reap()
             time.sleep(0.25)
     finally:
@@ -65,7 +73,20 @@ def _reap() -> None:
             pass
 
 
-def _start(node: Node) -> Any:
+def _reserve_port() -> socket.socket:
+    """While it is open, the system gives its port only to a server that names it."""
+    holder = socket.socket()
+    holder.bind((_LOOPBACK, 0))
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    return holder
+
+
+def _is_served(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_LOOPBACK, port)) == 0
+
+
+def _start(node: Node, ports: dict[str, int]) -> Any:
     # `ray start` refuses to join a head on loopback, and `cluster_utils` records the address
     # where the user's other Ray programs would find it. This is what both are built on.
     from ray._private.node import Node as RayNode
@@ -79,7 +100,7 @@ def _start(node: Node) -> Any:
             "dashboard_host": _LOOPBACK,
             "dashboard_port": 0,
             "autoscaling_config": node.autoscaling_config,
-            "_system_config": {**_HEALTH_CHECKS, "enable_autoscaler_v2": True},
+            "_system_config": {**_HEALTH_CHECKS, **_SLOW_START, "enable_autoscaler_v2": True},
         }
     else:
         role = {"gcs_address": node.address, "include_log_monitor": False}
@@ -97,12 +118,12 @@ def _start(node: Node) -> Any:
         plasma_store_socket_name=os.path.join(node.temp_dir, f"{node.name}.plasma"),
         min_worker_port=0,
         max_worker_port=0,
-        dashboard_agent_listen_port=0,
         env_vars={
             "RAY_OVERRIDE_NODE_ID_FOR_TESTING": node.id,
             "RAY_CLOUD_INSTANCE_ID": "" if node.kind == "worker" else node.name,
             "RAY_NODE_TYPE_NAME": node.kind,
         },
+        **ports,
         **role,
     )
     started = RayNode(parameters, head=is_head, shutdown_at_exit=False, spawn_reaper=True)
