@@ -126,7 +126,7 @@ class HostLost:
 
 @dataclass(frozen=True)
 class Resized:
-    """The cluster can now give at most this many executors."""
+    """The cluster can give at most this many executors, so wider barrier stages must fail."""
 
     slots: int
 

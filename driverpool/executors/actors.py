@@ -53,13 +53,15 @@ class _Actor:
             "node": ray.get_runtime_context().get_node_id(),
             "interface": ray.util.get_node_ip_address(),
         }
+        # Without it, a task that calls Ray would start a cluster of its own.
+        cluster = {"RAY_ADDRESS": ray.get_runtime_context().gcs_address}
         boot = _BOOT.format(package=__package__, server=self.server)
         with door.dial(invitation.driver, invitation.secret, hello) as control:
             server = subprocess.Popen(
                 server_command(boot, control.fileno(), invitation.optimize),
                 stdin=subprocess.PIPE,
                 pass_fds=[control.fileno()],
-                env={**os.environ, **invitation.env},
+                env={**os.environ, **cluster, **invitation.env},
                 start_new_session=True,
             )
         server.wait()

@@ -39,7 +39,7 @@ class Fleet:
         self.slots: dict[int, Slot] = {}
         self.hosts: dict[int, Host] = {}
         self.mishaps: list[str] = []
-        """Why actors have failed to start, since one last did. Those asked for together count once."""
+        """Why actors have failed to start since one did. Those asked for together count once."""
         self._briefing = briefing
         self._invitation = invitation
         self._post = post
@@ -53,6 +53,10 @@ class Fleet:
     @property
     def pending(self) -> list[Slot]:
         return [slot for slot in self.slots.values() if slot.node is None]
+
+    @property
+    def running(self) -> int:
+        return sum(slot.has_started for slot in self.slots.values())
 
     def request(self, shape: Room, barred: frozenset[str]) -> None:
         """Ask for an executor: on a node that holds our blocks and has none, if there is room."""
@@ -80,12 +84,12 @@ class Fleet:
             self._emit(ports.ExecutorRecalled(slot.executor, is_urgent))
 
     def release(self, executor: int) -> None:
-        for slot in self._running(executor):
+        for slot in self._holding(executor):
             slot.executor = None
             self.drop(slot)
 
     def kill(self, executor: int) -> None:
-        for slot in self._running(executor):
+        for slot in self._holding(executor):
             slot.send({"kind": "kill", "executor": slot.number})
 
     def discard(self, files: Sequence[tuple[int, str]]) -> None:
@@ -100,7 +104,7 @@ class Fleet:
         if member is None:
             connection.close()
         elif isinstance(member, Slot) and hello["kind"] == "link":
-            self._link(member, hello["executor"], connection)
+            self._link(member, hello, connection)
         else:
             member.attach(connection, lambda said: self._post(partial(self._hear, member, said)))
             if isinstance(member, Slot):
@@ -150,7 +154,7 @@ class Fleet:
     def _members(self) -> list[Member]:
         return [*self.slots.values(), *self.hosts.values()]
 
-    def _running(self, executor: int) -> list[Slot]:
+    def _holding(self, executor: int) -> list[Slot]:
         return [slot for slot in self.slots.values() if slot.executor == executor]
 
     def _house(self, slot: Slot, node: str) -> None:
@@ -171,15 +175,15 @@ class Fleet:
         where = {"actor": slot.id, "host": host.id, "root": host.root}
         slot.send(self._briefing.for_executor(self._invitation.driver) | where)
 
-    def _link(self, slot: Slot, number: int, connection: socket.socket) -> None:
+    def _link(self, slot: Slot, hello: Message, connection: socket.socket) -> None:
         assert slot.host is not None
+        self._end_executor(slot, hello["last_ended"])
         if slot.recalled_at is not None:
             connection.close()
             self.drop(slot)
             return
         door.welcome(connection)
-        self._end_executor(slot, "ended")
-        slot.executor, slot.number = next(self._executor_ids), number
+        slot.executor, slot.number = next(self._executor_ids), hello["executor"]
         self.mishaps.clear()
         self._emit(ports.ExecutorStarted(slot.executor, slot.host.id, connection))
 
@@ -197,11 +201,11 @@ class Fleet:
             self._lose(member, message["cause"])
         elif isinstance(member, Host):
             self._hear_host(member, message)
-        elif isinstance(member, Slot) and message["executor"] == member.number:
-            self._end_executor(member, message["cause"])
 
     def _hear_host(self, host: Host, message: Message) -> None:
         slots = [slot for slot in self.slots.values() if slot.host is host]
+        if host.id not in self.hosts:
+            return
         if message["kind"] == "serving":
             self._emit(ports.HostServing(host.id, message["address"]))
         elif message["kind"] == "ready":

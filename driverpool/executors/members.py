@@ -64,10 +64,10 @@ class Member:
             ray.kill(self.actor)
 
     def failure(self) -> str | None:
-        """Why `ended` is ready. None if the node is out of reach, which Ray will see to."""
+        """Why `ended` is ready. None if the node is gone or out of reach, or there is none."""
         try:
             ray.get(self.ended)
-        except ray.exceptions.ActorUnavailableError:
+        except (ray.exceptions.ActorUnavailableError, ray.exceptions.ActorUnschedulableError):
             return None
         except Exception as error:
             lines = str(getattr(error, "cause", None) or error).strip().splitlines()

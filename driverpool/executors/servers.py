@@ -13,6 +13,8 @@ from ...cluster.mirror import Mirror
 from ...messages import Message
 from . import door
 
+_FAREWELL_SECONDS = 10.0
+
 
 class HostServer(ForkServer):
     """Owns one node's folder and block server."""
@@ -24,6 +26,16 @@ class HostServer(ForkServer):
         probe = config["probe"]
         sees_store = probe is None or os.path.exists(probe)
         self._channel.send({"kind": "ready", "root": root, "sees_store": sees_store})
+
+    def serve(self) -> None:
+        super().serve()
+        # Its actor has died. The files stay until the driver has dropped this node's executors,
+        # or they would use up the attempts of tasks by failing to write.
+        self._channel.send({"kind": "lost", "cause": "its Ray actor died"})
+        self._control.settimeout(_FAREWELL_SECONDS)
+        with contextlib.suppress(OSError):
+            while self._control.recv(1 << 16):
+                pass
 
     def obey(self, message: Message) -> None:
         if message["kind"] == "count":
@@ -38,6 +50,8 @@ class HostServer(ForkServer):
 class ExecutorServer(ForkServer):
     """Keeps one executor running, in the folder of its node's host server."""
 
+    _last_ended = ""
+
     def start(self) -> None:
         self._start_executor(self._config["host"])
 
@@ -45,7 +59,12 @@ class ExecutorServer(ForkServer):
         return scratch.host_folder(self._config["root"], 0)
 
     def link(self, executor: int, host: int) -> socket.socket:
-        return self._dial({"kind": "link", "actor": self._config["actor"], "executor": executor})
+        who = {"actor": self._config["actor"], "executor": executor}
+        return self._dial({"kind": "link", "last_ended": self._last_ended} | who)
+
+    def report_end(self, executor: int, cause: str) -> None:
+        """It goes with the next link, which could overtake a message on another connection."""
+        self._last_ended = cause
 
     def site(self) -> Mirror:
         folder = os.path.join(self._config["root"], "driver")

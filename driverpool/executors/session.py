@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import os
+import re
 import signal
 import socket
 import sys
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 from ...errors import SettingError
 from ..errors import ClusterError, require_ray
@@ -19,6 +22,7 @@ _ANSWER_SECONDS = 20.0
 # The head speaks gRPC, so it answers HTTP/2's greeting with a frame of this type.
 _HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _HTTP2_SETTINGS = b"\x04"
+_LOG_TAIL = re.compile(r" (Last \d+ lines of|This can happen when) .*")
 _WAY_OUT = (
     "Set RAY_ADDRESS to its head's HOST:PORT, or start a cluster on this machine with "
     "`minispark cluster create NAME` and run the script with `minispark submit --cluster NAME`"
@@ -40,11 +44,14 @@ def connect() -> None:
         if "ray" in sys.modules and _is_connected():
             return
         address = os.environ.get("RAY_ADDRESS", "").strip()
+        if address == "auto":
+            address = _found_by_ray()
         _check(address)
         join_if_recorded(address)
         with _keeping_the_scripts_handlers():
             import ray
 
+            _keep_ray_off_stdout()
             try:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
             except Exception as error:
@@ -84,6 +91,33 @@ def _keeping_the_scripts_handlers() -> Iterator[None]:
             signal.signal(signal.SIGTERM, on_termination)
 
 
+def _keep_ray_off_stdout() -> None:
+    """Ray prints its news, such as a lost node's log, into the program's output, with no switch."""
+    from ray._private import worker
+
+    if not hasattr(rays_own := worker.print_to_stdstream, "__wrapped__"):
+
+        @functools.wraps(rays_own)
+        def print_news(news: dict[str, Any], *arguments: object, **options: object) -> None:
+            if _is_ours and news.get("pid") == "raylet":
+                headlines = [text.partition("\n")[0] for text in news["lines"]]
+                news = news | {"lines": [_LOG_TAIL.sub("", h) for h in headlines], "is_err": True}
+            rays_own(news, *arguments, **options)
+
+        worker.print_to_stdstream = print_news
+
+
+def _found_by_ray() -> str:
+    """The cluster that was last started on this machine. It may have died since."""
+    with _keeping_the_scripts_handlers():
+        from ray._private.services import canonicalize_bootstrap_address
+
+    try:
+        return str(canonicalize_bootstrap_address("auto"))
+    except ConnectionError:
+        return ""
+
+
 def _is_connected() -> bool:
     import ray
     from ray.util.client import ray as client
@@ -106,8 +140,6 @@ def _check(address: str) -> None:
         raise SettingError(f"master 'ray' needs a running Ray cluster. {_WAY_OUT}")
     if address.startswith("ray://"):
         raise _through_client()
-    if address == "auto":
-        return
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 1 << 16) or "/" in host:
         raise SettingError(f"RAY_ADDRESS={address!r} does not name a Ray cluster. {_WAY_OUT}")

@@ -23,6 +23,11 @@ class Room(NamedTuple):
     memory: float
     gpus: float
 
+    @classmethod
+    def of(cls, resources: Mapping[str, float]) -> Room:
+        """From Ray's names."""
+        return cls(*(resources.get(name, 0) for name in ("CPU", "memory", "GPU")))
+
     def holds(self, shape: Room) -> int:
         ratios = (has / takes for has, takes in zip(self, shape, strict=True) if takes)
         return max(0, int(min(ratios) + _ROUNDING))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
 from collections.abc import Callable
 
 from ... import ports
 from ...settings import Allocation
-from . import nodes
+from . import autoscaler, nodes
+from .autoscaler import Outlook
 from .board import Board
 from .briefing import say
 from .fleet import Fleet
@@ -17,6 +19,7 @@ from .shares import Room
 
 _CENSUS_SECONDS = 1.0
 _STARTS_TRIED = 3
+_RETRY_SECONDS = 10.0
 _QUIET_WAIT_SECONDS = 15.0
 # A lost node may be on its way back.
 _NO_NODE_SECONDS = 60.0
@@ -33,21 +36,20 @@ class Steering:
         application, now = os.urandom(8).hex(), time.monotonic()
         self._fleet = fleet
         self._shape = shape
-        self._most = allocation.most
+        self._most = allocation.most or sys.maxsize
         self._emit = emit
         self._scaler = Scaler(application, shape, allocation, now)
         self._board = Board(application)
         self._load = ports.Load(0, 1, {})
-        self._slots: int | None = None
-        self._has_posted = self._has_explained = False
-        self._served_at = self._fitted_at = now
+        self._has_posted = self._has_explained = self._has_warned = False
+        self._served_at = self._hoped_at = self._asked_at = now
         self._census, self._counted_at = nodes.census(), now
-        self._resize(self._census)
+        emit(ports.Resized(self._most))
 
     def note(self, load: ports.Load) -> None:
         now = time.monotonic()
         if not self._load.tasks:
-            self._served_at = self._fitted_at = now
+            self._served_at = self._hoped_at = now
         self._load = load
         self._scaler.note(load, now)
 
@@ -58,7 +60,6 @@ class Steering:
         if now - self._counted_at >= _CENSUS_SECONDS:
             self._census, self._counted_at = nodes.census(), now
         census = self._census
-        self._resize(census)
         if not fleet.slots and not self._scaler.wanted(now):
             self.stop()
             return
@@ -72,6 +73,7 @@ class Steering:
         others, pending = self._board.others(now), len(fleet.pending)
         decision = self._scaler.decide(held, pending, others, census.workers, nodes.unused(), now)
         self._carry_out(decision, census, now)
+        self._watch_room(census, now)
         self._watch_wait(census, len(others), now)
 
     def stop(self) -> None:
@@ -82,12 +84,6 @@ class Steering:
     def _busy_since(self, executor: int | None) -> float | None:
         return None if executor is None else self._load.busy.get(executor)
 
-    def _resize(self, census: nodes.Census) -> None:
-        fit = census.fit_ever(self._shape)
-        if (slots := min(fit, self._most or fit)) != self._slots:
-            self._slots = slots
-            self._emit(ports.Resized(slots))
-
     def _carry_out(self, decision: Decision, census: nodes.Census, now: float) -> None:
         fleet = self._fleet
         if decision.requests < 0:  # First, or they would take the places that are given back.
@@ -95,36 +91,57 @@ class Steering:
                 fleet.drop(slot)
         for actor in (*decision.recall, *decision.evict):
             fleet.recall(fleet.slots[actor], now, is_urgent=actor in decision.evict)
-        # After a failed start, one actor at a time tries again, and only if there is work for it.
         if fleet.mishaps:
-            is_trying = any(not slot.has_started for slot in fleet.slots.values())
-            decision.requests = min(decision.requests, bool(self._load.tasks and not is_trying))
+            decision.requests = min(decision.requests, self._may_try_again(now))
         for _ in range(decision.requests):
+            self._asked_at = now
             fleet.request(self._shape, census.barred)
 
-    def _watch_wait(self, census: nodes.Census, others: int, now: float) -> None:
+    def _may_try_again(self, now: float) -> bool:
+        """After a failed start, one actor at a time does, and only if there is work for it."""
         fleet = self._fleet
-        running = sum(slot.has_started for slot in fleet.slots.values())
-        if census.fit_ever(self._shape):
-            self._fitted_at = now
-        if not self._load.tasks or running >= self._load.gang:
+        if not self._load.tasks or fleet.running < len(fleet.slots):
+            return False
+        if len(fleet.mishaps) < _STARTS_TRIED:
+            return True
+        if fleet.running >= self._load.gang and not self._has_warned:
+            self._has_warned = True
+            say(_cannot_start("some executors", fleet.mishaps[-1]))
+        return now - self._asked_at > _RETRY_SECONDS
+
+    def _watch_room(self, census: nodes.Census, now: float) -> None:
+        """Fail the jobs that the nodes are too small for, once it is plain that no more come."""
+        fit = census.fit(self._shape)
+        is_short = self._load.tasks and fit < self._load.gang
+        if not is_short or (outlook := autoscaler.outlook(self._shape)) is Outlook.GROWING:
+            self._hoped_at = now
+        elif not fit:
+            if now - self._hoped_at > _NO_NODE_SECONDS:
+                self._emit(ports.NoExecutors(census.refusal(self._shape)))
+        elif outlook is Outlook.REFUSED or now - self._hoped_at > autoscaler.ANSWER_SECONDS:
+            # The scheduler refuses the barrier stages that are wider. Later ones get to ask again.
+            self._emit(ports.Resized(fit))
+            self._emit(ports.Resized(self._most))
+
+    def _watch_wait(self, census: nodes.Census, others: int, now: float) -> None:
+        fleet, missing = self._fleet, self._load.gang - self._fleet.running
+        is_starting = any(slot.node and not slot.has_started for slot in fleet.slots.values())
+        if not self._load.tasks or missing <= 0:
             self._served_at, self._has_explained = now, False
-        elif len(fleet.mishaps) >= _STARTS_TRIED and not any(s.node for s in fleet.slots.values()):
-            self._emit(ports.NoExecutors(_cannot_start(fleet.mishaps[-1])))
+        elif len(fleet.mishaps) >= _STARTS_TRIED and not is_starting:
+            self._emit(ports.NoExecutors(_cannot_start("executors", fleet.mishaps[-1])))
             del fleet.mishaps[1:]
-        elif now - self._fitted_at > _NO_NODE_SECONDS:
-            self._emit(ports.NoExecutors(census.refusal(self._shape)))
         elif now - self._served_at > _QUIET_WAIT_SECONDS and not self._has_explained:
             self._has_explained = True
             say(
-                f"waiting for Ray to place {self._load.gang - running} executor(s) of "
-                f"{self._shape}. Its nodes have room for {census.fit_now(self._shape)} in all, "
+                f"waiting for Ray to place {missing} executor(s) of {self._shape}. "
+                f"Its nodes have room for {census.fit(self._shape)} in all, "
                 f"and {others} other minispark application(s) are running; see `ray status`"
             )
 
 
-def _cannot_start(cause: str) -> str:
+def _cannot_start(which: str, cause: str) -> str:
     return (
-        f"executors cannot start on the Ray cluster: {cause}\n  every node needs the driver's "
+        f"{which} cannot start on the Ray cluster: {cause}\n  every node needs the driver's "
         "version of minispark, a local_dir that it can write, and a route to the driver"
     )

@@ -58,7 +58,7 @@ class ForkServer:
             self._watch_signals()
             gc.freeze()
             self.start()
-            self._serve()
+            self.serve()
         except (EOFError, ConnectionError):
             pass  # The driver has gone.
         except Exception as error:
@@ -96,6 +96,9 @@ class ForkServer:
             socket.send_fds(self._control, [message], [drivers_end.fileno()])
         return executors_end
 
+    def report_end(self, executor: int, cause: str) -> None:
+        self._channel.send({"kind": "ended", "executor": executor, "cause": cause})
+
     def site(self) -> Site | None:
         """Called in each new executor."""
         return None
@@ -106,7 +109,7 @@ class ForkServer:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 
-    def _serve(self) -> None:
+    def serve(self) -> None:
         # A child that the driver forked may keep the control socket open after the driver's death.
         poller = select.poll()
         poller.register(self._control, select.POLLIN)
@@ -158,8 +161,7 @@ class ForkServer:
         if child.executor is None:
             self._start_block_server(child.host)
         else:
-            cause = child.cause or _describe(status)
-            self._channel.send({"kind": "ended", "executor": child.executor, "cause": cause})
+            self.report_end(child.executor, child.cause or _describe(status))
             self._start_executor(child.host)
 
     def _start_executor(self, host: int) -> None:

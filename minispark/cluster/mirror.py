@@ -43,10 +43,12 @@ class Mirror:
         key = stage["path"], stage["cwd"], stage["added_files"]
         if key != self._prepared[0]:
             added = stage["files"]
+            os.makedirs(self._folder + added, exist_ok=True)
             self._copy(self._ask("tree", added))
             path = [self._root(entry, stage["cwd"], added) for entry in stage["path"]]
             path += [entry for entry in self._own_path if entry not in path]
-            self._prepared = key, {"path": path, "files": self._folder + added}
+            cwd = stage["cwd"] if self._can_work_in(stage["cwd"], added) else self._folder + added
+            self._prepared = key, {"path": path, "files": self._folder + added, "cwd": cwd}
         return self._prepared[1]
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
@@ -85,6 +87,11 @@ class Mirror:
         """A task's own child must keep off its parent's connection."""
         self._lock = threading.RLock()
         self._channel: Channel | None = None
+
+    def _can_work_in(self, cwd: str, added: str) -> bool:
+        """If not, tasks work among the added files, so that those open by name as on Spark."""
+        names = self._ask("also_in", added, folder=cwd)
+        return os.path.isdir(cwd) and all(os.path.exists(os.path.join(cwd, n)) for n in names)
 
     def _at_driver(self, path: str) -> str:
         return path[len(self._folder) :] if path.startswith(self._folder + os.sep) else path

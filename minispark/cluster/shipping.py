@@ -53,6 +53,9 @@ def _answer(request: Message) -> Any:
             return list(_module(path, request["name"]))
         case "tree":
             return list(_tree(path, is_code=False))
+        case "also_in":
+            names = os.listdir(path) if os.path.isdir(path) else []
+            return [n for n in names if os.path.exists(os.path.join(request["folder"], n))]
         case _:
             with open(path, "rb") as file:
                 return os.pread(file.fileno(), CHUNK_BYTES, request["offset"])

@@ -24,6 +24,7 @@ class Elasticity:
                 dispatcher.handle(m.Retire(executor))
             case ports.HostLost(host):
                 dispatcher.handle(m.HostDown(host))
+                dispatcher.addresses.pop(host, None)
             case ports.Resized(slots):
                 dispatcher.handle(m.Resize(slots))
             case ports.NoExecutors(cause):

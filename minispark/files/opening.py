@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from ..errors import InputError
 from .compression import HEAD_BYTES, Codec, decompress, detect
+from .paths import is_remote
 from .stores import Handle, InputFile, reason_of, store_of
 
 if TYPE_CHECKING:
@@ -114,7 +115,8 @@ def changed(location: str, how: str) -> InputError:
 
 def _unreadable(location: str, error: OSError) -> InputError:
     if isinstance(error, FileNotFoundError):
-        return changed(location, "has vanished")
+        hint = "" if is_remote(location) else ". On Ray, every node needs them at the same path"
+        return InputError(f"{changed(location, 'has vanished')}{hint}")
     return InputError(f"cannot read {location}: {reason_of(error)}")
 
 

@@ -189,6 +189,14 @@ def shipping(folder):
         assert all(Path(copy).read_bytes() == large for copy in copies)
         (folder / "lib/late.py").write_text("VALUE = 'late'")
         assert on_each(sc, lambda: __import__("late").VALUE) == ["late"] * 2
+        assert on_each(sc, lambda: os.environ["RAY_ADDRESS"]) == [os.environ["RAY_ADDRESS"]] * 2
+
+        os.chdir(folder)
+        assert on_each(sc, os.getcwd) == [str(folder)] * 2
+        (folder / "home").mkdir()
+        os.chdir(folder / "home")
+        Path("side.txt").symlink_to(f"{private(folder)}/side.txt")  # Only the driver has it.
+        assert on_each(sc, Path("side.txt").read_text) == ["side"] * 2
         with pytest.raises(JobFailed, match="No module named 'absent'"):
             sc.range(1).foreach(lambda _: __import__("absent"))
     assert not any(map(os.path.exists, copies))
@@ -297,6 +305,17 @@ def node_loss(folder):
         assert 2 + 12 + 6 < sc.metrics()["tasks_run"] < 2 + 2 * 12 + 6, "only the lost are redone"
         with pytest.raises(JobFailed, match="needs 2 executors at once, and there are 1"):
             on_each(sc, os.getpid)
+
+
+def large(folder):
+    with start(executor_memory="3g") as sc:
+        assert sc.range(10).sum() == 45
+
+
+def unwritable(folder):
+    refused = pytest.raises(JobFailed, match=r"executors cannot start .* cannot hold shuffle files")
+    with start(local_dir=f"{private(folder)}/scratch") as sc, refused:
+        sc.range(10).sum()
 
 
 if __name__ == "__main__":

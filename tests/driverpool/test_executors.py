@@ -16,7 +16,20 @@ ANSWERS = json.loads((CONFORMANCE / "answers.json").read_text())
 
 @pytest.fixture(scope="module")
 def ray_cluster(start_ray):
-    return start_ray(workers=2, worker_gpus=1, pool_size=1)
+    from minispark.driverpool.local import cluster
+
+    def with_our_cloud(*arguments, usual=cluster._autoscaler_config):
+        config = usual(*arguments)
+        config["provider"]["module"] = "ray_cloud.Cloud"
+        return config
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cluster, "_autoscaler_config", with_our_cloud)
+        patch.setenv("PYTHONPATH", os.path.dirname(__file__), prepend=os.pathsep)
+        started = start_ray(workers=0, pool_size=1)
+    for _ in range(2):  # One at a time: on a busy machine, a node that starts slowly gives up.
+        started.add_worker(gpus=1)
+    return started
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +100,10 @@ def test_the_dashboards_address_is_refused(ray_cluster, launch, tmp_path):
     assert "something else does, such as the dashboard" in errors
 
 
+def test_executors_that_cannot_start_fail_the_job_with_the_cause(launch, tmp_path):
+    outcome(launch("unwritable", tmp_path))
+
+
 def test_reuse_with_a_shared_store(launch, tmp_path):
     assert "not shared" not in outcome(launch("reuse", tmp_path))[1]
 
@@ -114,9 +131,19 @@ def test_a_busy_application_makes_way_and_a_killed_one_leaves_nothing(
 
 
 def test_a_worker_killed_during_a_shuffle_costs_only_recomputation(ray_cluster, launch, tmp_path):
-    """It leaves the cluster a worker short, so it comes last."""
+    """It leaves the cluster a worker short, so it comes late."""
     driver = launch("node_loss", tmp_path)
     eventually(lambda: len(marks(tmp_path, "reducing", driver)) == 2)
     ray_cluster.kill_node(ray_cluster.nodes("worker")[0])
     (tmp_path / "killed").touch()
-    outcome(driver)
+    printed, errors = outcome(driver)
+    assert printed == "" and "marked dead" in errors
+
+
+def test_the_autoscaler_adds_a_worker_for_an_executor_that_fits_nowhere(
+    ray_cluster, launch, tmp_path
+):
+    from ray_cloud import offer_large_workers
+
+    offer_large_workers(ray_cluster)
+    outcome(launch("large", tmp_path))

@@ -11,6 +11,8 @@ import minispark
 from minispark import SettingError, SparkConf, settings
 
 DYNAMIC = "spark.dynamicAllocation."
+# Ray would go to any cluster that it finds among this machine's processes.
+NO_OTHER_CLUSTER = "from ray._private import services; services.find_gcs_addresses = set"
 
 
 def refusal(prelude, address):
@@ -30,11 +32,15 @@ def test_without_ray_the_master_says_how_to_install_it():
 
 
 @pytest.mark.full
-def test_without_a_cluster_none_is_started():
+def test_without_a_cluster_none_is_started(tmp_path, monkeypatch):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         assert f"no Ray cluster answers at RAY_ADDRESS={address}" in refusal("", address)
+        (tmp_path / "ray").mkdir()
+        (tmp_path / "ray/ray_current_cluster").write_text(address)
+        monkeypatch.setenv("RAY_TMPDIR", str(tmp_path))
+        assert address in refusal(NO_OTHER_CLUSTER, "auto")
         assert "Ray Client" in refusal("", f"ray://{address}")
         assert "does not name a Ray cluster" in refusal("", f"http://{address}")
     for address in ("", "local"):
