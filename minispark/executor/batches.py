@@ -83,6 +83,8 @@ def _on_host(row: Any, to_host: Callable[[Any], Array]) -> Any:
     """CuPy gives an array of no dimension where NumPy gives a scalar. Both become Python's."""
     if type(row) in (tuple, list):
         return type(row)(_on_host(item, to_host) for item in row)
+    if type(row) is dict:
+        return {key: _on_host(item, to_host) for key, item in row.items()}
     if not isinstance(row, np.ndarray | np.generic) and not hasattr(row, "__dlpack__"):
         return row
     return to_host(row).copy() if row.ndim else to_host(row).item()

@@ -50,6 +50,7 @@ def test_rows_make_the_same_array_in_every_lane(context, make, form):
         (lambda b: (b[:1] > 0, b[:1].astype(np.float32)), [(False, 0.0), (True, 20.0)]),
         (lambda b: b[:2].reshape(1, 2), [np.array([0, 1]), np.array([20, 21])]),
         (lambda b: [("sum", b.sum())], [("sum", 190), ("sum", 590)]),
+        (lambda b: [{"sum": b.sum()}], [{"sum": 190}, {"sum": 590}]),
     ],
 )
 def test_results_become_the_same_rows_in_every_lane(context, function, expected):
