@@ -15,8 +15,10 @@ from typing import Any
 class _Decoder(json.JSONDecoder):
     @cached_property
     def _quickly(self) -> Any:
-        import msgspec
-
+        try:
+            import msgspec
+        except ImportError:  # Libraries parse JSON too, in jobs that need nothing of msgspec.
+            return super().decode
         return msgspec.json.Decoder().decode
 
     def decode(self, s: str, *arguments: Any) -> Any:
