@@ -34,7 +34,8 @@ def has_gpu():
 
 def begin(simulates):
     os.environ["NUMBA_ENABLE_CUDASIM"] = str(int(simulates))
-    vars(np).pop("row_stack", None)  # As in NumPy 2.5, which Python 3.12 and later get.
+    if vars(np).pop("row_stack", None):  # As in NumPy 2.5, which Python 3.12 and later get.
+        np.__all__.remove("row_stack")
     # The simulator's main thread spins while it waits for those that do the work.
     sys.setswitchinterval(0.0005)
 

@@ -155,6 +155,7 @@ def test_the_best_n_is_the_best_of_all():
         (stationary_distribution, (1, 10**12, 1, 1), "capacity="),
         (priority_mmnm, (1, 5, [], 1), "empty"),
         (priority_mmnm, (1, 5, 2.0, 1), "use a list"),
+        (priority_mmnm, (1, 5, np.array(2.0), 1), "use a list"),
         (priority_mmnm, (1, 5, [2, -1], 1), r"arrival_rates\[1\]=-1"),
         (priority_mmnm, (1, 10**9, [2, 1], 1), "smaller capacity"),
         (best_servers, (8, 1, 1, 0), "saturation=0"),
