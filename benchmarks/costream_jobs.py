@@ -75,7 +75,7 @@ def rounds_to_settle(points):
 
 
 def kmeans(folder, scale):
-    path = written(folder / "points.txt", data.points(np.random.default_rng(0), 4 * scale))
+    path = written(folder / "points.txt", data.points(np.random.default_rng(0), scale))
     points = np.loadtxt(path)
     shape = {"k": K, "dim": points.shape[1], "rounds": rounds_to_settle(points)}
 

@@ -56,6 +56,7 @@ def _module(plan: Plan, target: str, package: str) -> str:
     others = [f"import {package} as runtime", f"import {target}"]
     others += [f"from {package} import learning"] * ("learning" in used)
     if helpers := sorted(used & _ARITHMETIC):
-        others.append(bracketed(f"from {package}.arithmetic import (", helpers, ")"))
+        line = bracketed(f"from {package}.arithmetic import (", helpers, ")")
+        others.append(line if "\n" in line else line.replace("(", "").replace(")", ""))
     imports = filter(None, ("\n".join(standard), "\n".join([*others, *definitions.imports])))
     return "\n\n".join(imports) + "\n" * (2 if definitions.constants else 3) + code

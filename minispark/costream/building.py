@@ -232,12 +232,9 @@ class _Statements(_Expressions):
 @lark.v_args(inline=True)
 class Builder(_Statements):
     def start(self, *items: Any) -> s.Program:
-        for stream in _only(s.Stream, items):
-            raise CompileError(stream.at, "a stream must be declared inside a composite")
         functions, composites = _only(s.Function, items), _only(s.Composite, items)
-        return s.Program(
-            self._start, _only(s.Variable, items), _named(functions), _named(composites)
-        )
+        variables, streams = _only(s.Variable, items), _only(s.Stream, items)
+        return s.Program(self._start, variables, streams, _named(functions), _named(composites))
 
     def names(self, *tokens: lark.Token) -> list[s.Name]:
         return [self.name(token) for token in tokens[::2]]

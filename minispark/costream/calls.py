@@ -121,7 +121,7 @@ class Calls(Expressions):
             raise CompileError(node.at, f"{port.name} has {wanted}, but emit gives {len(given)}")
         codes = []
         for value, kind in zip(given, port.type.types, strict=True):
-            is_an_inputs = isinstance(value.owner, Port) and not value.owner.is_output
+            is_an_inputs = isinstance(value.owner, Port) and value.owner.is_fixed
             may_change = isinstance(kind, t.Array) and not is_an_inputs
             code = fitted(value, kind, node.at)
             codes.append(f"copied({code})" if may_change else code)

@@ -27,7 +27,7 @@ class Declarations(Calls):
             return node.element, v.converted(self.value(value), node.element, node.at)
         if None in lengths[1:] or (lengths[0] is None and value is None):
             raise CompileError(node.at, f"the array {node.name} needs a length")
-        kind = t.Array(node.element, tuple(length and length.known for length in lengths))
+        kind = t.Array(node.element, tuple(length.known if length else None for length in lengths))
         check_shape(kind, node.at)
         if value is None:
             shape = ", ".join(length.code for length in lengths if length)

@@ -54,6 +54,7 @@ class _Elaborator(Wiring):
             raise CompileError(self._program.at, "there is no composite Main")
         if main.inputs or main.outputs:
             raise CompileError(main.at, "Main cannot have inputs or outputs")
+        self._sequence(self._program.streams, evaluator.globals, None)
         scope = evaluator.globals.new_child()
         strings = bind_command_line(evaluator, main, scope, parameters)
         self._callers.append("Main")
@@ -111,7 +112,7 @@ class _Elaborator(Wiring):
             case s.If():
                 holds = evaluator.value(node.condition, scope, t.BOOL)
                 chosen = node.then if holds else node.otherwise
-                return chosen and self._statement(chosen, scope, into)
+                return self._statement(chosen, scope, into) if chosen else None
             case s.Loop():
                 self._loop(node, scope, into)
             case s.Switch():

@@ -172,7 +172,7 @@ class Evaluator:
         return eval(fitted(v.any_value(_RESULT, given.type), kind, given.at), self._memory)
 
     def lengths(self, node: s.Variable, scope: Scope) -> list[int | None]:
-        return [length and self.count(length, scope, "a length") for length in node.lengths]
+        return [self.count(n, scope, "a length") if n else None for n in node.lengths]
 
     def declare(self, node: s.Variable, scope: Scope) -> Symbol:
         lengths = self.lengths(node, scope)

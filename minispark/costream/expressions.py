@@ -288,8 +288,6 @@ class Expressions:
         match owner := target.owner:
             case None:
                 raise CompileError(at, "only a variable, an element or a field can be changed")
-            case Port(is_output=False):
-                raise CompileError(at, f"{owner.name} is an input, and cannot be changed")
             case Symbol() if owner.read_only:
                 raise CompileError(at, f"{owner.name} cannot be changed: {owner.read_only}")
             case Symbol():

@@ -84,6 +84,9 @@ def translate(
     code.leaving = [f"return {packed(list(map(_result, outputs)))}" if outputs else "return"]
     with code.aside() as work:
         work += filter(None, map(_unpacking, inputs))
+        for port in (port for port in inputs if port.name in analysis.of(node.work).writes):
+            port.is_assigned = True
+            work += _copying(port)
         work += (line for port in outputs for line in _slots(port))
         code.body(node.work)
         work += code.leaving if outputs else []
@@ -114,6 +117,13 @@ def _port(edge: Edge, is_output: bool, code: Statements) -> Port:
 
 def _unpacking(port: Port) -> str:
     return f"{', '.join(port.fields)} = {port.code}" if port.fields[1:] else ""
+
+
+def _copying(port: Port) -> list[str]:
+    """Other operators may read the same tokens."""
+    if port.fields or len(port.type.names) == 1:
+        return [f"{name} = copied({name})" for name in port.fields or [port.code]]
+    return [f"{port.code} = [list(map(copied, token)) for token in {port.code}]"]
 
 
 def _slots(port: Port) -> list[str]:

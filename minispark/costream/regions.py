@@ -194,6 +194,10 @@ def _check_reach(steps: list[Step], changing: set[Symbol]) -> None:
                     raise CompileError(
                         actor.at, f"{cause}; make it shared, and assign it in a sink"
                     )
+            is_repeated = is_remote and any(loop.rounds > 1 for loop in actor.epoch.within)
+            for symbol in (s for s in actor.changes if is_repeated and s.name != RANDOM_STATE):
+                cause = f"each round would start again from the first value of {symbol.name}"
+                raise CompileError(actor.at, f"{cause}; make it shared, and assign it in a sink")
             for stream in (edge.stream for edge in actor.inputs):
                 left = set(stream.source.epoch.within) - set(actor.epoch.within)
                 if any(loop.rounds == 0 for loop in left):

@@ -66,8 +66,14 @@ class Port:
     size: int | None
     """The tokens in its window; None if it is dynamic."""
     is_output: bool
+    is_assigned: bool = False
+    """Work changes its tokens. An input's window is then a copy."""
     fields: tuple[str, ...] = ()
     """A variable for each field. An input that has a longer window is a list of tokens instead."""
+
+    @property
+    def is_fixed(self) -> bool:
+        return not self.is_output and not self.is_assigned
 
 
 @dataclass(frozen=True)

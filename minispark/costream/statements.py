@@ -87,7 +87,7 @@ class Statements(Declarations):
             raise CompileError(node.at, "a shared variable belongs in a composite's body")
         if node.name in self.scope.maps[0]:
             raise CompileError(node.at, f"{node.name} is declared twice")
-        lengths = [n and v.integer(self.value(n), "a length", n.at) for n in node.lengths]
+        lengths = [v.integer(self.value(n), "a length", n.at) if n else None for n in node.lengths]
         kind, value = self.initial(node, lengths)
         symbol = Symbol(node.name, self.names.new(node.name), kind)
         if "const" in node.qualifiers:
@@ -341,5 +341,5 @@ class Statements(Declarations):
 
 def _is_fixed(named: object) -> bool:
     if isinstance(named, Port):
-        return not named.is_output
+        return named.is_fixed
     return isinstance(named, Symbol) and named.definition is not None

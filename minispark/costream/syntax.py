@@ -257,9 +257,10 @@ class Composite(Node):
 class Program:
     at: Place
     globals: tuple[Variable, ...]
+    streams: tuple[Stream, ...]
     functions: dict[str, Function]
     composites: dict[str, Composite]
 
     @property
     def parts(self) -> tuple[Node, ...]:
-        return *self.globals, *self.functions.values(), *self.composites.values()
+        return *self.globals, *self.streams, *self.functions.values(), *self.composites.values()

@@ -152,7 +152,14 @@ class Wiring:
             elif name.name in found:
                 raise CompileError(window.at, f"{name.name} has two windows")
             else:
-                found[name.name] = self._window(window, inner, name in node.outputs)
+                sizes = found[name.name] = self._window(window, inner, name in node.outputs)
+                if (
+                    sizes
+                    and sizes[0] > sizes[1]
+                    and name.name in self.analysis.of(node.work).writes
+                ):
+                    cause = f"work assigns to {name.name}, so its windows cannot overlap"
+                    raise CompileError(window.at, cause)
         return found
 
     def _window(self, window: s.Window, scope: Scope, is_output: bool) -> tuple[int, int] | None:

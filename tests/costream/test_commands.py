@@ -53,7 +53,9 @@ def test_strings_and_names_stay_data(build, python, source, tmp_path):
     composite Main() {{
       param string given;
       stream<string class, int os> import;
-      import = partial() {{ work {{ import[0].class = {json.dumps(text)}; import[0].os = job(1); }} }};
+      import = partial() {{
+        work {{ import[0].class = {json.dumps(text)}; import[0].os = job(1); }}
+      }};
       minispark(import) {{ work {{ print(import[0].class, import[0].os, given); }} }};
     }}"""
     name = 'a\'"""\nraise SystemExit(4) #<b>\x01.cos'

@@ -45,6 +45,8 @@ MISTAKES = [
     (in_main(f"{STREAMS} B = §One(C) {{ work {{}} }}; C = Two(B) {{ work {{}} }};"), "streams B, C form a cycle"),
     (in_main(f"{STREAMS} Sink(A) {{ work {{ A[0].§w; }} }};"), "has no field w"),
     (in_main(f"{STREAMS} Sink(A) {{ work {{}} window {{ §A sliding(1, 2); }} }};"), "drops more tokens than it sees"),
+    (in_main(f"{STREAMS} Sink(A) {{ work {{ A[1].v++; }} window {{ §A sliding(2, 1); }} }};"), "windows cannot overlap"),
+    (in_main(f"{STREAMS} iterate (2) {{ B = §Op(A) {{ work {{ k++; }} }}; }}", "int k;"), "each round would start again"),
     (in_main(f"{STREAMS} int k; Sink(A) {{ work {{ k §= 1; }} }};"), "k cannot be changed"),
     (in_main(f"{STREAMS} shared int k; B = Op(A) {{ work {{ k §= 1; }} }};"), "only a sink may assign"),
     (in_main(f"{STREAMS} B = Op(A) {{ work {{ §emit(B, 1); }} }};"), "needs the window clause `B dynamic;`"),

@@ -65,6 +65,8 @@ GRAPHS = {
     "records": ("stream<stream<int v>, double x[2]> C; C = Wide(A) { work { C[0].x[1] = A[0].v + .5; } }; B = Narrow(C) { work { B[0].v = C[0].x[1] * 2 + C[0].v; } };", 2, "1 3"),
     "a global is state": ("B = Total(A) { work { B[0].v = total += A[0].v; } };", 5, "0 1 3 6 10"),
     "two operators share a global": ("stream<int v> C; C = Up(A) { work { total++; } }; B = Read(C) { work { B[0].v = total; } };", 3, "1 2 3"),
+    "an input is changed for its reader alone": ("stream<int v, int w[1]> C, D; C = Wide(A) { work { C[0].w[0] = A[0].v += 1; } }; D = Negate(C) { work { for (int i = 0; i < 2; i++) { C[i].w[0] *= -1; C[i].v = 10; D[i] = C[i]; } } window { C tumbling(2); D tumbling(2); } }; B = Sum(C, D) { work { B[0].v = C[0].w[0] + D[0].w[0] + D[0].v + C[0].v; } };", 1, "10 10"),
+    "a global stream": ("G = Scale(A)(2); B = Scale(G)(2);", 2, "0 4"),
     "init prints once": ("B = Say(A) { init { println(77); } work { B[0] = A[0]; } };", 4, "77 0 1 2 3"),
     "emit": ("B = Some(A) { work { for (int i = 0; i < A[0].v; i++) emit(B, A[0]); } window { B dynamic; } };", 4, "1 2 2 3 3 3"),
     "a window after emit": ("stream<int v> C; C = Odd(A) { work { if (A[0].v % 2) emit(C, A[0].v); } window { C dynamic; } }; B = Pair(C) { work { B[0].v = C[0].v * C[1].v; } window { C sliding(2, 1); } };", 8, "3 15 35"),
@@ -74,7 +76,7 @@ GRAPHS = {
     "iterate": ("shared int k = 1; iterate (3) { B = Times(A) { work { B[0].v = A[0].v * k; } }; k *= 10; }", 3, "0 100 200"),
     "a shared variable changes after use": ("shared int k = 2; B = Times(A) { work { B[0].v = A[0].v * k; } }; k = 5;", 3, "0 2 4"),
 }  # fmt: skip
-DROP = """int total;
+DROP = """int total; stream<int v> G;
 composite Drop(input stream<int v> In, output stream<int v> Out) {
   Out = Drop(In) { work {} window { Out tumbling(0); } };
 }"""

@@ -98,8 +98,8 @@ class Outputs:
             target = path if is_special else os.path.realpath(path)
             if target not in self._open:
                 name = target if is_special else f"{target}.{os.getpid()}.part"
-                file = open(name, "w", encoding="utf-8", errors="surrogateescape")  # noqa: SIM115
-                self._open[target] = file, at
+                opened = open(name, "w", encoding="utf-8", errors="surrogateescape")  # noqa: SIM115
+                self._open[target] = opened, at
         except (OSError, ValueError) as error:
             fail(at, f"cannot write {path!r}: {getattr(error, 'strerror', error)}")
         file = self._open[target][0]
