@@ -92,7 +92,8 @@ class Driver:
         return job
 
     def post(self, event: m.Event) -> None:
-        self._call(partial(self._dispatcher.handle, event))
+        # A hold matters only to the calls after it, and each of those wakes the thread.
+        self._call(partial(self._dispatcher.handle, event), wakes=not isinstance(event, m.Hold))
 
     def evict(self, broadcast: int) -> None:
         self._call(partial(self._dispatcher.evict, broadcast))
@@ -105,11 +106,12 @@ class Driver:
         self._call(partial(self._end, "the context was stopped"))
         self._thread.join()
 
-    def _call(self, function: Callable[[], None]) -> None:
+    def _call(self, function: Callable[[], None], wakes: bool = True) -> None:
         if not self._end_reason:
             self._calls.put(function)
-            with contextlib.suppress(OSError):  # It is awake already, or has just ended.
-                self._waker.send(b"!")
+            if wakes:
+                with contextlib.suppress(OSError):  # It is awake already, or has just ended.
+                    self._waker.send(b"!")
 
     # Everything below runs in the driver's thread.
 
