@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 _MOST_BARS = 6
 _WIDEST = 100
+_LOCK = threading.RLock()
 _LAYOUT = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} tasks, {remaining} left"
 
 
@@ -22,12 +23,12 @@ class _Bar(tqdm):  # type: ignore[type-arg]
 
     def refresh(self, nolock: bool = False, lock_args: object = None) -> None:
         """tqdm's would keep the lock after Ctrl-C, and the driver's thread then wait for ever."""
-        with self.get_lock():
+        with _LOCK:
             super().refresh(nolock=True)
 
 
 # tqdm's own lock is one for processes, which may start a helper process.
-_Bar.set_lock(threading.RLock())
+_Bar.set_lock(_LOCK)
 
 
 class Bars:
