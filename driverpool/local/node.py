@@ -42,7 +42,6 @@ def main(path: Path) -> None:
     sys.stdin.read()  # It closes once our record is written.
     node = stored.load(path, Node)
     try:
-        # A raylet whose agents are to pick their own ports dies if that takes them 15 s.
         reserved = {name: _reserve_port() for name in _AGENT_PORTS}
         ports = {name: holder.getsockname()[1] for name, holder in reserved.items()}
         ray_node = _start(node, ports)
@@ -93,6 +92,13 @@ def _start(node: Node, ports: dict[str, int]) -> Any:
     from ray._private.parameter import RayParams
     from ray._private.utils import write_ray_address
 
+    class PatientNode(RayNode):  # type: ignore[misc,unused-ignore]
+        def start_raylet(self, *arguments: Any, **keywords: Any) -> None:
+            """It dies unless its agents note their ports within 15 s, so that is done for them."""
+            for name, port in ports.items():
+                Path(self.get_session_dir_path(), f"{name}_{node.id}").write_text(str(port))
+            super().start_raylet(*arguments, **keywords)
+
     is_head = node.kind == "head"
     if is_head:
         role = {
@@ -126,7 +132,7 @@ def _start(node: Node, ports: dict[str, int]) -> Any:
         **ports,
         **role,
     )
-    started = RayNode(parameters, head=is_head, shutdown_at_exit=False, spawn_reaper=True)
+    started = PatientNode(parameters, head=is_head, shutdown_at_exit=False, spawn_reaper=True)
     if is_head:  # Without it, Ray's jobs take whichever cluster they find on this machine.
         write_ray_address(started.gcs_address, node.temp_dir)
     return started

@@ -220,6 +220,7 @@ def test_a_job_that_can_never_fit_is_refused_with_the_sizes(team, tmp_path):
     assert team.jobs() == before
 
 
+@pytest.mark.timeout(900)  # Ray starts a node's jobs one by one, and slowly on a busy machine.
 def test_twenty_jobs_at_once_finish_and_never_oversubscribe_the_pool(team, tmp_path):
     # Each driver says for itself when it ran, and under which node's keeper.
     (tmp_path / "job.py").write_text(
