@@ -254,9 +254,14 @@ class Cluster:
                 f"the pool has {pool.size} of {size} nodes after {_GROW_SECONDS} s. The request "
                 "stands; `ray status` shows what the autoscaler is doing about it"
             )
-        if registry.load(self.name).is_attached:  # Its autoscaler takes its own time.
+        entry = registry.load(self.name)
+        if entry.is_attached:  # Its autoscaler takes its own time.
             return pool
-        return self._poll(lambda pool: len(pool.nodes) == pool.size, _REMOVAL_SECONDS)
+        # Ray counts a node as gone a moment before its processes are.
+        local = LocalCluster(entry.folder)
+        return self._poll(
+            lambda pool: pool.size == len(pool.nodes) == len(local.nodes("pool")), _REMOVAL_SECONDS
+        )
 
     def _poll(self, is_done: Callable[[PoolStatus], bool], seconds: float) -> PoolStatus:
         deadline = time.monotonic() + seconds

@@ -390,6 +390,8 @@ def test_autoscaling_follows_the_queue_and_spares_a_running_driver(team, hold):
     until(lambda: len(nodes(team, "pool")) == 1)
     assert second.job.node == nodes(team, "pool")[0]["id"]
     assert team.logs(first.id) == "holding\nlet go\n"
+    team.autoscale(0, 0)
+    until(lambda: [node.state for node in team.status().nodes] == ["DRAINING"])
     second.finish()
     until(lambda: team.status().size == 0)
 
