@@ -1,10 +1,11 @@
 """Hold the advised configuration of five jobs against a grid of others, and its memory to the peak.
 
-    python benchmarks/advice.py [--scale 0.4] [--rounds 5] [--jobs sort,join]
+    python benchmarks/advice.py [--scale 0.4] [--rounds 5] [--jobs sort,join] [--verbose]
 
-A time is that of a whole `minispark submit --tag`. The grid is run once, in a shuffled order. Its
-two fastest and the advised one are then timed afresh, in turns, and their medians are compared: the
-first pass favours whichever was lucky, so none of its times count.
+A time is that of a whole `minispark submit --tag`. The grid is run once, in a shuffled order, and
+its faster half again. The two best and the advised one are then timed afresh, in turns: picking
+favours whichever was lucky, so none of the earlier times count. The ratio is the median, over the
+turns, of the advised one's time to a rival's in the same turn, for the rival that it is worst for.
 
 A peak is the most private memory of any executor: its anonymous pages, resident or swapped, sampled
 every 5 ms as in memory.py. It is taken in a run of its own, with the advised tag. It needs Linux.
@@ -21,6 +22,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from operator import truediv
 from pathlib import Path
 from statistics import median
 
@@ -80,14 +82,12 @@ def prepare(job, folder, scale):
 
 
 def grid():
+    """Executors, memory in MiB, and partitions."""
     cores = len(os.sched_getaffinity(0))
-    counts = sorted({1, max(1, cores // 2), cores, 2 * cores})
-    yield from itertools.product([cores], [48, 256, 2048], [cores, 4 * cores])
+    yield from itertools.product([cores], [32, 256, 2048], [cores, 4 * cores])
     yield cores, 2048, 16 * cores
-    for executors in counts:
-        if executors != cores:
-            yield executors, 48, 4 * executors
-            yield executors, 2048, executors
+    for executors in sorted({1, max(1, cores // 2), 2 * cores} - {cores}):
+        yield executors, 2048, executors
 
 
 def configuration_of(tag):
@@ -127,10 +127,26 @@ def peaks(arguments):
     return max(most.values()), own
 
 
+def race(advised, timed, rounds):
+    """The grid's first times, and the fresh ones of the advised configuration and its rivals."""
+    others = [configuration for configuration in grid() if configuration != advised]
+    random.Random(0).shuffle(others)
+    first = {configuration: timed(configuration) for configuration in others}
+    half = sorted(others, key=first.get)[: len(others) // 2]
+    both = {c: first[c] + timed(c) for c in others if c in half}
+    finalists = [advised, *sorted(both, key=both.get)[:RIVALS]]
+    times = {configuration: [] for configuration in finalists}
+    for turn in range(rounds):
+        start = turn % len(finalists)
+        for configuration in finalists[start:] + finalists[:start]:
+            times[configuration].append(timed(configuration))
+    return first, times
+
+
 def judge(job, folder, args):
     """Print a line about one job, and say whether it passed."""
     script, tag = prepare(job, folder, args.scale)
-    advised = configuration_of(tag)
+    advised, memory = configuration_of(tag), tag["executor_memory_mb"]
 
     def timed(configuration):
         arguments = submission(script, tag, configuration, folder)
@@ -139,18 +155,11 @@ def judge(job, folder, args):
         return time.perf_counter() - began
 
     peak, driver_peak = peaks(submission(script, tag, advised, folder))
-    others = [configuration for configuration in grid() if configuration != advised]
-    random.Random(0).shuffle(others)
-    first = {configuration: timed(configuration) for configuration in others}
-    finalists = [advised, *sorted(first, key=first.get)[:RIVALS]]
-    times = {configuration: [] for configuration in finalists}
-    for turn in range(args.rounds):
-        start = turn % len(finalists)
-        for configuration in finalists[start:] + finalists[:start]:
-            times[configuration].append(timed(configuration))
+    first, times = race(advised, timed, args.rounds)
     medians = {configuration: median(seconds) for configuration, seconds in times.items()}
-    best = min(medians, key=medians.get)
-    ratio, memory = medians[advised] / medians[best], tag["executor_memory_mb"]
+    ratios = {c: median(map(truediv, times[advised], seconds)) for c, seconds in times.items()}
+    best = max(ratios, key=ratios.get)
+    ratio = ratios[best]
     checks = {
         "TOO SLOW": ratio <= ALLOWED,
         "TOO LITTLE MEMORY": peak < memory and driver_peak < tag["driver_memory_mb"],
@@ -166,6 +175,8 @@ def judge(job, folder, args):
     )
     for configuration in sorted(first) if args.verbose else ():
         print(f"{'':<20}{shown(configuration):<14}{first[configuration]:5.2f}")
+    for configuration, seconds in times.items() if args.verbose else ():
+        print(f"{'  in turns':<20}{shown(configuration):<14}", *(f"{s:.2f}" for s in seconds))
     return all(checks.values())
 
 

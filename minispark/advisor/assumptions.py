@@ -23,7 +23,6 @@ _DRIVER_BYTES = 18 * MIB
 _COMPILED_FROM_BYTES = MIB
 _UNFOLDED_ROWS = 1 << 19
 _REDUCER_BYTES = 128 * MIB
-_TYPICAL_TASKS = 8
 
 
 def completed(workload: Workload) -> Workload:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..files.grid import CELL_BYTES, SMALL_CELL_BYTES, SPLITS_PER_CORE
 from ..shuffle.keyhash import BUCKETS
 from .units import MIB
-from .workload import UNIT_SECONDS, Cut, Holding, Measured, Overflow, Part, Workload
+from .workload import TYPICAL_TASKS, UNIT_SECONDS, Cut, Holding, Measured, Overflow, Part, Workload
 
 # The estimate of a peak may be off by this much either way, and the figure is still above the
 # real one and under twice it.
@@ -26,7 +26,6 @@ _DOUBT = 1.2
 _NETWORK_SECONDS = 1e-9
 # The last task of a stage ends about this share of its own time after the others.
 _STRAGGLING = 0.15
-_TYPICAL_TASKS = 8
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ def _result(part: Part, tasks: int) -> float:
     known = measured(part)
     if known.is_streamed:
         return part.result_bytes / tasks
-    return float(part.result_bytes * (tasks / _TYPICAL_TASKS) ** (1 - known.written_growth))
+    return float(part.result_bytes * (tasks / TYPICAL_TASKS) ** (1 - known.written_growth))
 
 
 def measured(part: Part) -> Measured:
@@ -156,7 +155,7 @@ def _seconds(
     known = measured(part)
     # Totals that many tasks have are stored, and merged, once for each.
     written = part.written_bytes * tasks ** (1 - known.written_growth)
-    usual = part.written_bytes * _TYPICAL_TASKS ** (1 - known.written_growth)
+    usual = part.written_bytes * TYPICAL_TASKS ** (1 - known.written_growth)
     work = part.work * UNIT_SECONDS
     work = max(work + (written - usual) * _STORING_SECONDS, work / 2) + spilled * _SPILLING_SECONDS
     each = known.task_seconds + _DISPATCH_SECONDS

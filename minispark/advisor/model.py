@@ -23,6 +23,8 @@ _TOLERANCE = 1.04
 # The rest is for the system, and for the files that shuffles and caches are.
 _USABLE = 0.8
 _MAX_RESULT_BYTES = 1 << 30
+# The driver's own size is measured and not scaled up, so it needs less than `MARGIN`.
+_DRIVER_MARGIN = 1.2
 # Spark refuses less than 450 MiB, and keeps 300 for itself.
 _JVM_MB = 512
 
@@ -39,16 +41,14 @@ def advise(workload: Workload, cluster: Cluster | None = None, target: str = "mi
     best = _choice(fitting or [min(possible, key=lambda cost: cost.peak.bytes / cost.memory)])
     own, result = costs.driver_peak(workload, best.partitions)
     gpu, gpu_reason = _gpu(workload, cluster, best)
+    driver_mb = math.ceil((_DRIVER_MARGIN * own + MARGIN * result) / MIB)
     jvm = _JVM_MB if target == "pyspark" else 0
     reasons = {
         "executors": _why_executors(workload, cluster, best, possible),
         "executor_cores": "an executor is one Python process, which runs one task at a time",
         "executor_memory_mb": _why_memory(best),
         "driver_cores": "it only plans, schedules and merges results",
-        "driver_memory_mb": _with_margin(
-            f"{size_text(own)} for the interpreter and the script"
-            + (f", {size_text(result)} more for its largest result" if result >= MIB else "")
-        ),
+        "driver_memory_mb": _why_driver_memory(own, result, driver_mb),
         "partitions": _why_partitions(workload, best, possible),
         "gpu": gpu_reason,
     }
@@ -59,9 +59,10 @@ def advise(workload: Workload, cluster: Cluster | None = None, target: str = "mi
         executor_cores=1,
         executor_memory_mb=best.memory // MIB + jvm,
         driver_cores=1,
-        driver_memory_mb=math.ceil(MARGIN * (own + result) / MIB) + jvm,
+        driver_memory_mb=driver_mb + jvm,
         partitions=best.partitions,
         gpu=gpu,
+        executor_gpus=_gpu_share(cluster, best) if gpu else 0,
         reasons=reasons,
         estimate={
             "seconds": round(best.seconds, 2),
@@ -138,8 +139,11 @@ def _why_executors(workload: Workload, cluster: Cluster, best: Cost, options: li
     return f"{text}; more of the {cores:,} cores would save under {_TOLERANCE - 1:.0%}"
 
 
-def _with_margin(text: str) -> str:
-    return f"{text}, and a margin of {MARGIN - 1:.0%}"
+def _why_driver_memory(own: float, result: float, megabytes: int) -> str:
+    text = f"{size_text(own)} for the interpreter and the script"
+    if result >= MIB:
+        text += f"; {size_text(result)} for its largest result"
+    return f"{text}; the rest is a margin of {megabytes * MIB / (own + result) - 1:.0%}"
 
 
 def _why_memory(best: Cost) -> str:
@@ -176,6 +180,12 @@ def _gpu(workload: Workload, cluster: Cluster, best: Cost) -> tuple[bool, str]:
     if not cluster.gpus:
         return False, f"the cluster has none; one would pay, as {verdict.reason}{assumed}"
     return True, f"it pays, as {verdict.reason}{assumed}"
+
+
+def _gpu_share(cluster: Cluster, best: Cost) -> float:
+    """Rounded down, so that all of a device's executors fit on it."""
+    sharing = math.ceil(best.executors / (cluster.hosts * cluster.gpus))
+    return max(1000 // sharing, 1) / 1000
 
 
 def _warnings(

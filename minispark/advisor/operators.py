@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from .engine import COLUMN_FACTOR, PROBE_ROWS, SORT_RUN_BYTES, UNFOLDED_FOR_EACH_KEY, UNFOLDED_ROWS
 from .records import Flow
-from .workload import Cut, Holding, Overflow
+from .workload import TYPICAL_TASKS, Cut, Holding, Overflow
 
-# These follow the executor's operators.
-_COLUMN_FACTOR = 3
-_SORT_RUN_BYTES = 160 << 20
-_ROUTING_BYTES = 4 << 20
-_UNFOLDED_ROWS = 1 << 19
-_UNFOLDED_FOR_EACH_KEY = 4
-_PROBE_ROWS = 1 << 18
+_ROUTING_BYTES = 12 << 20
+_FETCHED_BYTES = 8 << 20
+# What a key takes in a dict, and in the index of a column.
 _ENTRY_BYTES = 120
 _COLUMN_KEY_BYTES = 16
+# A row that waits to be folded has its key's number beside it.
 _NUMBER_BYTES = 12
+# A join's table is not copied as often as its operator allows for.
 _JOIN_RESIDENT = 0.65
-_FETCHED_BYTES = 8 << 20
-_TYPICAL_TASKS = 8
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,8 @@ class Rows:
     key_scale: float | None = None
     """Where rows are groups, the scale of their number."""
     is_sorted: bool = False
+    joined: float = math.inf
+    """The real rows that the last join was taken to give. No later one is taken to give more."""
 
     def scale_of(self, made: Flow) -> float:
         """Of what is made of them. Groups that have been summed up grow only in number."""
@@ -59,7 +59,8 @@ def together(sides: Sequence[Rows]) -> Rows:
     largest = max(sides, key=lambda side: side.bytes * side.scale)
     scale = sum(side.bytes * side.scale for side in sides) / size if size else largest.scale
     count = sum(side.count for side in sides)
-    return Rows(count, size, scale, largest.cut, max(side.weight for side in sides))
+    weight, joined = max(side.weight for side in sides), min(side.joined for side in sides)
+    return Rows(count, size, scale, largest.cut, weight, joined=joined)
 
 
 def apply(
@@ -82,7 +83,7 @@ def apply(
         case "Join" | "WholeJoin":
             return _joined(parents, sides, output, kind == "WholeJoin")
         case "SortWithin":
-            return first, [Holding("its sort", held[0], limit=_SORT_RUN_BYTES)]
+            return first, [Holding("its sort", held[0], limit=SORT_RUN_BYTES)]
         case "Cartesian":
             product = replace(every, scale=first.scale * parents[1].scale)
             return product, [Holding("one side of a product", held[1], growth=0.5)]
@@ -110,15 +111,15 @@ def on_reading(stored: Rows, flow: Flow) -> list[Holding]:
         size = stored.bytes * stored.scale
         return [Holding("the blocks it reads", size, 1, _FETCHED_BYTES, Overflow.PASSES_ON)]
     size = _held(flow) * stored.scale
-    return [Holding("its sort", size, 1, _SORT_RUN_BYTES, Overflow.PASSES_ON, of_share=0.5)]
+    return [Holding("its sort", size, 1, SORT_RUN_BYTES, Overflow.PASSES_ON, of_share=0.5)]
 
 
 def on_storing(sink: str, flow: Flow, scale: float) -> list[Holding]:
     size = _held(flow) * scale
     if sink == "Sort":
-        return [Holding("its sort", size, 1, _SORT_RUN_BYTES, Overflow.PASSES_ON)]
+        return [Holding("its sort", size, 1, SORT_RUN_BYTES, Overflow.PASSES_ON)]
     if sink == "Shuffle":
-        return [Holding("its shuffle", size, 1, 3 * _ROUTING_BYTES, Overflow.PASSES_ON)]
+        return [Holding("its shuffle", size, 1, _ROUTING_BYTES, Overflow.PASSES_ON)]
     if sink == "Collect":
         pickled = 3 * (flow.column_bytes + flow.object_bytes / 4) * scale
         return [Holding("its result", pickled, overflow=Overflow.GROWS)]
@@ -126,7 +127,7 @@ def on_storing(sink: str, flow: Flow, scale: float) -> list[Holding]:
 
 
 def _held(flow: Flow) -> float:
-    return _COLUMN_FACTOR * flow.column_bytes + flow.object_bytes
+    return COLUMN_FACTOR * flow.column_bytes + flow.object_bytes
 
 
 def _totals(flow: Flow) -> float:
@@ -140,8 +141,8 @@ def _combined(
         return rows, []
     each = _totals(output) / output.rows
     totals = Holding("its totals", each * keys.total, keys.growth, overflow=Overflow.PASSES_ON)
-    in_a_task = keys.total * _TYPICAL_TASKS**-keys.growth
-    scale = in_a_task * _TYPICAL_TASKS / output.rows if rows.scale > 1 else 1
+    in_a_task = keys.total * TYPICAL_TASKS**-keys.growth
+    scale = min(in_a_task * TYPICAL_TASKS / output.rows, rows.scale) if rows.scale > 1 else 1
     made = replace(rows, scale=scale, keys=keys, key_scale=None)
     return made, [totals, *_unfolded(rows, taken, output, in_a_task)]
 
@@ -151,7 +152,7 @@ def _unfolded(rows: Rows, taken: Flow, output: Flow, keys: float) -> list[Holdin
     if not output.column_bytes or not taken.rows:
         return []
     each = taken.column_bytes / taken.rows + _NUMBER_BYTES
-    most = each * max(_UNFOLDED_ROWS, _UNFOLDED_FOR_EACH_KEY * keys)
+    most = each * max(UNFOLDED_ROWS, UNFOLDED_FOR_EACH_KEY * keys)
     return [Holding("its totals", each * taken.rows * rows.scale, 1, most, Overflow.PASSES_ON)]
 
 
@@ -166,12 +167,20 @@ def _joined(
     holdings = [Holding("a join's table", size, float(not is_whole), resident=_JOIN_RESIDENT)]
     if probes.column_bytes:
         each = probes.column_bytes / probes.rows + _COLUMN_KEY_BYTES
-        most = each * max(_PROBE_ROWS, 2 * table.rows * share * right.scale * is_whole)
+        most = each * max(PROBE_ROWS, 2 * table.rows * share * right.scale * is_whole)
         total = each * probes.rows * left.scale
         holdings.append(Holding("a join's rows", total, 1, most, Overflow.PASSES_ON))
-    # Two samples match less than their inputs do. Most joins give a row for each of one side's.
+    # Two samples match less than their inputs do. A join gives a row for each of one side's, or
+    # more where both sides have many rows for each key.
     scale, smaller = max(left.scale, right.scale), min(left.scale, right.scale)
-    expected = max(probes.rows * left.scale, table.rows * share * right.scale)
-    scale *= min(max(expected / (output.rows * scale), 1), smaller) if output.rows else 1
-    made = replace(together(parents), scale=scale)
+    expected = max(
+        min(probes.rows * left.scale, left.joined),
+        min(table.rows * share * right.scale, right.joined),
+    )
+    if left.keys and right.keys and left.joined == right.joined == math.inf and not is_whole:
+        pairs = probes.rows * left.scale * table.rows * right.scale
+        expected = max(expected, pairs / max(left.keys.total, right.keys.total))
+    if output.rows:
+        scale = min(max(expected / output.rows, scale), scale * smaller)
+    made = replace(together(parents), scale=scale, joined=expected)
     return replace(made, cut=left.cut) if is_whole else made, holdings

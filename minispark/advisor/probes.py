@@ -62,7 +62,6 @@ def _measured(real: Callable[..., Message], self: Any, task: Task, order: Messag
     global _run
     _run = run = TaskRun(self._stage["id"], task.partition, os.getpid(), time.time())
     records.write(run)
-    shadow.refresh()
     _hasten_native_code(float(order["properties"].get(SCALE_PROPERTY, 1)))
     began, modules = busy_seconds(), len(sys.modules)
     reply = real(self, task, order)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from .keys import KeySketch
 from .workload import Cut
@@ -30,6 +32,7 @@ class Options:
     executors: int = 1
     cores: int = 1
     """Of the cluster that the job is sized for."""
+    runs_foreach: bool = False
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,11 @@ class DriverSize:
 
 
 @dataclass(frozen=True)
+class JobFailure:
+    pass
+
+
+@dataclass(frozen=True)
 class Note:
     text: str
 
@@ -147,12 +155,21 @@ class Covered:
 
 @dataclass(frozen=True)
 class Created:
+    """A path that was not there before."""
+
     path: str
-    is_folder: bool
 
 
+@cache
 def folder() -> str:
     return os.environ[FOLDER_VARIABLE]
+
+
+def python_running(module: str) -> list[str]:
+    """The command that calls the `main` of a module here, in this very copy of minispark."""
+    home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    code = f"import sys; sys.path.append({home!r}); from {__package__}.{module} import main; main()"
+    return [sys.executable, "-P", "-u", "-c", code]
 
 
 _open = os.open  # The real one, which is replaced in a sample run.
@@ -167,8 +184,9 @@ def write(record: object, log: str = "records") -> None:
         os.close(file)
 
 
-def read(trial: str, log: str = "records") -> Iterator[object]:
+def read(trial: str, log: str = "records", start: int = 0) -> Iterator[object]:
     ends = FileNotFoundError, EOFError, pickle.UnpicklingError
     with contextlib.suppress(*ends), open(os.path.join(trial, log), "rb") as file:
+        file.seek(start)
         while True:
             yield pickle.load(file)

@@ -20,16 +20,14 @@ from ..files.whole import BinaryFilesSplit
 from ..plan.collections import Collection
 from ..ports import ReadReport, Source, Split
 from . import probes
+from .counting import WHOLE_BYTES, size_and_rows, spread
 from .gauges import busy_seconds
 from .records import PIECES, Input, Options
 from .workload import Cut
 
-WHOLE_BYTES = 1 << 20
 _PIECE_BYTES = 32 << 10, 512 << 10
 # The planner should choose as for the real input, but not make hundreds of tasks of the sample.
 _MOST_WEIGHT = 200 << 20
-_COUNTED_BYTES = 4 << 20
-_COUNTING_SECONDS = 1.0
 _SAMPLE_SECONDS = 4.0
 _FIRST_STEPS = 256, 16
 
@@ -155,7 +153,7 @@ class Sampled:
         if saver or self._name.startswith("survey("):
             size = sum(split.size for split in real)
             return Input(self._name, size, 0, len(real), cut, saver, self._beyond), real
-        size, rows = _measure(real)
+        size, rows = size_and_rows(real)
         limit = self._options.sample_bytes
         is_whole = self._name in self._options.whole
         seconds = _SAMPLE_SECONDS if limit is None and not is_whole else None
@@ -182,63 +180,11 @@ class Sampled:
         weight = int(min(sum(s.size for s in real) * self._beyond, _MOST_WEIGHT) / count)
         seconds = seconds and seconds / count
         skips: dict[int, int] = {}
-        for piece, index in enumerate(_spread(real, count)):
+        for piece, index in enumerate(spread(real, count)):
             take = math.ceil(rows / size * (large if piece == count - 1 else small))
             skip = skips.get(index, 0)
             skips[index] = skip + take
             yield SampleSplit(real[index], self._name, weight, skip, take, take, seconds)
-
-
-def _spread(splits: Sequence[Split], count: int) -> Iterator[int]:
-    """The splits at even steps through the bytes. The first is among them: it may have a header."""
-    total, passed, index = sum(split.size for split in splits), 0, 0
-    for step in range(count):
-        while step and index + 1 < len(splits):
-            if (passed + splits[index].size) * count > total * (step + 0.5):
-                break
-            passed, index = passed + splits[index].size, index + 1
-        yield index
-
-
-class _Counter:
-    def __init__(self) -> None:
-        self.stored = 0
-
-    def add_input_bytes(self, count: int) -> None:
-        self.stored += count
-
-    def warn(self, message: str) -> None:
-        return
-
-
-def _measure(splits: Sequence[Split]) -> tuple[float, float]:
-    """An input's bytes, once uncompressed, and its rows, from a few of its splits."""
-    total = sum(split.size for split in splits)
-    seen = size = rows = 0.0
-    is_small = total <= WHOLE_BYTES
-    for index in range(len(splits)) if is_small else dict.fromkeys(_spread(splits, 3)):
-        share, text_bytes, count = _count(splits[index])
-        seen += share * splits[index].size
-        size += text_bytes or share * splits[index].size
-        rows += count
-    times = total / seen if seen else 1
-    return size * times, rows * times
-
-
-def _count(split: Split) -> tuple[float, int, int]:
-    """The share of a split that was read, with its bytes of text and its rows."""
-    if isinstance(numbers := getattr(split, "numbers", None), range):
-        return 1, 0, len(numbers)
-    counter, began, text_bytes, rows = _Counter(), busy_seconds(), 0, 0
-    pieces = split.pieces if isinstance(split, PieceSplit) else ()
-    stored = sum(piece.end - piece.start for piece in pieces)
-    for chunk in split.read(counter):
-        rows += len(chunk if isinstance(chunk, Batch | list) else list(chunk))
-        text_bytes += len(chunk.data) if isinstance(chunk, TextBlock) else 0
-        has_enough = counter.stored >= _COUNTED_BYTES or busy_seconds() - began > _COUNTING_SECONDS
-        if has_enough and 0 < counter.stored < stored:
-            return counter.stored / stored, text_bytes, rows
-    return 1, text_bytes, rows
 
 
 def _cut_of(source: Source, splits: Sequence[Split], beyond: float) -> Cut:

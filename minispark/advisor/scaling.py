@@ -9,20 +9,19 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 
 from . import operators
+from .engine import COMBINED_REDUCER_BYTES, REDUCER_BYTES
 from .keys import distinct
 from .operators import Keys, Rows
 from .records import OUTPUT, SINK, DriverSize, Entry, Flow, JobRun, StagePlan, TaskRun
 from .sampling import following
 from .units import size_text
-from .workload import UNIT_SECONDS, Cut, Holding, Measured, Overflow, Part, Workload
+from .workload import TYPICAL_TASKS, UNIT_SECONDS, Cut, Holding, Measured, Overflow, Part, Workload
 
-_REDUCER_BYTES = 32 << 20
-_COMBINED_REDUCER_BYTES = 128 << 20
 # Of functions and broadcasts, more than this is data.
 _CODE_BYTES = 32 << 10
 _UNPICKLED = 5
+# Where tasks are too alike to show it: for the Python lane, and for the compiled one.
 _TASK_SECONDS = 0.001, 0.003
-_TYPICAL_TASKS = 8
 
 
 def workload_of(records: Sequence[object], ended: float) -> Workload:
@@ -112,7 +111,7 @@ class _RealRun:
             sum(leaf.count * leaf.scale for leaf in leaves),
             input_bytes,
             sum(leaf.bytes * leaf.scale for leaf in leaves) - input_bytes,
-            written / _TYPICAL_TASKS ** (1 - growth),
+            written / TYPICAL_TASKS ** (1 - growth),
             shared_bytes=self._shared(plan.shared_bytes),
             result_bytes=self._result(stage, made.scale),
             is_compiled=is_compiled,
@@ -167,7 +166,7 @@ class _RealRun:
         cut = following(plan.sink_partitions)
         is_combined = plan.entries[0].kind == "Combine"
         if plan.is_bucketed or (plan.sink == "Sort" and cut.fixed is None):
-            each = _COMBINED_REDUCER_BYTES if is_combined else _REDUCER_BYTES
+            each = COMBINED_REDUCER_BYTES if is_combined else REDUCER_BYTES
             cut = Cut(least=math.ceil(made.weight / each))
         keys = made.keys if is_combined else stage.keys(SINK, made.scale)
         cut = replace(cut, largest=keys.commonest if keys and not is_combined else 0)
@@ -232,10 +231,10 @@ class _Stage:
         every, even = ([flow.keys for _, flow in some if flow.keys] for some in (sized, alike))
         times = scale * self.coverage * sum(r for r, _ in sized) / sum(r for r, _ in alike)
         seen = max(distinct(every), 1)
-        total = max(distinct(even, times), seen) if scale * self.coverage > 1 else seen
-        in_a_task = min(max(distinct(even, times / _TYPICAL_TASKS), total / _TYPICAL_TASKS), total)
+        total = max(min(distinct(even, times), seen * scale * self.coverage), seen)
+        in_a_task = min(max(distinct(even, times / TYPICAL_TASKS), total / TYPICAL_TASKS), total)
         commonest = sum(k.commonest for k in every) / sum(flow.rows for _, flow in sized)
-        return Keys(seen, total, math.log(total / in_a_task, _TYPICAL_TASKS), commonest)
+        return Keys(seen, total, math.log(total / in_a_task, TYPICAL_TASKS), commonest)
 
     def grown(self, amount: Callable[[TaskRun], int], scale: float) -> tuple[float, float] | None:
         """What one task of all the real rows would have, and its growth with them."""

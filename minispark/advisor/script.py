@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import json
 import os
 import pickle
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -17,17 +17,14 @@ from dataclasses import dataclass, replace
 
 from ..conf import SUBMITTED_CONF
 from ..errors import MinisparkError
-from . import records
-from .machines import Cluster
-from .records import Created, Input, Note, Options, StagePlan, TaskRun, Withheld
+from . import records, shadow
+from .records import Input, JobFailure, Note, Options, StagePlan, TaskRun, Withheld
 from .scaling import workload_of
 from .workload import Workload
 
-_BOOT = (
-    "import sys; sys.path.append(sys.argv.pop(1)); from minispark.advisor.trial import main; main()"
-)
-# A side table that the script looks keys up in must be whole, if it is no larger than this.
-_SIDE_BYTES = 256 << 20
+# An input of up to this size is read whole if the script fails on a sample of it.
+_WHOLE_BYTES = 256 << 20
+_ENDING_SECONDS = 5
 _MOST_BARRIER_TASKS = 64
 _SHOWN_BYTES = 8 << 10
 _SHOWN_PATHS = 3
@@ -49,6 +46,13 @@ class _Outcome:
     ended: float
     records: list[object]
     output: str
+    changed: list[str]
+    """The paths that the script would have changed, and"""
+    left: list[str]
+    """the new folders in which something that was not watched has put files."""
+
+    def has(self, kind: type) -> bool:
+        return any(isinstance(record, kind) for record in self.records)
 
     @property
     def plans(self) -> list[StagePlan]:
@@ -62,16 +66,22 @@ class _Outcome:
         return sorted(partial, key=lambda input: input.bytes * input.beyond)
 
 
-def measure(job: Job, cluster: Cluster, sample_bytes: int | None, seconds: float) -> Workload:
+def measure(job: Job, options: Options, seconds: float) -> Workload:
     """Raises MinisparkError if the script fails or runs no job."""
-    options = Options(sample_bytes, cores=cluster.hosts * cluster.cores)
     outcome, notes = _run(job, options, seconds), []
-    if outcome.status and (again := _second_try(outcome, options)) != options:
-        outcome = _run(job, again, seconds)
-        notes.append("The script failed at first, so it was run again with " + _change(again))
+    while outcome.status and (again := _next_try(outcome, options)) != options:
+        outcome, options = _run(job, again, seconds), again
+        notes = ["The script failed at first, so it was run again with " + _change(again)]
     if outcome.status:
-        raise MinisparkError(_failure(job, outcome))
-    if not any(isinstance(record, TaskRun) for record in outcome.records):
+        # Its own code may have checked an answer, which a sample does not give.
+        if outcome.has(JobFailure) or not outcome.sampled() or outcome.status < 0:
+            raise MinisparkError(_failure(job, outcome))
+        last = outcome.output.rpartition("\n")[2] or f"exit status {outcome.status}"
+        notes.append(
+            f"The script failed ({last}), perhaps since it saw only a sample. Any later jobs are "
+            "left out."
+        )
+    if not outcome.has(TaskRun):
         why = "ran no job" if outcome.status == 0 else f"began no job within {seconds:g} s"
         raise MinisparkError(
             f"{job.script} {why}, so there is nothing to size: it needs an action, such as count "
@@ -83,18 +93,22 @@ def measure(job: Job, cluster: Cluster, sample_bytes: int | None, seconds: float
             "Give a longer --timeout or a smaller --sample."
         )
     workload = workload_of(outcome.records, outcome.ended)
-    return replace(workload, notes=(*workload.notes, *notes, *_notes(outcome.records)))
+    return replace(workload, notes=(*workload.notes, *notes, *_notes(outcome)))
 
 
-def _second_try(failed: _Outcome, options: Options) -> Options:
+def _next_try(failed: _Outcome, options: Options) -> Options:
     """Without what may have made a sound script fail."""
     gang = max((plan.partitions for plan in failed.plans if plan.is_barrier), default=1)
-    if 1 < gang <= _MOST_BARRIER_TASKS:
+    if options.executors < gang <= _MOST_BARRIER_TASKS:
         return replace(options, executors=gang)
     inputs = [e.input for plan in failed.plans for e in plan.entries if e.input]
     largest = max(inputs, key=lambda input: input.bytes * input.beyond, default=None)
-    sides = [i for i in failed.sampled() if i != largest and i.bytes * i.beyond <= _SIDE_BYTES]
-    return replace(options, whole=frozenset(side.name for side in sides))
+    small = [i for i in failed.sampled() if i.bytes * i.beyond <= _WHOLE_BYTES]
+    # Side tables first: keys are looked up in them. A size that the user gave holds for the rest.
+    names = {i.name for i in small if i != largest} - options.whole
+    if not names and options.sample_bytes is None:
+        names = {input.name for input in small}
+    return replace(options, whole=options.whole | names)
 
 
 def _change(options: Options) -> str:
@@ -114,13 +128,15 @@ def _failure(job: Job, outcome: _Outcome) -> str:
     return f"{text} It wrote:\n{outcome.output}" if outcome.output else text
 
 
-def _notes(found: Sequence[object]) -> list[str]:
-    notes = [record.text for record in found if isinstance(record, Note)]
-    if saves := [record.path for record in found if isinstance(record, Withheld)]:
+def _notes(outcome: _Outcome) -> list[str]:
+    notes = [record.text for record in outcome.records if isinstance(record, Note)]
+    if saves := [record.path for record in outcome.records if isinstance(record, Withheld)]:
         notes.append(f"Saves were withheld: {_some(saves)}.")
-    written = [record.path for record in found if isinstance(record, Created)]
-    if written := [path for path in written if os.path.lexists(path) and "__pycache__" not in path]:
-        notes.append(f"Not withheld: the script itself wrote {_some(written)}, from the sample.")
+    others = [p for p in outcome.changed if not any(f"{s}/".startswith(f"{p}/") for s in saves)]
+    if others:
+        notes.append(f"The script's own changes to files were withheld: {_some(others)}.")
+    if outcome.left:
+        notes.append(f"Not withheld: what a program or a library put in {_some(outcome.left)}.")
     return list(dict.fromkeys(notes))
 
 
@@ -132,31 +148,40 @@ def _some(paths: Sequence[str]) -> str:
 
 def _run(job: Job, options: Options, seconds: float) -> _Outcome:
     folder = os.path.realpath(tempfile.mkdtemp(prefix="minispark-advise-"))
+    output = os.path.join(folder, "output")
     try:
-        with open(os.path.join(folder, "options"), "wb") as file:
-            pickle.dump(options, file)
-        with open(os.path.join(folder, "output"), "a+b") as output:
-            status = _wait(_start(job, folder, output.fileno()), seconds)
-            output.seek(max(output.seek(0, os.SEEK_END) - _SHOWN_BYTES, 0))
-            shown = output.read().decode(errors="replace").strip()
-        return _Outcome(status, time.time(), list(records.read(folder)), shown)
+        try:
+            with open(os.path.join(folder, "options"), "wb") as file:
+                pickle.dump(options, file)
+            status, ended = _wait(_start(job, folder, output), seconds), time.time()
+        finally:
+            _let_helpers_end(output)
+            changed, left = shadow.undo(folder)
+        with open(output, "rb") as said:
+            said.seek(max(said.seek(0, os.SEEK_END) - _SHOWN_BYTES, 0))
+            shown = said.read().decode(errors="replace").strip()
+        return _Outcome(status, ended, list(records.read(folder)), shown, changed, left)
     finally:
-        # Such as a folder that the script made for its saves.
-        for made in reversed(list(records.read(folder, "paths"))):
-            if isinstance(made, Created) and made.is_folder:
-                with contextlib.suppress(OSError):
-                    os.rmdir(made.path)
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _start(job: Job, folder: str, output: int) -> subprocess.Popen[bytes]:
-    home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+def _start(job: Job, folder: str, output: str) -> subprocess.Popen[bytes]:
     env = os.environ | {records.FOLDER_VARIABLE: folder, SUBMITTED_CONF: json.dumps(job.conf)}
-    command = [sys.executable, "-P", "-u", "-c", _BOOT, home, job.launcher, job.script]
+    command = [*records.python_running("trial"), job.launcher, job.script, *job.arguments]
     # Only the end of what it says on stderr is shown, and only if it fails.
-    return subprocess.Popen(
-        [*command, *job.arguments], stdout=subprocess.DEVNULL, stderr=output, env=env
-    )
+    with open(output, "ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=file, env=env)
+
+
+def _let_helpers_end(output: str) -> None:
+    """Executors outlast a killed driver for a moment. The lock goes with the last stderr."""
+    deadline = time.monotonic() + _ENDING_SECONDS
+    with open(output, "ab") as file:
+        while time.monotonic() < deadline:
+            with contextlib.suppress(BlockingIOError):
+                return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(0.01)
 
 
 def _wait(driver: subprocess.Popen[bytes], seconds: float) -> int | None:

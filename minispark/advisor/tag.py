@@ -36,8 +36,10 @@ class Tag:
     driver_memory_mb: int
     partitions: int
     gpu: bool
+    executor_gpus: float = 0
+    """Where a GPU pays, each executor's share of one."""
     reasons: Mapping[str, str] = field(default_factory=dict)
-    """A sentence for each of the fields above."""
+    """A sentence for each figure."""
     estimate: Mapping[str, float] = field(default_factory=dict)
     cluster: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -60,6 +62,8 @@ class Tag:
         }
         if not self.gpu:
             values["minispark.device"] = "cpu"
+        elif self.executor_gpus:
+            values["spark.executor.resource.gpu.amount"] = f"{self.executor_gpus:g}"
         if given.get("spark.master", "").startswith("local"):
             del values[EXECUTORS_KEY]
         return values | dict(given)
@@ -105,11 +109,12 @@ def read_tag(path: str | os.PathLike[str]) -> Tag:
 
 
 def _from_json(document: Any) -> Tag:
-    if not isinstance(document, dict) or type(document.get("version")) is not int:
+    version = document.get("version") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1:
         raise ValueError("has no version; `minispark advise --json` writes a tag")
-    if document["version"] > VERSION:
+    if version > VERSION:
         raise ValueError(
-            f"has version {document['version']}, and this minispark reads up to {VERSION}: "
+            f"has version {version}, and this minispark reads up to {VERSION}: "
             "upgrade minispark, or ask it for new advice"
         )
     for name, least in _LEAST.items():
@@ -118,4 +123,7 @@ def _from_json(document: Any) -> Tag:
             raise ValueError(f"needs a whole number of at least {least} for {name}, {found}")
     if not isinstance(document.get("gpu"), bool):
         raise ValueError("needs true or false for gpu")
-    return Tag(**{name: document[name] for name in _LEAST}, gpu=document["gpu"])
+    if type(share := document.get("executor_gpus", 0)) not in (int, float) or not 0 <= share <= 1:
+        raise ValueError(f"needs a number from 0 to 1 for executor_gpus, not {json.dumps(share)}")
+    sizes = {name: document[name] for name in _LEAST}
+    return Tag(**sizes, gpu=document["gpu"], executor_gpus=share)

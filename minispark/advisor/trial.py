@@ -5,12 +5,15 @@ from __future__ import annotations
 import atexit
 import os
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from .. import settings, tasksetup
+from ..accumulators import Accumulator
 from ..broadcast import Broadcast
+from ..closures import call_site, pack
 from ..conf import SparkConf, listed
 from ..context import Context
 from ..driver.runner import Runner
@@ -26,15 +29,17 @@ from ..plan.nodes import Node
 from ..plan.program import ReadStored
 from ..plan.stages import Stage
 from ..ports import Source, load
-from . import heads, probes, records, shadow
+from ..rdd import RDD
+from . import commands, heads, probes, records, shadow
 from .costs import tasks_of
+from .engine import SMALL_SIDE_BYTES
 from .gauges import peak_bytes
 from .patching import around
-from .records import PIECES, DriverSize, Entry, JobRun, Note, Options, StagePlan
+from .records import PIECES, DriverSize, Entry, JobFailure, JobRun, Note, Options, StagePlan
 from .sampling import Sampled, following
 
 _WITHHELD = {"reuse": "", "event_log": "", "device": "cpu"}
-_SMALL_SIDE_BYTES = 32 << 20
+# The real size of a small side is only an estimate.
 _SURE = 0.85
 _SIZING_KEYS = ("spark.executor.memory", "minispark.executor_memory", "spark.default.parallelism")
 
@@ -62,6 +67,7 @@ class _Trial:
 
     def install(self) -> None:
         shadow.install()
+        commands.install()
         tasksetup.run_in_executors(probes.install)
         around(settings, "resolve", self._settings)
         around(op.Scan, "__init__", self._scan)
@@ -70,6 +76,8 @@ class _Trial:
         around(OutputFolder, "__init__", _withheld_save)
         around(InputPaths, "_files_of", _saved_remotely)
         around(Context, "setCheckpointDir", _withheld_checkpoints)
+        for name in () if self._options.runs_foreach else ("foreach", "foreachPartition"):
+            around(RDD, name, _withheld_effects)
         self._heads.install()
         # Files are cut as for two cores, so that a split is large enough to hold a full batch.
         vars(grid)["SPLITS_PER_CORE"] *= 2 / PIECES
@@ -108,8 +116,9 @@ class _Trial:
             location = shadow.twin(location)
         elif not location.startswith(records.folder() + os.sep):
             return None
-        if os.path.realpath(location) != location:
-            return None  # A real file, which the script believes it has moved.
+        # Not a real file that the script believes it has moved, or one that it wrote itself.
+        if os.path.realpath(location) != location or "/part-" not in location:
+            return None
         return self._saves.get(os.path.dirname(location), max(self._saves.values(), default=None))
 
     def _join(
@@ -126,7 +135,7 @@ class _Trial:
                     scan.source.input.bytes * scan.source.input.beyond,
                     scan.source.input.cut,
                 )
-            limit = min(_SMALL_SIDE_BYTES, weight / (2 * tasks_of(cut, self._options.cores)))
+            limit = min(SMALL_SIDE_BYTES, weight / (2 * tasks_of(cut, self._options.cores)))
             size = size_of(small) * self._scales.get(small.id, 1)
             return 0 if size <= _SURE * limit else sys.maxsize
 
@@ -149,6 +158,9 @@ class _Trial:
         runner.thread.properties[probes.SCALE_PROPERTY] = str(scale)
         try:
             return real(runner, stage, partitions, *rest)
+        except Exception:
+            records.write(JobFailure())
+            raise
         finally:
             del runner.thread.properties[probes.SCALE_PROPERTY]
             records.write(DriverSize(peak_bytes()))
@@ -226,6 +238,19 @@ def _saved_remotely(
         return real(paths, path)
     is_withheld = is_remote(location) and shadow.is_covered(location)
     return real(paths, shadow.twin(location) if is_withheld else path)
+
+
+def _withheld_effects(real: Callable[..., None], rdd: RDD[Any], f: Callable[..., Any]) -> None:
+    """`foreach` is how rows are saved to a database, unless it is there to count something."""
+    if not callable(f) or any(isinstance(a, Accumulator) for a in pack(f).attachments):
+        return real(rdd, f)
+    records.write(
+        Note(
+            f"The function of {real.__name__} at {call_site()} was withheld, so its time and "
+            "memory are left out. If it may run on a sample, give --run-foreach."
+        )
+    )
+    return real(rdd, id if real.__name__ == "foreach" else partial(deque, maxlen=0))
 
 
 def _withheld_checkpoints(real: Callable[..., None], context: Context, dirName: Any) -> None:

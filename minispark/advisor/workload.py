@@ -8,6 +8,8 @@ from enum import Enum
 
 # What one of COStream's units takes in Python. Measured work is given in the same units.
 UNIT_SECONDS = 12e-9
+# Totals are stored once for each task that has them. Work is given as for this many tasks.
+TYPICAL_TASKS = 8
 
 
 class Overflow(Enum):

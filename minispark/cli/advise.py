@@ -17,8 +17,8 @@ _LAUNCHER = "minispark.cli.script:run_script"
 
 @click.command(
     context_settings={"allow_interspersed_args": False},
-    epilog="Saves, checkpoints, the reuse store and Python's deletions are withheld. Files that "
-    "the script writes by itself, programs that it starts, databases and the network are not.",
+    epilog="Saves, checkpoints, the reuse store, foreach and the script's own changes to files are "
+    "withheld. What it does through other programs, compiled libraries or the network is not.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print only the tag, as JSON.")
 @click.option(
@@ -43,6 +43,7 @@ _LAUNCHER = "minispark.cli.script:run_script"
     default="minispark",
     help="With pyspark, the memory figures allow for a JVM.",
 )
+@click.option("--run-foreach", is_flag=True, help="Call the functions of foreach on the sample.")
 @click.option("--py-files", metavar="A,B", help="As for submit.")
 @click.option("--files", metavar="A,B", help="As for submit.")
 @click.option("-c", "--conf", multiple=True, metavar="KEY=VALUE", help="A SparkConf entry.")
@@ -57,6 +58,7 @@ def advise(
     sample: int | None,
     timeout: float,
     target: str,
+    run_foreach: bool,
     py_files: str | None,
     files: str | None,
     conf: tuple[str, ...],
@@ -64,6 +66,7 @@ def advise(
 ) -> None:
     """Tell SCRIPT its best resources, from its plan and a run on a sample of its input."""
     from ..advisor import model
+    from ..advisor.records import Options
     from ..advisor.script import Job, measure
 
     if output and not os.path.isdir(os.path.dirname(output) or "."):
@@ -72,7 +75,8 @@ def advise(
     values = dict(map(_entry, conf)) | {key: value for key, value in added.items() if value}
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Ends the run too.
     try:
-        workload = measure(Job(script, arguments, values, _LAUNCHER), cluster, sample, timeout)
+        options = Options(sample, cores=cluster.hosts * cluster.cores, runs_foreach=run_foreach)
+        workload = measure(Job(script, arguments, values, _LAUNCHER), options, timeout)
         tag = model.advise(workload, cluster, target)
         if output:
             with open(output, "w", encoding="utf-8") as file:

@@ -1,0 +1,19 @@
+"""The engine's own figures that the model follows. A test holds them to the originals."""
+
+from __future__ import annotations
+
+from .units import MIB
+
+COMPILED_FROM_BYTES = MIB
+# The planner makes a reduce task for this much input, or more where it is combined by key first.
+REDUCER_BYTES = 32 * MIB
+COMBINED_REDUCER_BYTES = 128 * MIB
+# Every task reads a join's small side whole, up to this size.
+SMALL_SIDE_BYTES = 32 * MIB
+# Operators reckon with this many times the size of the columns that they hold.
+COLUMN_FACTOR = 3
+SORT_RUN_BYTES = 160 * MIB
+# Columns wait for this many rows before they are folded, or looked up in a join's table.
+UNFOLDED_ROWS = 1 << 19
+UNFOLDED_FOR_EACH_KEY = 4
+PROBE_ROWS = 1 << 18

@@ -1,0 +1,134 @@
+"""A sample run leaves the user's files as they were, and the script cannot tell."""
+
+import contextlib
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from minispark.advisor import shadow
+from minispark.advisor.records import FOLDER_VARIABLE
+
+
+def test_any_use_of_files_looks_real_and_changes_nothing(project, tmp_path):
+    folders = [project.folder / str(number) for number in range(40)]
+    for folder in folders:
+        for name in ("a", "d/a", "d/e/a"):
+            project.write(folder / name, f"the user's {name}")
+    (trial := tmp_path / "trial").mkdir()
+
+    def seen(how):
+        command = [sys.executable, Path(__file__).with_name("file_deeds.py"), how, *folders]
+        env = project.env | {FOLDER_VARIABLE: str(trial)}
+        return subprocess.check_output(command, env=env, text=True).splitlines()
+
+    before, shadowed = project.contents(), seen("shadowed")
+    _, left = shadow.undo(str(trial))
+    assert (project.contents(), left) == (before, [])
+    assert shadowed == seen("really")
+    assert project.contents() != before
+
+
+def test_saves_of_every_kind_are_withheld_and_can_be_read_back(project):
+    project.job("""
+        from minispark import Row
+        sc.setCheckpointDir("checkpoints")
+        numbers = sc.parallelize(range(10), 2)
+        numbers.checkpoint()
+        numbers.saveAsTextFile("new/deep/text")
+        numbers.saveAsPickleFile("old")
+        numbers.saveAsTextFile("s3://no-such-bucket/out")
+        rows = numbers.map(lambda n: Row(n=n))
+        rows.saveAsCsvFile("csv"), rows.saveAsJsonFile("json"), rows.saveAsParquetFile("parquet")
+        assert numbers.isCheckpointed() and os.path.exists("new/deep/text/_SUCCESS")
+        assert sc.textFile("new/deep/text").map(int).sum() == sum(sc.pickleFile("old").collect())
+        assert sc.parquetFile("parquet").count() == 10
+    """)
+    project.write("old/part-00000", "yesterday's")
+    before = project.contents()
+    notes = " ".join(project.tag("job.py")["notes"])
+    assert project.contents() == before
+    assert f"Saves were withheld: {project.folder}/new/deep/text" in notes
+    assert f"{project.folder}/old exists, so the real run will refuse" in notes
+
+
+def test_the_scripts_own_changes_are_withheld(project):
+    project.write("helper.py", "")
+    project.job("""
+        import shutil, sqlite3, subprocess, helper
+        shutil.rmtree("one"), os.system("rm -rf two"), subprocess.run(["mv", "three", "aside"])
+        for folder in ("one", "two", "three"):
+            assert not os.path.exists(folder)
+            sc.range(3, numSlices=1).saveAsTextFile(folder)
+        assert open("aside/part-00000").read() == "yesterday's"
+
+        def logged(n):
+            with open("log.txt", "a") as log:
+                log.write(str(n))
+        sc.range(3, numSlices=1).map(logged).count()
+        assert open("log.txt").read() == "before 012"
+
+        os.makedirs("made/here")
+        with open("made/here/double.sh", "w") as file:
+            file.write("while read n; do echo $n$n; done")
+        assert sc.range(1, 2, numSlices=1).pipe("sh made/here/double.sh").collect() == ["11"]
+        with open("report.new", "w") as file:
+            file.write("of a sample")
+        os.replace("report.new", "report.txt")
+        with sqlite3.connect("results.db") as database:
+            database.execute("insert into results values (1)")
+    """)
+    for name in ("one", "two", "three"):
+        project.write(f"{name}/part-00000", "yesterday's")
+    project.write("log.txt", "before ")
+    project.write("report.txt", "of all the data")
+    with contextlib.closing(sqlite3.connect(project.folder / "results.db")) as database:
+        database.execute("create table results (n)")
+    before = project.contents()
+    notes = " ".join(project.tag("job.py")["notes"])
+    assert project.contents() == before
+    assert "own changes to files were withheld" in notes and "will refuse" not in notes
+
+
+def test_the_reuse_store_and_the_event_log_are_left_alone(project):
+    preamble = "import minispark\nsc = minispark.Context(reuse='store', event_log='log')\n"
+    project.write("in.txt", "a\nb\n")
+    project.job("sc.textFile('in.txt').map(len).sum()", preamble)
+    project.output("submit", "job.py")
+    project.write("in.txt", "a\nb\nc\n")
+    before = project.contents()
+    assert (project.folder / "store") in before
+    assert project.tag("job.py")["estimate"]["input_bytes"] == 6
+    assert project.contents() == before
+
+
+def test_foreach_is_called_only_to_count_or_when_asked(project):
+    project.job("""
+        rows = sc.range(4, numSlices=1)
+        counted = sc.accumulator(0)
+        rows.foreach(counted.add)
+        assert counted.value == 6
+        rows.foreach(lambda row: sys.exit("sent to a database"))
+        rows.foreachPartition(lambda rows: sys.exit("sent to a database"))
+    """)
+    notes = " ".join(project.tag("job.py")["notes"])
+    assert "foreach at job.py:10 was withheld" in notes
+    assert "foreachPartition at job.py:11 was withheld" in notes
+    assert "sent to a database" in project.refusal("advise", "--run-foreach", "job.py")
+
+
+def test_nothing_is_left_when_advise_is_ended(project):
+    project.job("""
+        import time
+        sc.range(1).map(lambda n: (open("begun", "w").close(), time.sleep(600))).count()
+    """)
+    before = project.contents()
+    command = project.command("advise", "--timeout", 600, "job.py")
+    with subprocess.Popen(command, cwd=project.folder, env=project.env) as advise:
+        while not (project.folder / "begun").exists():
+            assert advise.poll() is None
+            time.sleep(0.02)
+        advise.send_signal(signal.SIGTERM)
+    assert project.contents() == before
