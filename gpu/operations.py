@@ -162,7 +162,8 @@ class Operations:
 
     def _power(self, exponent: Column, a: Any, b: Any) -> Any:
         """The device's pow is not exact even for small whole numbers."""
-        xp, known = self._xp, exponent.value if isinstance(exponent, Constant) else None
+        xp = self._xp
+        known: Any = exponent.value if isinstance(exponent, Constant) else None
         if type(known) in _NUMBERS and known in range(1, _MAX_MULTIPLIED_POWER + 1):
             return reduce(xp.multiply, [a] * int(known))
         if b.dtype.kind != "f":

@@ -118,7 +118,7 @@ def priority_mmnm(
     servers: int, capacity: int, arrival_rates: Iterable[float], service_rate: float
 ) -> PriorityMeasures:
     """Non-preemptive priority, the most urgent class first. All share the places and one rate."""
-    is_sequence = hasattr(arrival_rates, "__iter__") and getattr(arrival_rates, "ndim", 1)
+    is_sequence = hasattr(arrival_rates, "__iter__") and getattr(arrival_rates, "ndim", 1) > 0
     if not is_sequence or isinstance(arrival_rates, str | bytes | set | frozenset | dict):
         raise SettingError(f"arrival_rates={arrival_rates!r}: use a list, the most urgent first")
     rates = [_rate(f"arrival_rates[{i}]", rate, True) for i, rate in enumerate(arrival_rates)]

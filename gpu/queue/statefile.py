@@ -74,8 +74,8 @@ def read(descriptor: int) -> State | None:
 
 def _decode(body: bytes) -> State:
     fields, *times = msgpack.unpackb(body, strict_map_key=False)
-    rules, tuner, clock, moved, waiting, serving, totals = fields
-    tuner = Tuner(*tuner)
+    rules, tuning, clock, moved, waiting, serving, totals = fields
+    tuner = Tuner(*tuning)
     tuner.levels = {level: Level(*sums) for level, sums in tuner.levels.items()}
     waiting, serving = (
         {client: Task(*task) for client, task in tasks.items()} for tasks in (waiting, serving)
