@@ -77,6 +77,9 @@ class Column(Batch):
     def join(cls, parts: Sequence[Any]) -> Column:
         """Columns of one kind, end to end. `mixing.concatenate` takes any."""
 
+    def row(self, index: int) -> Any:
+        return self.take(slice(index, index + 1)).rows()[0]
+
     def packed(self) -> Column:
         """The same rows, holding on to nothing else."""
         return self

@@ -190,10 +190,12 @@ class Strings(Column):
             "take", array, rows, options=arrow.kernels().TakeOptions(boundscheck=False)
         )
 
+    def row(self, index: int) -> str:
+        return self.text.bytes[self.starts[index] : self.ends[index]].tobytes().decode()
+
     def rows(self) -> list[str]:
         if len(self) < 16:
-            data, stretches = self.text.bytes, map(slice, self.starts, self.ends)
-            return [data[stretch].tobytes().decode() for stretch in stretches]
+            return list(map(self.row, range(len(self))))
         values: list[str] = self.to_arrow().to_pylist()  # `to_numpy` would import pandas.
         return values
 

@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, chain, groupby, pairwise
-from math import isqrt
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -62,6 +61,14 @@ class _Bound(NamedTuple):
     position: int = 0
 
 
+class _Cut(NamedTuple):
+    rows: Rows
+    at: int
+
+
+_Cuts: TypeAlias = dict[int, _Cut]
+
+
 @dataclass
 class _Run:
     number: int
@@ -70,7 +77,7 @@ class _Run:
     samples: list[_Sample]
 
     def __post_init__(self) -> None:
-        self.starts = list(accumulate((block.rows for block in self.blocks), initial=0))
+        self.starts = list(accumulate((block.rows for block in self.blocks), initial=0))[:-1]
         self.keys = [sample.key for sample in self.samples]
 
 
@@ -146,10 +153,14 @@ def _part(rows: Rows, start: int, end: int) -> Rows:
     return rows[start:end] if isinstance(rows, list) else rows.take(slice(start, end))
 
 
-def _keys(rows: Rows, start: int, end: int, step: int | None = None) -> list[Any]:
-    if isinstance(rows, list):
-        return list(map(_key, rows[start:end:step]))
-    return rows.fields[0].take(slice(start, end, step)).rows()
+def _detached(part: Rows) -> Rows:
+    """A slice of columns keeps its whole block alive, and a copy does not."""
+    copy: Rows = part if isinstance(part, list) else pickle.loads(dumps_rows(part))
+    return copy
+
+
+def _key_getter(rows: Rows) -> Callable[[int], Any]:
+    return (lambda index: rows[index][0]) if isinstance(rows, list) else rows.fields[0].row
 
 
 def _in_batches(rows: Rows) -> Stream:
@@ -171,8 +182,7 @@ def _write(
         cuts = sorted({0, *range(shift, len(rows), length), len(rows)})
         for start, end in pairwise(cuts):
             block = writer.write(number, _part(rows, start, end))
-            [key] = _keys(rows, start, start + 1)
-            samples.append(_Sample(key, size * block.rows // len(rows)))
+            samples.append(_Sample(_key_getter(rows)(start), size * block.rows // len(rows)))
         number += 1  # noqa: SIM113 (enumerate would keep the last run alive)
         del rows
     return samples
@@ -198,21 +208,22 @@ class _Order:
             (
                 (_Bound(sample.key, run.number, start), sample.size)
                 for run in self._runs
-                for sample, start in zip(run.samples, run.starts, strict=False)
+                for sample, start in zip(run.samples, run.starts, strict=True)
             ),
             key=lambda mark: mark[0].key,
             reverse=not ascending,
         )
         self._bounds = self._partition_bounds(partitions)
+        self._block_of_each_run_bytes = sum(max(s.size for s in run.samples) for run in self._runs)
 
     def read(self, task: Task, partition: int) -> Stream:
         if partition + 1 >= len(self._bounds):
             return
         low, high = self._bounds[partition : partition + 2]
-        for start, end in pairwise(
-            self._piece_bounds(low, high, min(task.budget().share // 2, _MAX_RUN_BYTES))
-        ):
-            parts = [part for run in self._runs for part in self._between(run, start, end)]
+        limit = min(task.budget().share // 2, _MAX_RUN_BYTES)
+        cuts: _Cuts | None = {} if self._block_of_each_run_bytes <= limit else None
+        for start, end in pairwise(self._piece_bounds(low, high, limit)):
+            parts = [part for run in self._runs for part in self._between(run, start, end, cuts)]
             yield from _in_batches(_sort(task, parts, self._ascending))
 
     def _precedes(self, first: _Bound, second: _Bound) -> bool:
@@ -255,28 +266,40 @@ class _Order:
             held += size
         return [*bounds, high]
 
-    def _between(self, run: _Run, start: _Bound | None, end: _Bound | None) -> Iterator[Rows]:
-        def count_before(bound: _Bound, keys: list[Any], places: Sequence[int]) -> int:
-            def is_past(index: int) -> bool:
-                return not self._precedes(_Bound(keys[index], run.number, places[index]), bound)
+    def _between(
+        self, run: _Run, start: _Bound | None, end: _Bound | None, cuts: _Cuts | None
+    ) -> Iterator[Rows]:
+        """`cuts` hands the block that a piece ends in on to the next, which starts there."""
 
-            return bisect_left(range(len(keys)), True, key=is_past)
+        def count_before(bound: _Bound, key_at: Callable[[int], Any], places: Sequence[int]) -> int:
+            def is_past(index: int) -> bool:
+                return not self._precedes(_Bound(key_at(index), run.number, places[index]), bound)
+
+            return bisect_left(range(len(places)), True, key=is_past)
+
+        def block_of(bound: _Bound) -> int:
+            """The last that starts before it."""
+            return count_before(bound, run.keys.__getitem__, run.starts) - 1
 
         def rows_before(bound: _Bound, rows: Rows, index: int) -> int:
-            # Two short lists of keys cost less to make than a search's keys one at a time.
-            places, step = range(run.starts[index], run.starts[index + 1]), isqrt(len(rows))
-            coarse = count_before(bound, _keys(rows, 0, len(rows), step), places[::step])
-            near = max(coarse - 1, 0) * step
-            return near + count_before(bound, _keys(rows, near, near + step), places[near:])
+            begin = run.starts[index]
+            return count_before(bound, _key_getter(rows), range(begin, begin + len(rows)))
 
-        # A bound falls within the last block that starts before it.
-        first = count_before(start, run.keys, run.starts) - 1 if start else -1
-        last = count_before(end, run.keys, run.starts) - 1 if end else len(run.blocks)
+        first = block_of(start) if start else -1
+        last = block_of(end) if end else len(run.blocks)
+        kept = cuts.pop(run.number, None) if cuts else None
         begin = max(first, 0)
-        for index, rows in enumerate(run.load(run.blocks[begin : last + 1]), begin):
-            if index in (first, last):
-                low = rows_before(start, rows, index) if start and index == first else 0
-                high = rows_before(end, rows, index) if end and index == last else len(rows)
-                rows = _part(rows, low, high)
-            if len(rows):
+        loaded = run.load(run.blocks[begin + bool(kept) : last + 1])
+        for index, rows in enumerate(chain([kept.rows], loaded) if kept else loaded, begin):
+            low, high = 0, len(rows)
+            if start and index == first:
+                low = kept.at if kept else rows_before(start, rows, index)
+            if end and index == last:
+                high = rows_before(end, rows, index)
+                if cuts is not None:
+                    cuts[run.number] = _Cut(rows, high)
+            if high - low == len(rows):
                 yield rows
+            elif low < high:
+                part = _part(rows, low, high)
+                yield _detached(part) if cuts is None else part

@@ -103,6 +103,16 @@ def test_sorting_is_stable(small, ascending, keys):
     assert rows == sorted(range(ROWS), key=key, reverse=not ascending)
 
 
+@pytest.mark.parametrize("ascending", [True, False])
+def test_sorting_more_runs_than_a_task_can_keep_a_block_of(small, ascending):
+    def pair(i):
+        return i * 7919 % 1000, str(i) * 150
+
+    rows = small.range(80_000, numSlices=40).map(pair).sortByKey(ascending, 2)
+    expected = sorted(range(80_000), key=lambda i: pair(i)[0], reverse=not ascending)
+    assert rows.map(lambda row: int(row[1][: len(row[1]) // 150])).collect() == expected
+
+
 def test_sorting_within_partitions(small, spills):
     pairs = numbers(small).map(lambda i: (i * 7919 % ROWS, "value"))
     assert pairs.repartitionAndSortWithinPartitions(1).keys().collect() == list(range(ROWS))
