@@ -6,6 +6,7 @@ At scale 1 it takes about 5 GB of the temporary folder while it runs.
 """
 
 import argparse
+import os
 import statistics
 import tempfile
 import time
@@ -25,6 +26,8 @@ def write_input(folder, maker, scale):
     path = Path(folder, f"{maker.__name__}.txt")
     with path.open("w", encoding="utf-8") as out:
         out.writelines(f"{line}\n" for line in maker(np.random.default_rng(0), scale))
+        out.flush()
+        os.fsync(out.fileno())  # Or the kernel would be writing it out during the first run.
     return path.stat().st_size
 
 
