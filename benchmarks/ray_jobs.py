@@ -2,8 +2,8 @@
 
     python benchmarks/ray_jobs.py [--scale 1] [--repeat 3] [--hosts 2]
 
-The time is the job's, on a new context whose executors have all started and shuffled once. The
-two take turns, and the cluster is up throughout. It listens on loopback only.
+The time is the job's, on a context whose executors have all started and shuffled once. The two
+take turns, and both are up throughout. The cluster listens on loopback only.
 """
 
 import argparse
@@ -26,42 +26,42 @@ JOBS = {jobs.wordcount: data.text, jobs.sort: data.records}
 MEMORY_MB = 2048
 
 
-def measure(job, master, hosts, folder):
-    """The seconds of start-up and of the job, and its answer."""
+def start(master, hosts):
     conf = minispark.SparkConf().set("spark.executor.instances", hosts)
     conf.set("spark.ui.showConsoleProgress", "false")
     began = time.perf_counter()
-    with minispark.Context(master, conf=conf, executor_memory=f"{MEMORY_MB}m") as sc:
-        sc.range(hosts, numSlices=hosts).barrier().mapPartitions(list).count()
-        start_up = time.perf_counter() - began
-        sc.range(200_000).map(lambda x: (str(x % 10), 1)).reduceByKey(add).count()
-        with tempfile.TemporaryDirectory() as scratch:
-            began = time.perf_counter()
-            answer = job(sc, folder, scratch)
-            seconds = time.perf_counter() - began
-        if hosts > 1 and not sc.metrics()["transport_bytes"]:
-            raise SystemExit(f"{master}: no block went between hosts")
-    return start_up, seconds, answer
+    sc = minispark.Context(master, conf=conf, executor_memory=f"{MEMORY_MB}m")
+    sc.range(hosts, numSlices=hosts).barrier().mapPartitions(list).count()
+    print(f"start-up   {master} {time.perf_counter() - began:.2f} s", flush=True)
+    sc.range(200_000).map(lambda x: (str(x % 10), 1)).reduceByKey(add).count()
+    return sc
 
 
-def compare(job, args):
-    masters = f"local-cluster[{args.hosts},1,{MEMORY_MB}]", "ray"
+def measure(job, sc, folder):
+    """The job's seconds, and its answer."""
+    moved = sc.metrics()["transport_bytes"]
+    with tempfile.TemporaryDirectory() as scratch:
+        began = time.perf_counter()
+        answer = job(sc, folder, scratch)
+        seconds = time.perf_counter() - began
+    if sc.defaultParallelism > 1 and sc.metrics()["transport_bytes"] == moved:
+        raise SystemExit(f"{sc.master}: no block went between hosts")
+    return seconds, answer
+
+
+def compare(job, contexts, args):
     with tempfile.TemporaryDirectory() as folder:
         maker = JOBS[job]
         with Path(folder, f"{maker.__name__}.txt").open("w", encoding="utf-8") as out:
             out.writelines(f"{line}\n" for line in maker(np.random.default_rng(0), args.scale))
-        rounds = [
-            [measure(job, master, args.hosts, folder) for master in masters]
-            for _ in range(args.repeat)
-        ]
-    if not all(agree(local[2], ray[2]) for local, ray in rounds):
+        rounds = [[measure(job, sc, folder) for sc in contexts] for _ in range(args.repeat)]
+    if not all(agree(local[1], ray[1]) for local, ray in rounds):
         raise SystemExit(f"{job.__name__}: the answers differ")
-    local, ray = (statistics.median(r[at][1] for r in rounds) for at in (0, 1))
-    ratio = statistics.median(b[1] / a[1] for a, b in rounds)
-    start_up = statistics.median(r[1][0] for r in rounds)
+    local, ray = (statistics.median(r[at][0] for r in rounds) for at in (0, 1))
+    ratio = statistics.median(b[0] / a[0] for a, b in rounds)
     print(
         f"{job.__name__:<10} local-cluster {local:6.2f} s  ray {ray:6.2f} s  "
-        f"{ratio:.2f} of local-cluster's time  after {start_up:.1f} s of start-up on Ray",
+        f"{ratio:.2f} of local-cluster's time",
         flush=True,
     )
 
@@ -83,8 +83,10 @@ def main():
         cluster.start(workers=args.hosts, worker_memory_mb=MEMORY_MB, owner=os.getpid())
         try:
             os.environ |= cluster.client_environment()
-            for job in JOBS:
-                compare(job, args)
+            simulated = f"local-cluster[{args.hosts},1,{MEMORY_MB}]"
+            with start(simulated, args.hosts) as local, start("ray", args.hosts) as on_ray:
+                for job in JOBS:
+                    compare(job, (local, on_ray), args)
         finally:
             cluster.stop()
 
