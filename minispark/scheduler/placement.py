@@ -102,11 +102,12 @@ class Placement:
 
     def _home(self, task: Task) -> int | None:
         stage, partition = task
-        hosts = [
-            output.host
-            for parent, part in stage.needs(partition)
-            if part is not None and (output := self._ledger[parent].outputs.get(part))
-        ]
+        hosts = []
+        for parent, part in stage.needs(partition):
+            if parent.barrier and parent.partitions == stage.partitions:
+                part = partition  # It waits for all of a barrier stage, and reads only its own.
+            if part is not None and (output := self._ledger[parent].outputs.get(part)):
+                hosts.append(output.host)
         return max(hosts, key=hosts.count, default=None)
 
     def _leaning(self, task: Task) -> int | None:
