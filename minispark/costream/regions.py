@@ -173,6 +173,11 @@ def _place(region: Region, changing: set[Symbol]) -> None:
         if actor.kind not in _PLUMBING or phases.keys().isdisjoint(actor.producers):
             phase += phase % 2 == is_stateful(actor, changing)
         phases[actor] = _MAX_PHASES + 1 if actor in on_driver else min(phase, _MAX_PHASES)
+    # A split joins its parallel branches, so that its tokens are shuffled once and not for each.
+    for actor in (a for a in reversed(actors) if a.kind in (Kind.DUPLICATE, Kind.SPLIT)):
+        later = {phases.get(reader, 0) for stream in actor.outputs for reader in stream.readers}
+        if later == {phases[actor] + 1} and phases[actor] in range(0, _MAX_PHASES, 2):
+            phases[actor] += 1
     numbers = {phase: number for number, phase in enumerate(sorted(set(phases.values())))}
     links = ((a, p) for a in actors for p in a.producers if phases.get(p) == phases[a])
     for group in grouped(actors, links):

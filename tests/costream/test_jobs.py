@@ -1,3 +1,4 @@
+import math
 import os
 import random
 import subprocess
@@ -43,6 +44,30 @@ sc.stop()
 def test_on_minispark(job, sc, tmp_path):
     parameters, agrees = job(tmp_path)
     agrees(printed(sc, EXAMPLES / f"{job.__name__}.cos", **parameters))
+
+
+@pytest.mark.parametrize(
+    ("values", "centres"),
+    [("9 1 2 11", ["0 1.500000", "1 10.000000"]), ("4 4", ["0 4.000000"]), ("", [])],
+)
+def test_numbered_centres(run, source, values, centres):
+    source(values, "in.txt")
+    assert centres == run("""composite Main() {
+      stream<int x> S; stream<int id, double x> C;
+      S = FileReader("in.txt");
+      C = KMeans(S)(2);
+      Show(C) { work { println(C[0].id, " ", C[0].x); } };
+    }""")
+
+
+def test_a_classifier_without_an_intercept(run, source):
+    source("2 1, 2 1, 2 1, 2 0", "in.txt")
+    assert [f"{math.log(3) / 2:.6f}"] == run("""composite Main() {
+      stream<double x, int label> S; stream<double w> W;
+      S = FileReader("in.txt");
+      W = LogisticRegression(S)();
+      Show(W) { work { println(W[0].w); } };
+    }""")
 
 
 def test_word_count_takes_the_compiled_lane(compiled, tmp_path):

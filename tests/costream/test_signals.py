@@ -71,6 +71,11 @@ def test_schedules(source):
     assert [region.places[a][1] == PARALLEL for a in region.actors] == [False, True, True]
 
 
+def test_only_the_source_of_the_filter_bank_runs_in_order():
+    (region,) = compile_file(EXAMPLES / "filter_bank.cos", {}, 2).steps
+    assert [a.label for a in region.actors if region.places[a][1] != PARALLEL] == ["Tones"]
+
+
 def test_parts_have_about_equal_work():
     (region,) = compile_file(EXAMPLES / "filter_bank.cos", {"bands": "8"}, 4).steps
     loads = [sum(a.cost * a.steady for a in region.actors if a.part == part) for part in range(4)]
