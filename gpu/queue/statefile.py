@@ -73,7 +73,7 @@ def read(descriptor: int) -> State | None:
 
 
 def _decode(body: bytes) -> State:
-    fields, *times = msgpack.unpackb(body, strict_map_key=False)
+    fields, swept, pruned = msgpack.unpackb(body, strict_map_key=False)
     rules, tuning, clock, moved, waiting, serving, totals = fields
     tuner = Tuner(*tuning)
     tuner.levels = {level: Level(*sums) for level, sums in tuner.levels.items()}
@@ -81,7 +81,7 @@ def _decode(body: bytes) -> State:
         {client: Task(*task) for client, task in tasks.items()} for tasks in (waiting, serving)
     )
     queue = Queue(Rules(*rules), tuner, clock, moved, waiting, serving, Totals(*totals))
-    return State(queue, *times)
+    return State(queue, swept, pruned)
 
 
 def write(descriptor: int, state: State) -> None:

@@ -151,8 +151,8 @@ class Sampled:
         saver = None if None in savers else max(filter(None, savers), default=None)
         # What the run itself saved is a sample already, and a survey must see all it is given.
         if saver or self._name.startswith("survey("):
-            size = sum(split.size for split in real)
-            return Input(self._name, size, 0, len(real), cut, saver, self._beyond), real
+            saved = sum(split.size for split in real)
+            return Input(self._name, saved, 0, len(real), cut, saver, self._beyond), real
         size, rows = size_and_rows(real)
         limit = self._options.sample_bytes
         is_whole = self._name in self._options.whole

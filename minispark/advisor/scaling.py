@@ -30,7 +30,8 @@ def workload_of(records: Sequence[object], ended: float) -> Workload:
     latest = max(started.values(), key=lambda run: run.began)
     if not latest.is_done:
         latest.seconds, latest.is_done = ended - latest.began, True
-    tasks, jobs = defaultdict(list), defaultdict(list)
+    tasks: defaultdict[int, list[TaskRun]] = defaultdict(list)
+    jobs: defaultdict[int, list[int]] = defaultdict(list)
     for run in started.values():
         tasks[run.stage] += [run] * run.is_done
     for job in records:
