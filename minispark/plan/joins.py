@@ -1,8 +1,4 @@
-"""Joins a small side to each partition of a large one, which then needs no shuffle.
-
-The join's rows end up in other partitions than its node says. So this is done only for a stage
-whose later operators take rows one at a time and do not care where they are.
-"""
+"""Makes the most of a join whose sides differ in size."""
 
 from __future__ import annotations
 
@@ -11,19 +7,57 @@ from typing import Any
 
 from ..accumulators import Accumulator
 from . import operators as op
-from .nodes import Node, seal, transform
+from .nodes import Node, bring_together, seal, transform
+from .partitioning import Partitioner
 from .steps import Kind
 
 _LARGE_BYTES = 4 << 20
 _SMALL_BYTES = 32 << 20
 # They all hold their tables at the same time.
 _MAX_JOINS = 4
+# Weights are those of the inputs, which the steps before a join may have shrunk or grown.
+_SURELY_LARGER = 4
+_MULTIPLYING = {Kind.FLAT_MAP, Kind.FLAT_MAP_VALUES, Kind.PARTITION}
+_MIRRORED: dict[op.JoinKind, op.JoinKind] = {"left": "right", "right": "left"}
+
+
+def holding_the_smaller(
+    kind: op.JoinKind, left: Node, right: Node, partitioner: Partitioner
+) -> Node:
+    """A join holds its right side in memory, so the sides change places if that is far larger."""
+    least = max(_LARGE_BYTES, _SURELY_LARGER * left.weight.bytes)
+    if right.is_combined or right.weight.bytes < least or _may_multiply(left):
+        return bring_together(op.Join(kind), [left, right], partitioner)
+    joined = bring_together(op.Join(_MIRRORED.get(kind, kind)), [right, left], partitioner)
+    return seal(transform(joined, Kind.MAP_VALUES, _swapped, True))
+
+
+def _may_multiply(node: Node) -> bool:
+    """Its rows may be any number of times those of its input."""
+    seen = {node}
+    for later in (pending := [node]):
+        match later.operator:
+            case op.Join() | op.Cartesian():
+                return True
+            case op.Transform(step=step) if step.kind in _MULTIPLYING:
+                return True
+            case op.Pipeline(kinds=kinds) if kinds & _MULTIPLYING:
+                return True
+        pending += set(later.parents) - seen
+        seen.update(later.parents)
+    return False
 
 
 def without_needless_shuffles(
     root: Node, size_of: Callable[[Node], int], has_run: Callable[[Node], bool]
 ) -> Node:
-    """`size_of` gives the bytes of a stored node, and `has_run` whether a job has needed it."""
+    """Join a small side to each partition of a large one, which then needs no shuffle.
+
+    The join's rows end up in other partitions than its node says. So this is done only for a stage
+    whose later operators take rows one at a time and do not care where they are.
+
+    `size_of` gives the bytes of a stored node, and `has_run` whether a job has needed it.
+    """
     chain: list[tuple[Node, int | None]] = []  # Each join with the position of its large side.
     node, base, used, joins = root, root, 0, 0
     while joins < _MAX_JOINS:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..closures import pack
-from ..plan import nodes
+from ..plan import joins, nodes
 from ..plan import operators as op
 from ..plan.nodes import Node
 from ..plan.partitioning import Partitioner
@@ -145,28 +145,28 @@ def join(
     self: RDD[tuple[K, V]], other: RDD[tuple[K, W]], numPartitions: int | None = None
 ) -> RDD[tuple[K, tuple[V, W]]]:
     """`(key, (v, w))` for every two rows with equal keys."""
-    return _together(op.Join("inner"), [self, other], numPartitions)
+    return _join("inner", self, other, numPartitions)
 
 
 def leftOuterJoin(
     self: RDD[tuple[K, V]], other: RDD[tuple[K, W]], numPartitions: int | None = None
 ) -> RDD[tuple[K, tuple[V, W | None]]]:
     """`join`, and `(key, (v, None))` for this RDD's rows that match nothing."""
-    return _together(op.Join("left"), [self, other], numPartitions)
+    return _join("left", self, other, numPartitions)
 
 
 def rightOuterJoin(
     self: RDD[tuple[K, V]], other: RDD[tuple[K, W]], numPartitions: int | None = None
 ) -> RDD[tuple[K, tuple[V | None, W]]]:
     """`join`, and `(key, (None, w))` for the other's rows that match nothing."""
-    return _together(op.Join("right"), [self, other], numPartitions)
+    return _join("right", self, other, numPartitions)
 
 
 def fullOuterJoin(
     self: RDD[tuple[K, V]], other: RDD[tuple[K, W]], numPartitions: int | None = None
 ) -> RDD[tuple[K, tuple[V | None, W | None]]]:
     """`join`, and the rows of both sides that match nothing."""
-    return _together(op.Join("full"), [self, other], numPartitions)
+    return _join("full", self, other, numPartitions)
 
 
 def intersection(self: RDD[T], other: RDD[T]) -> RDD[T]:
@@ -259,10 +259,17 @@ def _aggregate(
 
 def _together(operator: op.Operator, rdds: list[RDD[Any]], partitions: int | None) -> RDD[Any]:
     partitioner = _partitioner(list(map(checks.rdd, rdds)), partitions)
-    sides = [
-        rdd._node
-        if isinstance(rdd._node.operator, op.Shuffle | op.Aggregate | op.Group | op.Join)
-        else nodes.transform(rdd._node, Kind.AS_PAIR, functions.as_pair, keeps_keys=True)
-        for rdd in rdds
-    ]
+    sides = list(map(_as_pairs, rdds))
     return rdds[0]._derive(nodes.bring_together(operator, sides, partitioner), *rdds[1:])
+
+
+def _join(kind: op.JoinKind, left: RDD[Any], right: RDD[Any], partitions: int | None) -> RDD[Any]:
+    partitioner = _partitioner([left, checks.rdd(right)], partitions)
+    joined = joins.holding_the_smaller(kind, _as_pairs(left), _as_pairs(right), partitioner)
+    return left._derive(joined, right)
+
+
+def _as_pairs(rdd: RDD[Any]) -> Node:
+    if isinstance(rdd._node.operator, op.Shuffle | op.Aggregate | op.Group | op.Join):
+        return rdd._node
+    return nodes.transform(rdd._node, Kind.AS_PAIR, functions.as_pair, keeps_keys=True)

@@ -88,6 +88,31 @@ def test_joins(small, spills, kind):
     assert shapes.countByValue() == expected
 
 
+@pytest.mark.parametrize("kind", ["join", "leftOuterJoin", "rightOuterJoin", "fullOuterJoin"])
+def test_a_join_holds_its_smaller_side(small, kind):
+    few = small.parallelize([(1, "one"), (2, "two"), (2, "deux"), (77, "unused")])
+    many = small.range(2 * ROWS, numSlices=2).map(lambda i: (i % 4, i))
+    joined = getattr(few, kind)(many, 1)
+    before = small.metrics()["spilled_bytes"]
+    shapes = joined.map(lambda r: (r[0], r[1][0], r[1][1] and r[1][1] % 4)).countByValue()
+    expected = dict.fromkeys([(1, "one", 1), (2, "two", 2), (2, "deux", 2)], ROWS // 2)
+    if kind in ("leftOuterJoin", "fullOuterJoin"):
+        expected[77, "unused", None] = 1
+    if kind in ("rightOuterJoin", "fullOuterJoin"):
+        expected |= dict.fromkeys([(0, None, 0), (3, None, 3)], ROWS // 2)
+    assert shapes == expected
+    assert small.metrics()["spilled_bytes"] == before
+    assert joined.partitioner == many.partitionBy(1).partitioner
+
+
+def test_a_small_input_that_multiplies_is_not_held(small):
+    many = small.parallelize([0, 1]).flatMap(lambda _: ((i % 4, i) for i in range(ROWS)))
+    few = small.range(2 * ROWS).filter(lambda i: i < 2).map(lambda i: (i, i))
+    before = small.metrics()["spilled_bytes"]
+    assert many.join(few, 1).count() == ROWS
+    assert small.metrics()["spilled_bytes"] == before
+
+
 def test_cartesian(small, spills):
     pairs = small.range(3, numSlices=1).cartesian(small.range(ROWS, numSlices=1))
     assert pairs.map(sum).sum() == 3 * sum(range(ROWS)) + 3 * ROWS
