@@ -8,6 +8,7 @@ import struct
 import time
 import zlib
 from dataclasses import dataclass
+from typing import Any
 
 import msgpack
 
@@ -76,7 +77,8 @@ def _decode(body: bytes) -> State:
     fields, swept, pruned = msgpack.unpackb(body, strict_map_key=False)
     rules, tuning, clock, moved, waiting, serving, totals = fields
     tuner = Tuner(*tuning)
-    tuner.levels = {level: Level(*sums) for level, sums in tuner.levels.items()}
+    as_lists: dict[int, Any] = tuner.levels
+    tuner.levels = {level: Level(*sums) for level, sums in as_lists.items()}
     waiting, serving = (
         {client: Task(*task) for client, task in tasks.items()} for tasks in (waiting, serving)
     )
