@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ..advisor.keys import KeySketch, distinct
 from ..errors import InputError
 from ..files.listing import InputPaths
 from ..files.opening import open_file
 from ..files.text import is_seekable_text
 
-_HEAD_BYTES = 1 << 20
+_HEAD_BYTES = 4 << 20
+_PIECES = 8
 _COMPRESSION = 4
 _TYPICAL = b"the quick 12.5 of seven brown foxes -0.25 over 1000\n"
 
@@ -19,16 +21,24 @@ class Profile:
     bytes: float
     lines: float
     words: float
-    distinct_words: float
+    pieces: tuple[KeySketch, ...] = ()
+    """The words of each piece of the head, if it was read."""
+    heads: float = 1
+    """How many times larger than the head it is."""
+
+    @property
+    def distinct_words(self) -> float:
+        found = distinct(self.pieces, self.heads) if self.pieces else 30 * self.words**0.5
+        return min(found, self.words)
 
     def times(self, factor: float) -> Profile:
-        vocabulary = self.distinct_words * factor**0.5
-        return Profile(self.bytes * factor, self.lines * factor, self.words * factor, vocabulary)
+        scaled = Profile(self.bytes * factor, self.lines * factor, self.words * factor)
+        return replace(scaled, pieces=self.pieces, heads=self.heads * factor)
 
 
 def typical(size: float) -> Profile:
     words = size / len(_TYPICAL) * len(_TYPICAL.split())
-    return Profile(size, size / len(_TYPICAL), words, min(words, 30 * words**0.5))
+    return Profile(size, size / len(_TYPICAL), words)
 
 
 def profile(path: str) -> Profile | None:
@@ -47,5 +57,9 @@ def profile(path: str) -> Profile | None:
     words = head.replace(b",", b" ").split()
     if not words:
         return typical(size)
-    seen = Profile(len(head), max(head.count(b"\n"), 1), len(words), len(set(words)))
+    pieces = tuple(KeySketch() for _ in range(_PIECES))
+    for index, piece in enumerate(pieces):
+        start, end = (len(words) * at // _PIECES for at in (index, index + 1))
+        piece.add_keys(set(words[start:end]))
+    seen = Profile(len(head), max(head.count(b"\n"), 1), len(words), pieces)
     return seen.times(size / len(head))
