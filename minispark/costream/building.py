@@ -13,6 +13,7 @@ from .problems import CompileError, Place
 from .tokens import Token, constant
 
 T = TypeVar("T")
+WINDOW_KINDS = ("sliding", "tumbling", "dynamic")
 _QUALIFIERS = ("const", "static", "shared", "volatile", "register", "extern", "inline", "auto")
 
 
@@ -129,13 +130,21 @@ class _Statements(_Expressions):
     def lengths(self, *lengths: s.Node | None) -> tuple[s.Node | None, ...]:
         return lengths
 
-    def declaration(self, kind: s.Variable, variables: Any, *_: Any) -> list[s.Variable]:
+    def declaration(self, kind: s.Variable, variables: Any) -> list[s.Variable]:
         if kind.element == VOID:
             raise CompileError(kind.at, "a variable cannot be void")
         return [
             replace(kind, at=v.at, name=v.name, lengths=v.lengths + kind.lengths, value=v.value)
             for v in variables
         ]
+
+    def variables(self, kind: s.Variable, variables: Any, _: Any) -> list[s.Variable]:
+        """An `extern` one only names a global that is defined elsewhere."""
+        declared = self.declaration(kind, variables)
+        return [v for v in declared if v.value or "extern" not in v.qualifiers]
+
+    def prototype(self, *_: Any) -> list[s.Node]:
+        return []
 
     def typedef(self, _: Any, kind: s.Variable, names: Any) -> list[s.Node]:
         self.types |= {named.name: named for named in self.declaration(kind, names)}
@@ -170,10 +179,8 @@ class _Statements(_Expressions):
     def parameters(self, *items: Any) -> list[s.Variable]:
         return list(_only(s.Variable, items))
 
-    def function(self, kind: s.Variable, name: lark.Token, *rest: Any) -> s.Function | None:
+    def function(self, kind: s.Variable, name: lark.Token, *rest: Any) -> s.Function:
         _, parameters, _, body = rest
-        if not isinstance(body, s.Block):
-            return None
         return s.Function(self._at(name), str(name), kind.element, tuple(parameters), body)
 
     def statements(self, *items: Any) -> tuple[s.Node, ...]:
@@ -278,7 +285,7 @@ class Builder(_Statements):
         return _only(s.Variable, items)
 
     def window(self, stream: lark.Token, kind: lark.Token, *rest: Any) -> s.Window:
-        if kind not in ("sliding", "tumbling", "dynamic"):
+        if kind not in WINDOW_KINDS:
             raise CompileError(self._at(kind), f"{kind} is not sliding, tumbling or dynamic")
         sizes = next(iter(_only(tuple, rest)), ())
         return s.Window(self._at(stream), str(stream), str(kind), sizes)

@@ -14,8 +14,9 @@ from .evaluation import Evaluator
 from .parsing import parse
 from .preprocess import Preprocessor
 from .problems import CompileError, Place
-from .regions import RANDOM_STATE, Plan, plan
+from .regions import Plan, plan
 from .runtime.firing import RECURSION_LIMIT
+from .scopes import RANDOM_STATE
 from .tokens import Token, lines_of
 
 _MAX_DEPTH = 1500

@@ -131,6 +131,20 @@ def common(left: Scalar, right: Scalar) -> Scalar:
     return max(both, key=lambda kind: (kind.kind == "floating", kind.bits, not kind.signed))
 
 
+def holding(records: list[Record]) -> Record:
+    """The one with most fields, each made wide enough for the others' fields of its name."""
+    longest = max(records, key=lambda record: len(record.names))
+    types: list[Data] = []
+    for name, kind in zip(longest.names, longest.types, strict=True):
+        met = {element_of(r.types[r.names.index(name)]) for r in records if name in r.names}
+        if len(met) > 1 and all(map(is_number, met)):
+            wide = LONG if all(map(is_integer, met)) else DOUBLE
+            types.append(Array(wide, kind.shape) if isinstance(kind, Array) else wide)
+        else:
+            types.append(kind)
+    return Record(longest.names, tuple(types))
+
+
 def element_of(kind: Data) -> Scalar:
     return kind.element if isinstance(kind, Array) else kind
 

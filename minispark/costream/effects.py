@@ -45,7 +45,9 @@ class Analysis:
     def __init__(self, program: s.Program) -> None:
         self.functions = program.functions
         self._found: dict[int, tuple[s.Node, Effects]] = {}
-        self._entered: set[str] = set()
+        self._changed_arguments: set[tuple[str, int]] = set()
+        while self._find_changed_arguments():
+            self._found.clear()
         operators = [
             node
             for composite in program.composites.values()
@@ -76,15 +78,17 @@ class Analysis:
         return self.of(node).prints or self.through_calls(self.of(node)).prints
 
     def changes_argument(self, function: s.Function, position: int) -> bool:
-        parameter = function.parameters[position]
-        if not parameter.lengths or "const" in parameter.qualifiers:
-            return False
-        if function.name in self._entered:  # It is recursive, so assume the worst.
-            return True
-        self._entered.add(function.name)
-        changes = parameter.name in self.of(function.body).writes
-        self._entered.remove(function.name)
-        return changes
+        return (function.name, position) in self._changed_arguments
+
+    def _find_changed_arguments(self) -> bool:
+        """Whether there are more than were known. Functions may call each other in any order."""
+        known = len(self._changed_arguments)
+        for function in self.functions.values():
+            for position, parameter in enumerate(function.parameters):
+                is_open = parameter.lengths and "const" not in parameter.qualifiers
+                if is_open and parameter.name in self.of(function.body).writes:
+                    self._changed_arguments.add((function.name, position))
+        return len(self._changed_arguments) > known
 
     def _gather(self, node: s.Node) -> Effects:
         effects, bound = Effects(), set[str]()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from . import datatypes as t
@@ -14,9 +15,11 @@ from .evaluation import Given, bind
 from .graph import READERS, Actor, Argument, Graph, Input, Kind, Repetition, Stream, sorted_actors
 from .parameters import bind_arguments, bind_command_line
 from .problems import CompileError, Place, counted
+from .rounds import Round
 from .scopes import Scope, Symbol
 from .wiring import Wiring
 
+_CONVERSION = re.compile(r"%[-\d.lh]*[cdefgisux]")
 _MAX_NESTED_ROUNDS = 10
 _STEPS_FOR_A_STATEMENT = 600
 
@@ -75,7 +78,8 @@ class _Elaborator(Wiring):
         variables = {symbol: evaluator.stored(symbol) for a in actors for symbol in a.references}
         functions = {self.library.codes[n]: text for n, text in self.library.translated.items()}
         places = {parameter.name: parameter.at for parameter in main.parameters}
-        return Graph(actors, functions, variables, strings, list(self.warnings), places)
+        warnings, epochs = [*_formats(self._program), *self.warnings], self.epoch.number + 1
+        return Graph(actors, functions, variables, strings, warnings, places, epochs)
 
     def _call_in(self, node: s.Node) -> s.Call | None:
         """The call, if this statement is one of a composite."""
@@ -234,14 +238,16 @@ class _Elaborator(Wiring):
                 self.evaluator.execute(node, scope)  # For the error.
 
     def _iterate(self, node: s.Iterate, scope: Scope) -> None:
-        rounds, around = (
-            self.evaluator.count(node.rounds, scope, "iterate's count"),
-            self.epoch.within,
-        )
+        evaluator, around = self.evaluator, self.epoch.within
+        rounds = evaluator.count(node.rounds, scope, "iterate's count")
         if len(around) >= _MAX_NESTED_ROUNDS:
             raise CompileError(node.at, f"iterate is nested over {_MAX_NESTED_ROUNDS} deep")
-        self.next_epoch((*around, Repetition(rounds)))
+        evaluator.rounds.append(each := Round())
+        self.next_epoch((*around, Repetition(rounds, each.declared)))
         _finish(self._statement(node.body, scope, None))
+        evaluator.rounds.pop()
+        if rounds > 1:
+            each.check(evaluator.stored, evaluator.unknown)
         self._say(node.at)
         self.next_epoch(around)
 
@@ -339,19 +345,32 @@ class _Elaborator(Wiring):
         self.add(
             Actor(kind, kind.value, split.at, [Input(source, size, size)], starts), list(dealt)
         )
-        ends = []
-        for child, name, start, weight in zip(
-            structure.children, names, starts, taken, strict=True
-        ):
-            self._connect(child, start, end := Stream(f"{name}.out", join.at, target.type))
-            target.type = end.type
-            ends.append(Input(end, weight, weight))
-        self.add(Actor(Kind.JOIN, "join", join.at, ends, [target]), [sum(taken)])
+        ends = [Stream(f"{name}.out", join.at, target.type) for name in names]
+        for child, start, end in zip(structure.children, starts, ends, strict=True):
+            self._connect(child, start, end)
+        target.type = target.type or t.holding([end.record for end in ends])
+        inputs = []
+        for end, weight in zip(ends, taken, strict=True):
+            joined = end if end.type == target.type else Stream(end.name, join.at, target.type)
+            if joined is not end:
+                self.adapt(end, joined, join.at)
+            inputs.append(Input(joined, weight, weight))
+        self.add(Actor(Kind.JOIN, "join", join.at, inputs, [target]), [sum(taken)])
 
 
 def _finish(jump: s.Jump | None) -> None:
     if jump:
         raise CompileError(jump.at, f"this {jump.word} has nothing to leave")
+
+
+def _formats(program: s.Program) -> Iterator[str]:
+    """Warns of each `printf` that was written for C's."""
+    nodes = (node for part in program.parts for node in part.walk())
+    for node in sorted((n for n in nodes if isinstance(n, s.Call)), key=lambda call: call.at):
+        match node:
+            case s.Call(callee=s.Name(name="printf"), arguments=[s.Literal(value=text), _, *_]):
+                if _CONVERSION.search(str(text)) and "printf" not in program.functions:
+                    yield f"{node.at}: warning: printf takes no format; it prints each argument"
 
 
 def _name_of(child: _Instance | _Structure) -> str:

@@ -16,6 +16,7 @@ from .effects import Analysis, static_name, statics_of
 from .expressions import fitted
 from .functions import Library, checked
 from .problems import CompileError, Place
+from .rounds import Round, only_set
 from .runtime import arithmetic
 from .scopes import Scope, Symbol
 from .statements import Statements
@@ -46,6 +47,8 @@ class Evaluator:
         self.unknown: dict[Symbol, str] = {}
         """Variables that have no value at compile time, and why."""
         self.read: set[Symbol] = set()
+        self.rounds: list[Round] = []
+        """One for each `iterate` that is open."""
         self.arguments: dict[Symbol, str] = {}
         """Variables that hold a string parameter of Main, with its name."""
         self._library = Library(program, self.analysis, self.globals, metered=True)
@@ -60,8 +63,7 @@ class Evaluator:
         }  # fmt: skip
         statics = (variable for f in program.functions.values() for variable in statics_of(f))
         for variable in (*program.globals, *(replace(x, name=static_name(x)) for x in statics)):
-            if "extern" not in variable.qualifiers or variable.value:
-                self.declare(variable, self.globals)
+            self.declare(variable, self.globals)
 
     def spend(self, steps: int, at: Place | str) -> None:
         self._steps += steps
@@ -103,6 +105,20 @@ class Evaluator:
         named += map(self.globals.get, self.analysis.through_calls(effects).uses)
         return [symbol for symbol in named if isinstance(symbol, Symbol)]
 
+    def settle(self, symbol: Symbol, at: Place) -> None:
+        """Note that the graph now depends on the value that it has."""
+        for each in self.rounds if not symbol.read_only else ():
+            each.read(symbol, self.stored(symbol), at)
+
+    def _watch(self, node: s.Node, scope: Scope, symbols: list[Symbol]) -> None:
+        unread = {scope.get(name) for name in only_set(node)}
+        for symbol in symbols:
+            if symbol not in unread:
+                self.settle(symbol, node.at)
+            elif isinstance(symbol.type, t.Scalar):
+                for each in self.rounds:
+                    each.fresh.add(symbol)
+
     def _run(
         self, node: s.Node, scope: Scope, key: object, write: Callable[[Statements], Any]
     ) -> Any:
@@ -113,6 +129,8 @@ class Evaluator:
         for symbol in filter(self.unknown.__contains__, symbols):
             raise CompileError(node.at, self.unknown[symbol])
         self.read.update(symbols)
+        if self.rounds:
+            self._watch(node, scope, symbols)
         key = key, id(node), *((symbol, symbol.is_boxed) for symbol in symbols)
         if key not in self._compiled:
             code = Statements(self._library, self._names, scope.new_child(), self.globals)
@@ -203,6 +221,9 @@ class Evaluator:
             symbol.bounds = value, value
         self._memory[symbol.code] = value
         bind(scope, node.name, symbol, node.at)
+        for each in self.rounds:
+            each.fresh.add(symbol)
+            each.declared.append(symbol)
         return symbol
 
     def box(self, symbol: Symbol) -> None:

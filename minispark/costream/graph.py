@@ -71,6 +71,8 @@ class Repetition:
     """An `iterate`."""
 
     rounds: int
+    declared: list[Symbol]
+    """The variables that start afresh in each round."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,7 @@ class Graph:
     warnings: list[str]
     declared_at: dict[str, Place]
     """Of Main's parameters."""
+    epochs: int
 
     def missing(self, name: str) -> CompileError:
         return missing(name, self.declared_at[name])

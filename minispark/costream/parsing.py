@@ -11,7 +11,7 @@ from pathlib import Path
 import lark
 
 from . import syntax
-from .building import Builder
+from .building import WINDOW_KINDS, Builder
 from .problems import CompileError, Place
 from .tokens import Token
 
@@ -148,7 +148,8 @@ def _refuse_unsupported(tokens: list[Token], index: int) -> None:
         raise CompileError(token.at, f"{token.text}s are not supported; use arrays or a stream")
     if token.text == "->":
         raise CompileError(token.at, "pointers are not supported; use arrays")
-    is_matrix = token.text == "Matrix" and (after == "." or after.isidentifier())
+    is_type = after.isidentifier() and after not in WINDOW_KINDS
+    is_matrix = token.text == "Matrix" and (after == "." or is_type)
     if is_matrix or (token.text, after) == ("import", "Matrix"):
         raise CompileError(token.at, "the Matrix extension is not supported; use arrays")
     is_neural = token.text in ("sequential", "squential") and _text(tokens, index - 1) == "="

@@ -16,8 +16,8 @@ _MAX_BYTES = 2**24
 _STANDARD_HEADERS = frozenset(
     f"{name}.h"
     for name in ("assert", "ctype", "float", "limits", "math", "stdbool", "stddef", "stdint",
-                 "stdio", "stdlib", "string", "time")
-)  # fmt: skip
+                 "stdio", "stdlib", "string", "time", "malloc", "memory")
+) | {"cmath", "cstdio", "cstdlib", "cstring", "iostream", "fstream", "string"}  # fmt: skip
 
 
 @dataclass

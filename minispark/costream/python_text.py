@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import json
+import math
+import operator
 from collections.abc import Iterable
+from itertools import repeat
 from textwrap import fill, indent
 from typing import Any
 
 from . import datatypes as t
 
 _WIDTH = 88
+_MOST_SPELT_OUT = 16
 # Python's compiler takes hundreds of bytes for each element of a list display.
 _LONGEST_DISPLAY = 20_000
 
@@ -39,15 +43,16 @@ def layout(record: t.Record) -> str:
 
 def value(data: Any) -> str:
     """A number, a string or an array. `inf` and `nan` are names in the runtime."""
-    text = repr(data)
-    if type(data) is not list or len(text) < _WIDTH:
-        return text
+    if type(data) is not list:
+        return repr(data)
     shape, first = [], data
     while type(first) is list and first:
         shape.append(len(first))
         first = first[0]
-    if type(first) is not list and _is_all(data, repr(first)):
+    if math.prod(shape) > _MOST_SPELT_OUT and type(first) is not list and _is_all(data, first):
         return f"zeros({first!r}, {', '.join(map(str, shape))})"
+    if len(text := repr(data)) < _WIDTH:
+        return text
     if len(text) > _LONGEST_DISPLAY:
         return f"json.loads({json.dumps(data)!r})"
     if type(data[0]) in (list, str):
@@ -55,5 +60,8 @@ def value(data: Any) -> str:
     return f"[\n{indented(fill(text[1:-1], _WIDTH, break_on_hyphens=False))}\n]"
 
 
-def _is_all(data: Any, text: str) -> bool:
-    return all(_is_all(item, text) for item in data) if type(data) is list else repr(data) == text
+def _is_all(data: list[Any], first: Any) -> bool:
+    """By identity, which is quick, and tells the two floating zeros apart."""
+    if type(data[0]) is list:
+        return all(_is_all(row, first) for row in data)
+    return all(map(operator.is_, data, repeat(first)))

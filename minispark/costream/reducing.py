@@ -9,7 +9,7 @@ from .calls import packed
 from .declarations import zeroed
 from .expressions import fitted
 from .problems import Place
-from .values import Value
+from .values import Value, place
 
 
 class Reduction:
@@ -20,9 +20,11 @@ class Reduction:
         self.keys = [name for name, method in methods.items() if method == "key"]
         self._totals = [name for name, method in methods.items() if method != "key"]
 
-    def to_pair(self) -> str | None:
+    def to_pair(self, at: Place) -> str | None:
         """None if a token is the pair already."""
         fields = _parts("token", list(self._given.names))
+        for name in (name for name in self.keys if self._types[name] in (t.FLOAT, t.DOUBLE)):
+            fields[name] = f"floating_key({fields[name]}, {place(at)})"
         key, totals = (packed([fields[n] for n in names]) for names in (self.keys, self._totals))
         if len(fields) == 2 and (key, totals) == ("token[0]", "token[1]"):
             return None

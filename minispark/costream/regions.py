@@ -16,13 +16,12 @@ from .partition import partition
 from .problems import CompileError
 from .runtime.firing import DRIVER, PARALLEL
 from .schedule import solve
-from .scopes import Symbol
+from .scopes import RANDOM_STATE, Symbol
 
 _FIRING = (Kind.WORK, Kind.DUPLICATE, Kind.SPLIT, Kind.JOIN, Kind.WRITER)
 _PLUMBING = (Kind.DUPLICATE, Kind.SPLIT, Kind.JOIN)
 # Each phase is a shuffle. Beyond this many, the rest of the region runs in order.
 _MAX_PHASES = 24
-RANDOM_STATE = "__random_state"
 
 
 @dataclass(eq=False)
@@ -65,10 +64,8 @@ class Plan:
 
 def plan(graph: Graph, cores: int) -> Plan:
     actors = graph.actors
-    is_extended = any(
-        actor.kind in (Kind.TEXT, Kind.STATEMENT, *WHOLE_INPUT)
-        or actor.epoch.number
-        or any(stream.push is None for stream in actor.outputs)
+    is_extended = graph.epochs > 1 or any(
+        actor.kind in (Kind.TEXT, *WHOLE_INPUT) or any(s.push is None for s in actor.outputs)
         for actor in actors
     )
     changing = {s for actor in actors for s in actor.changes if not s.is_shared}

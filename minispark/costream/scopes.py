@@ -13,6 +13,7 @@ from .datatypes import Data, Record
 from .runtime import arithmetic
 from .syntax import Node
 
+RANDOM_STATE = "__random_state"
 _OURS = (
     "write", "work", "lanes", "spend", "bounded", "job", "main", "runtime", "token", "partial",
     "json", "learning", "minispark", "pyspark", "KMeans", "KMeansModel", "LogisticRegression",

@@ -261,7 +261,13 @@ class Statements(Declarations):
         own, inside = analysis.of(node), analysis.of(loop)
         used = {*own.uses, *analysis.through_calls(own).uses}
         changed = inside.writes | analysis.through_calls(inside).writes
-        return not used & changed and not analysis.prints(node)
+        # In a function, two names may stand for one array.
+        may_alias = self.result and self._has_array(used) and self._has_array(changed)
+        return not used & changed and not may_alias and not analysis.prints(node)
+
+    def _has_array(self, names: set[str]) -> bool:
+        named = (scope.get(name) for name in names for scope in (self.scope, self.outer))
+        return any(isinstance(each, Symbol) and isinstance(each.type, t.Array) for each in named)
 
     def _count(self, node: s.Loop, count: Counting, counter: Symbol) -> bool:
         """Translate a loop whose counter's range can be told. False if it is not one."""

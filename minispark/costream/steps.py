@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -32,9 +33,11 @@ class Steps:
         self._recurses = any("except RecursionError" in f for f in plan.graph.functions.values())
 
     def body(self) -> list[str]:
-        variables = self._plan.graph.variables.items()
-        lines = [f"{self._name(symbol)} = {python_text.value(data)}" for symbol, data in variables]
-        return lines + self._nested(self._plan.steps, 0)
+        return self._first_values(self._plan.graph.variables) + self._nested(self._plan.steps, 0)
+
+    def _first_values(self, symbols: Iterable[Symbol]) -> list[str]:
+        known = self._plan.graph.variables
+        return [f"{self._name(s)} = {python_text.value(known[s])}" for s in symbols if s in known]
 
     def _nested(self, steps: list[Step], depth: int) -> list[str]:
         def loop_of(step: Step) -> Repetition | None:
@@ -44,6 +47,7 @@ class Steps:
         for loop, inside in groupby(steps, loop_of):
             if loop:
                 lines.append(f"for _ in range({loop.rounds}):")
+                lines += map(indented, self._first_values(loop.declared))
                 lines += map(indented, self._nested(list(inside), depth + 1))
             else:
                 for _, together in groupby(inside, lambda step: step.epoch):
@@ -157,7 +161,7 @@ class Steps:
             ]
         else:
             chain = [self._as(Form.TOKENS, source)]
-        chain += [f".map({to_pair})"] if (to_pair := reduction.to_pair()) else []
+        chain += [f".map({to_pair})"] if (to_pair := reduction.to_pair(actor.at)) else []
         chain.append(f".reduceByKey({reduction.combiner()})")
         to_token = reduction.to_token(target.record, actor.at)
         if self._forms[target] is Form.TOKENS:

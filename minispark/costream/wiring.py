@@ -119,6 +119,7 @@ class Wiring:
                 arguments.append(symbol)
                 self.in_use.add(symbol)
                 continue
+            self.evaluator.settle(symbol, node.at)
             number = value[0] if symbol.is_boxed else value
             bounds = (number, number) if t.is_integer(symbol.type) else None
             captured.append((name, replace(symbol, bounds=bounds)))
@@ -195,8 +196,10 @@ class Wiring:
         copies = (
             s.Assign(at, "", s.Member(at, second, b), s.Member(at, first, a)) for a, b in pairs
         )
-        work = s.Block(at, tuple(copies))
-        node = s.Operator(at, "convert", ends[:1], ends[1:], (), s.Block(at), work, ())
+        size = s.Literal(at, int(source.push != 0), t.INT)
+        windows = tuple(s.Window(at, end.name, "tumbling", (size,)) for end in ends)
+        work = s.Block(at, tuple(copies) if size.value else ())
+        node = s.Operator(at, "convert", ends[:1], ends[1:], (), s.Block(at), work, windows)
         self.operator(node, Scope({"In": source, "Out": target}))
 
     def reduce(self, node: s.Reduce, scope: Scope) -> None:

@@ -47,6 +47,9 @@ MISTAKES = [
     (in_main(f"{STREAMS} Sink(A) {{ work {{}} window {{ §A sliding(1, 2); }} }};"), "drops more tokens than it sees"),
     (in_main(f"{STREAMS} Sink(A) {{ work {{ A[1].v++; }} window {{ §A sliding(2, 1); }} }};"), "windows cannot overlap"),
     (in_main(f"{STREAMS} iterate (2) {{ B = §Op(A) {{ work {{ k++; }} }}; }}", "int k;"), "each round would start again"),
+    (in_main("int k; iterate (2) §{ println(k++); }"), "would start again from the first value of k"),
+    (in_main(f"{STREAMS} int k; iterate (2) {{ §Sink(A) {{ work {{ print(k); }} }}; k = 1; }}"), "declare it inside the iterate"),
+    (in_main(f"{STREAMS} shared int k = 1; iterate (2) {{ Sink(A) {{ work {{ k++; }} window {{ A tumbling(§k); }} }}; }}"), "k changes from round to round"),
     (in_main(f"{STREAMS} int k; Sink(A) {{ work {{ k §= 1; }} }};"), "k cannot be changed"),
     (in_main(f"{STREAMS} shared int k; B = Op(A) {{ work {{ k §= 1; }} }};"), "only a sink may assign"),
     (in_main(f"{STREAMS} B = Op(A) {{ work {{ §emit(B, 1); }} }};"), "needs the window clause `B dynamic;`"),
@@ -77,6 +80,12 @@ def test_a_mistake_is_named_with_its_place(source, text, cause):
 def test_deep_nesting_is_refused(source, statements):
     with pytest.raises(CompileError, match="nested"):
         compile_file(source(in_work(statements)), {}, 2)
+
+
+def test_a_format_is_warned_of(source):
+    path = source(in_work('printf("100%", 1);\nprintf("%5.2f", 1.0);'))
+    (warning,) = compile_file(path, {}, 2).graph.warnings
+    assert warning.startswith(f"{path}:3:1: warning: printf takes no format")
 
 
 def mutated(rng, text):

@@ -24,6 +24,10 @@ C_CODE = {
     "arguments convert": ("print(half(5.9));", "int half(int n) { return n / 2.0; }", "2"),
     "arrays go by reference": ("int a[2]; set(a); print(a[1]);", "void set(int a[]) { a[1] = 4; }", "4"),
     "recursion": ("print(sum(3000));", "int sum(int n) { return n ? n + sum(n - 1) : 0; }", "4501500"),
+    "recursion may only read an array": ("const int a[2] = {3, 4}; print(sum(a, 2));", "int sum(int a[], int n) { return n ? a[n - 1] + sum(a, n - 1) : 0; }", "7"),
+    "a later function changes an array": ("int a[1] = {3}; for (int i = 0; i < a[0]; i++) f(a); print(a[0]);", "void f(int a[]) { g(a); } void g(int a[]) { a[0]--; }", "1"),
+    "two names for an array": ("int a[1] = {5}; f(a, a);", "void f(int a[], int b[]) { for (int i = 0; i < a[0]; i++) print(b[0]--); }", "543"),
+    "extern and prototypes": ("extern int n; int twice(int); print(twice(n));", "extern int n; int n = 4; int twice(int k) { return 2 * k; }", "8"),
     "statics": ("next(); print(next());", "int next() { static int n = 5; return ++n; }", "7"),
     "globals": ("up(); up(); print(n);", "int n = 1; void up() { n *= 3; }", "9"),
     "side effects": ("int i = 0, a[3]; a[i++] = 5; a[++i] += 2; print(a[0], a[2], i);", "", "522"),
@@ -59,6 +63,9 @@ GRAPHS = {
     "weights": ("B = splitjoin(A) { split roundrobin(2, 1); add Scale(1); add Scale(-1); join roundrobin(2, 1); };", 2, "0 1 -2 3 4 -5"),
     "duplicate": ("B = splitjoin(A) { int k; split duplicate(2); for (k = 1; k < 4; k++) if (k != 2) add Scale(k); join roundrobin(); };", 1, "0 0 1 3"),
     "a weight of zero": ("B = splitjoin(A) { split roundrobin(); add Scale(2); add Drop; join roundrobin(1, 0); };", 2, "0 4"),
+    "a weight of zero and another type": ("B = splitjoin(A) { split roundrobin(); add Scale(2); add Void; join roundrobin(1, 0); };", 2, "0 4"),
+    "a join keeps every branch's values": ("B = pipeline(A) { add splitjoin { split duplicate(); add Scale(1); add Half; join roundrobin(); } add Half; add Round; };", 2, "0 0 50 25"),
+    "a stream named Matrix": ("stream<int v> Matrix; Matrix = Scale(A)(2); B = Last(Matrix) { work { B[0] = Matrix[1]; } window { Matrix tumbling(2); } };", 2, "2 6"),
     "values are captured": ("int k = 2; B = Add(A) { work { B[0].v = A[0].v + k; } }; k = 9;", 2, "2 3"),
     "two readers": ("stream<int v> C; C = Scale(A)(10); B = Sum(A, C) { work { B[0].v = A[0].v + C[1].v; } window { C sliding(2, 1); } };", 2, "10 21"),
     "two outputs": ("stream<int v> C, D; (C, D) = Both(A) { work { C[0] = A[0]; D[0].v = 5; } }; B = Sum(C, D) { work { B[0].v = C[0].v + D[0].v; } };", 2, "5 6"),
@@ -74,11 +81,20 @@ GRAPHS = {
     "reduce of nothing": ("B = reduce(A) { sum v; };", 0, "0"),
     "distinct keys": ("stream<int v> C; C = Mod(A) { work { C[0].v = -A[0].v % 3; } }; B = reduce(C) by (v) {};", 9, "-2 -1 0"),
     "iterate": ("shared int k = 1; iterate (3) { B = Times(A) { work { B[0].v = A[0].v * k; } }; k *= 10; }", 3, "0 100 200"),
+    "what a round declares starts afresh": ("iterate (3) { shared int k = 1; Sum(A) { work { k += A[0].v; } }; k *= 2; B = Times(A) { work { B[0].v = k; } }; }", 3, "8 8 8"),
+    "a round may build with outer variables": ("int i, k, w[2]; iterate (2) { k = 1; for (i = 0; i < 2; i++) w[i] = 2 + i; B = pipeline(A) { for (i = 0; i < 2; i++) add Scale(w[i] * k++); }; }", 2, "0 12"),
     "a shared variable changes after use": ("shared int k = 2; B = Times(A) { work { B[0].v = A[0].v * k; } }; k = 5;", 3, "0 2 4"),
 }  # fmt: skip
 DROP = """int total; stream<int v> G;
 composite Drop(input stream<int v> In, output stream<int v> Out) {
   Out = Drop(In) { work {} window { Out tumbling(0); } };
+}
+composite Void(input stream<float v> In, output stream<float v> Out) { Out = Drop(In); }
+composite Half(input stream<double v> In, output stream<double v> Out) {
+  Out = Half(In) { work { Out[0].v = In[0].v / 2; } };
+}
+composite Round(input stream<double v> In, output stream<int v> Out) {
+  Out = Round(In) { work { Out[0].v = 100 * In[0].v; } };
 }"""
 
 
@@ -119,6 +135,49 @@ def test_files(run, source, tmp_path):
     for iterations, count in [(None, 1), (2, 2), (50, 3)]:
         run(text, iterations)
         assert (tmp_path / "out.txt").read_text().splitlines() == lines[:count]
+
+
+def summing(path):
+    show = "Show(T) { work { println(T[0].k, ' ', T[0].n); } };"
+    reader = f'stream<double k, long n> S, T; S = FileReader("{path}");'
+    return in_main(f"{reader} T = reduce(S) by (k) {{ sum n; }}; {show}")
+
+
+def test_numbers_as_other_programs_write_them(run, source):
+    source("\ufeff-0.0, 2.0,\r\n , ,\r\n0,\t1e2\r\n\r\n+1 9007199254740993.000", "in.txt")
+    assert run(summing("in.txt")) == ["0.000000 102", "1.000000 9007199254740993"]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("1, ,2 3", "value 2 of .*: the field is empty"),
+        ("1,2\n,3", "value 3 of .*: the field is empty"),
+        ("1_0 2", "'1_0' is not a number"),
+        ("1 1e999999999", "is not an integer"),
+        ("2 1\nnan 1\n1 1", "a key of this reduce is NaN"),
+    ],
+)
+def test_data_that_would_be_misread(run, source, data, cause):
+    source(data, "in.txt")
+    with pytest.raises(ProgramError, match=cause):
+        run(summing("in.txt"))
+
+
+def test_a_path_is_whatever_text_file_takes(run, source, tmp_path):
+    source("1 2", "a")
+    source("1 3", "b")
+    assert run(summing(f"{tmp_path}/{{a,b}}")) == ["1.000000 5"]
+    with pytest.raises(
+        ProgramError, match=r"test.cos:2:\d+: error: cannot read .*c does not exist"
+    ):
+        run(summing(f"{tmp_path}/a,{tmp_path}/c"))
+
+
+def test_any_use_of_the_extension_reads_to_the_end(run, source):
+    source("1 2 3", "in.txt")
+    text = in_main(f'stream<int v> B; B = FileReader("in.txt"); {SHOW} iterate (1) {{}}')
+    assert run(text) == ["1", "2", "3"]
 
 
 @pytest.mark.parametrize("text_field", ["", ", string s"], ids=["columns", "tokens"])

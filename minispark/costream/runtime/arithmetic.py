@@ -92,6 +92,13 @@ def within(index: int, length: int, name: str, at: str) -> int:
     fail(at, f"index {index} is out of range for {name}, whose length is {length}")
 
 
+def floating_key(x: float, at: str) -> float:
+    """NaN equals nothing and has no order. Both zeros are one key, whichever comes first."""
+    if x != x:
+        fail(at, "a key of this reduce is NaN")
+    return x + 0.0
+
+
 def zeros(zero: Any, *shape: int) -> list[Any]:
     if len(shape) == 1:
         return [zero] * shape[0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 import sys
@@ -13,18 +12,23 @@ from typing import Any, TextIO
 
 from .arithmetic import fail
 from .columns import block_of, block_rows
-from .layout import BadValue, Layout
+from .layout import MISSING, BadValue, Layout
 
 _LINES_AT_ONCE = 1024
+_GAP = re.compile(r"[,\n](?= *,)")
+_EMPTY_ROW = re.compile(r"^[, ]+$", re.MULTILINE)
 
 
 def lines(sc: Any, path: str, at: str) -> Any:
     """A path that exists is taken as it is. Any other may be a glob, a list or a URI."""
-    if os.path.exists(path):
-        return sc.textFile("file://" + re.sub(r"[][{}*?,\\]", _escaped, os.path.abspath(path)))
-    if not re.match(r"\w+:/", path) and not any(glob.glob(part) for part in path.split(",")):
-        fail(at, f"cannot read {path!r}: there is no such file")
-    return sc.textFile(path)
+    exact = "file://" + re.sub(r"[][{}*?,\\]", _escaped, os.path.abspath(path))
+    try:
+        text = sc.textFile(exact if path and os.path.exists(path) else path)
+        text.getNumPartitions()
+    except Exception as error:  # Each engine has its own kinds.
+        cause = str(getattr(error, "java_exception", error)).partition("\n")[0]
+        fail(at, f"cannot read {path!r}: {cause}")
+    return text
 
 
 def _escaped(match: re.Match[str]) -> str:
@@ -70,7 +74,11 @@ def numbers(
 def _words(some: Iterable[str]) -> Iterator[list[str]]:
     rest = iter(some)
     while batch := list(islice(rest, _LINES_AT_ONCE)):
-        yield " ".join(batch).replace(",", " ").split()
+        text = "\n".join(["", *batch])
+        if "," in text and any(gap in text.replace(" ", "") for gap in (",,", "\n,")):
+            # To skip a gap would move every later value into the wrong field.
+            text = _GAP.sub(rf"\g<0>{MISSING}", _EMPTY_ROW.sub("", text))
+        yield text.replace(",", " ").split()
 
 
 def _survey(width: int, some: Iterable[str]) -> list[tuple[int, list[str]]]:

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
 from . import arithmetic
 from .arithmetic import float32, truncate
+
+MISSING = "\ud800"
+"""Stands for an empty field. No file decodes to it."""
+_NO_VALUE = "the field is empty"
 
 
 class BadValue(ValueError):
@@ -51,7 +57,8 @@ class Layout:
                     _parsed([word], kind)
                 except ValueError:
                     wanted = "a number" if "float" in kind else f"an integer that fits in {kind}"
-                    raise BadValue(f"{word[:80]!r} is not {wanted}", position) from None
+                    cause = f"{word[:80]!r} is not {wanted}"
+                    raise BadValue(_NO_VALUE if word == MISSING else cause, position) from None
             raise
 
     def tokens(self, words: list[str]) -> list[Any]:
@@ -84,12 +91,27 @@ def _nested(values: Iterator[Any], shape: tuple[int, ...]) -> Any:
     return list(islice(values, shape[0])) if shape else next(values)
 
 
+def _whole(word: str) -> int:
+    """Programs that write every number as a floating one give `3.0` or `3e+00`."""
+    if not abs(float(word)) <= 2**64:
+        raise ValueError
+    with contextlib.suppress(ArithmeticError):
+        if (exact := Decimal(word)) == int(exact):
+            return int(exact)
+    raise ValueError
+
+
 def _parsed(words: list[str], kind: str) -> list[Any]:
     if kind == "string":
-        return words
+        return [word.replace(MISSING, "") for word in words]
+    if "_" in "".join(words):  # Python reads 1_0 as 10.
+        raise ValueError
     if kind in _CASTS:
         return list(map(float, words) if kind == "float64" else map(float32, map(float, words)))
-    numbers = list(map(int, words))
+    try:
+        numbers = list(map(int, words))
+    except ValueError:
+        numbers = list(map(_whole, words))
     bits = 1 if kind == "bool" else int(kind.lstrip("uint"))
     low = -(1 << bits - 1) if kind.startswith("int") else 0
     if numbers and not low <= min(numbers) <= max(numbers) < low + (1 << bits):
