@@ -1,5 +1,7 @@
 import ast
 import json
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -37,6 +39,14 @@ def test_run_ends_with_one_line(command, source, text, message):
     assert done.returncode == 1
     assert done.stderr.startswith(f"test.cos:{message}")
     assert done.stderr.count("\n") == 1
+
+
+def test_a_full_disk_ends_with_one_line(source):
+    command = [sys.executable, "-m", "minispark", "costream", "run", source(in_work("print(1);"))]
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "test: error: cannot print: No space left on device\n"
 
 
 def test_an_application_runs_with_its_tag_and_another_input(build, python, source):

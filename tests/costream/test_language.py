@@ -109,8 +109,10 @@ def test_compile_time_prints_come_first(run):
 
 
 def test_parameters_of_main(run):
-    text = in_main('param int n, double w[n], string s = "x", long m = 3; println(w[1], s, m);')
-    assert run(text, n=2, w="1,2.5", s="a=b") == ["2.500000a=b3"]
+    text = in_main(
+        'param int n, double w[n], string s = "x", long m = 3, bool b; println(w[1], s, m, b);'
+    )
+    assert run(text, n=2, w="1,2.5", s="a=b", b="true") == ["2.500000a=b31"]
 
 
 def test_local_includes(run, source):
@@ -172,6 +174,12 @@ def test_a_path_is_whatever_text_file_takes(run, source, tmp_path):
         ProgramError, match=r"test.cos:2:\d+: error: cannot read .*c does not exist"
     ):
         run(summing(f"{tmp_path}/a,{tmp_path}/c"))
+
+
+def test_a_file_too_short_for_an_iteration_is_warned_of(run, source, capsys):
+    source("1 2", "in.txt")
+    assert run(in_main(f'stream<int v> B; B = FileReader("in.txt", 3); {SHOW}')) == []
+    assert "in.txt has only 2 of the 3 tokens for one iteration" in capsys.readouterr().err
 
 
 def test_any_use_of_the_extension_reads_to_the_end(run, source):

@@ -23,7 +23,8 @@ def lines(sc: Any, path: str, at: str) -> Any:
     """A path that exists is taken as it is. Any other may be a glob, a list or a URI."""
     exact = "file://" + re.sub(r"[][{}*?,\\]", _escaped, os.path.abspath(path))
     try:
-        text = sc.textFile(exact if path and os.path.exists(path) else path)
+        # Left alone, Spark cuts by size only, and so would ignore the tag's partitions.
+        text = sc.textFile(exact if os.path.exists(path) else path, sc.defaultParallelism)
         text.getNumPartitions()
     except Exception as error:  # Each engine has its own kinds.
         cause = str(getattr(error, "java_exception", error)).partition("\n")[0]
@@ -40,15 +41,27 @@ def first_lines(text: Any, count: int) -> Any:
 
 
 def numbers(
-    text: Any, layout: Layout, where: tuple[str, str], limit: int | None, in_blocks: bool
+    text: Any,
+    layout: Layout,
+    where: tuple[str, str],
+    least: int,
+    limit: int | None,
+    in_blocks: bool,
 ) -> Any:
-    """Tokens may span lines and partitions, so a first pass counts each partition's values."""
+    """Tokens may span lines and partitions, so a first pass counts each partition's values.
+
+    One iteration takes `least` tokens, and the whole run at most `limit`.
+    """
     survey = text.mapPartitions(partial(_survey, layout.width)).collect()
     offsets = list(accumulate((count for count, _ in survey), initial=0))
     whole, extra = divmod(offsets[-1], layout.width)
     if extra and (limit is None or limit > whole):
         cause = f"{where[0]} ends with only {extra} of a token's {layout.width} values"
         print(f"{where[1]}: warning: {cause}, which are left out", file=sys.stderr)
+    if whole < least:
+        cause = f"{where[0]} has only {whole} of the {least} tokens for one iteration"
+        cause = cause if whole else f"{where[0]} has no tokens"
+        print(f"{where[1]}: warning: {cause}", file=sys.stderr)
     end = layout.width * (whole if limit is None else min(whole, limit))
     heads = [head for _, head in survey]
 

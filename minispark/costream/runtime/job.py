@@ -63,7 +63,7 @@ class Job:
         in_blocks: bool = False,
     ) -> Any:
         lines, limit = files.lines(self.sc, path, at), self._limit(demand, default_iterations)
-        return files.numbers(lines, layout, (path, at), limit, in_blocks)
+        return files.numbers(lines, layout, (path, at), max(1, sum(demand)), limit, in_blocks)
 
     def fetch(self, tokens: Any) -> Iterator[Any]:
         """In order, a wave of tasks at a time, so that the driver never holds them all."""

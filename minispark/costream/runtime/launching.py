@@ -9,6 +9,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,19 +71,29 @@ def execute(main: Callable[[Job], None], engine: Any, name: str, options: Option
             engine.SparkContext(options.master, name, conf=conf) as sc,
         ):
             ship_runtime(sc, folder)
-            Job(sc, options.iterations, options.parameters, sys.stdout.write).perform(main)
-            sys.stdout.flush()
-    except BrokenPipeError:  # As after `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+            write = partial(_write, name)
+            Job(sc, options.iterations, options.parameters, write).perform(main)
+            write("", flush=True)
+    except MemoryError:
+        sys.exit(f"{name}: error: the program ran out of memory")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except Exception as error:
         is_the_engines = type(error).__module__ == f"{engine.__name__}.errors"
         if not is_the_engines and not isinstance(error, ProgramError):
             raise
-        sys.stdout.flush()
+        _write(name, "", flush=True)
         sys.exit(f"{name}: error: {error}" if is_the_engines else str(error))
+
+
+def _write(name: str, text: str, flush: bool = False) -> None:
+    try:
+        print(text, end="", flush=flush)
+    except OSError as error:
+        # Or Python would try again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        is_unwanted = isinstance(error, BrokenPipeError)  # As after `| head`.
+        sys.exit(1 if is_unwanted else f"{name}: error: cannot print: {error.strerror}")
 
 
 def ship_runtime(sc: Any, folder: str) -> None:

@@ -15,6 +15,7 @@ from .arithmetic import float32, truncate
 MISSING = "\ud800"
 """Stands for an empty field. No file decodes to it."""
 _NO_VALUE = "the field is empty"
+_TRUTHS = ("false", "true")
 
 
 class BadValue(ValueError):
@@ -93,6 +94,8 @@ def _nested(values: Iterator[Any], shape: tuple[int, ...]) -> Any:
 
 def _whole(word: str) -> int:
     """Programs that write every number as a floating one give `3.0` or `3e+00`."""
+    if word in _TRUTHS:
+        return _TRUTHS.index(word)
     if not abs(float(word)) <= 2**64:
         raise ValueError
     with contextlib.suppress(ArithmeticError):
