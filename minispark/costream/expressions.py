@@ -69,11 +69,11 @@ class Expressions:
             self.lines = kept
 
     @contextmanager
-    def weighted(self, factor: float) -> Iterator[None]:
-        """For code that runs `factor` times."""
+    def weighted(self, factor: float, chance: float | None = None) -> Iterator[None]:
+        """For code that runs `factor` times. `chance` stands for that in counting its tokens."""
         before, self.cost = self.cost, weights.Cost()
         yield
-        self.cost = before + self.cost.times(factor)
+        self.cost = before + self.cost.times(factor, chance)
 
     def nest(self, header: str, body: list[str]) -> None:
         self.lines += [f"{header}:", *(f"    {line}" for line in body or ["pass"])]

@@ -213,10 +213,11 @@ class Statements(Declarations):
     def _branch(self, node: s.If) -> None:
         condition = self.test(node.condition)
         self.cost += weights.Cost(weights.INTEGER)
-        with self.aside() as then, self.weighted(0.5):
+        chance = weights.chance_of(node.condition)
+        with self.aside() as then, self.weighted(0.5, chance):
             self.statement(node.then)
         self.nest(f"if {condition.code}", then)
-        with self.aside() as otherwise, self.weighted(0.5):
+        with self.aside() as otherwise, self.weighted(0.5, 1 - chance):
             if node.otherwise:
                 self.statement(node.otherwise)
         rest = (line.startswith((" ", "elif ", "else:")) for line in otherwise[1:])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .syntax import Node
+from .syntax import Binary, Literal, Node
 
 INTEGER = 1
 FLOATING = 2
@@ -12,6 +12,7 @@ DIVISION_BY_CONSTANT = 32
 ACCESS = 2
 EDGE = 20
 UNKNOWN_TRIPS = 5
+_CHANCE_OF_A_MATCH = 0.001
 # cos, exp and pow are the rewrite's. The others follow the one that they resemble.
 _CALLS = {
     **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "atan2"), 120),
@@ -29,6 +30,13 @@ def steps_of(node: Node) -> int:
     return _STEPS_FOR_COUNTING + sum(1 for _ in node.walk())
 
 
+def chance_of(condition: Node) -> float:
+    """Two computed values are seldom equal, as when a token is looked for among many."""
+    is_match = isinstance(condition, Binary) and condition.sign == "=="
+    is_match &= not any(isinstance(side, Literal) for side in condition.children())
+    return _CHANCE_OF_A_MATCH if is_match else 0.5
+
+
 def of_call(name: str) -> int:
     return _CALLS.get(name, _OTHER_CALL)
 
@@ -41,5 +49,6 @@ class Cost:
     def __add__(self, other: Cost) -> Cost:
         return Cost(self.work + other.work, self.emits + other.emits)
 
-    def times(self, factor: float) -> Cost:
-        return Cost(min(self.work * factor, 1e30), min(self.emits * factor, 1e30))
+    def times(self, factor: float, chance: float | None = None) -> Cost:
+        emits = self.emits * (factor if chance is None else chance)
+        return Cost(min(self.work * factor, 1e30), min(emits, 1e30))

@@ -101,6 +101,22 @@ def test_the_tag_follows_the_work(build, source, tmp_path):
     assert executors(ordered, "--iterations=10000000") == 1
 
 
+def test_the_driver_is_sized_for_the_tokens_that_reach_it(build, source, tmp_path):
+    def driver_mb(path, *options):
+        assert build(path, *options).exit_code == 0
+        return json.loads((tmp_path / "out/tag.json").read_text())["driver_memory_mb"]
+
+    def picking(condition):
+        text = f"""param double wanted = 1; stream<double x> S, P; S = FileReader("in.txt");
+          P = Pick(S) {{ work {{ if ({condition}) emit(P, S[0].x); }} window {{ P dynamic; }} }};
+          Show(P) {{ work {{ println(P[0].x); }} }};"""
+        return driver_mb(source(in_main(text)), "--input-size=100m")
+
+    assert picking("S[0].x == wanted") < 30 < 100 < picking("S[0].x < wanted")
+    few = source("the same few words\n" * 1000, "few.txt")
+    assert driver_mb(EXAMPLES / "wordcount.cos", f"--param=path={few}", "--input-size=9g") < 30
+
+
 def test_only_an_earlier_build_is_replaced(build, tmp_path):
     assert [build(EXAMPLES / "wordcount.cos").exit_code for _ in range(2)] == [0, 0]
     (tmp_path / "out/app.py").write_text("mine")
