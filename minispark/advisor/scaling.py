@@ -60,6 +60,8 @@ class _RealRun:
     def notes(self) -> tuple[str, ...]:
         size = sum(size for size, _ in self._inputs.values())
         sample = sum(size / scale for size, scale in self._inputs.values())
+        if not size:
+            return ("Its jobs read no rows, or only the first few, so nothing was scaled up.",)
         if sample > 0.99 * size:
             return (f"Measured on all of the input, {size_text(size)}.",)
         return (f"Scaled up from a sample: {size_text(sample)} of {size_text(size)}.",)

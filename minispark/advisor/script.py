@@ -68,14 +68,19 @@ class _Outcome:
 
 def measure(job: Job, options: Options, seconds: float) -> Workload:
     """Raises MinisparkError if the script fails or runs no job."""
+    start = _place_in_stdin()
     outcome, notes = _run(job, options, seconds), []
     while outcome.status and (again := _next_try(outcome, options)) != options:
-        outcome, options = _run(job, again, seconds), again
         notes = ["The script failed at first, so it was run again with " + _change(again)]
+        if start is not None:
+            os.lseek(0, start, os.SEEK_SET)
+        elif not os.isatty(0):
+            notes.append("If it read from a pipe, that was used up by then: use `< FILE`.")
+        outcome, options = _run(job, again, seconds), again
     if outcome.status:
         # Its own code may have checked an answer, which a sample does not give.
         if outcome.has(JobFailure) or not outcome.sampled() or outcome.status < 0:
-            raise MinisparkError(_failure(job, outcome))
+            raise MinisparkError(_failure(job, outcome, notes))
         last = outcome.output.rpartition("\n")[2] or f"exit status {outcome.status}"
         notes.append(
             f"The script failed ({last}), perhaps since it saw only a sample. Any later jobs are "
@@ -84,8 +89,8 @@ def measure(job: Job, options: Options, seconds: float) -> Workload:
     if not outcome.has(TaskRun):
         why = "ran no job" if outcome.status == 0 else f"began no job within {seconds:g} s"
         raise MinisparkError(
-            f"{job.script} {why}, so there is nothing to size: it needs an action, such as count "
-            f"or saveAsTextFile{'' if outcome.status == 0 else ', or a longer --timeout'}"
+            f"{job.script} {why}, so there is nothing to size: it needs an action on some rows, "
+            f"such as count{'' if outcome.status == 0 else ', or a longer --timeout'}"
         )
     if outcome.status is None:
         notes.append(
@@ -94,6 +99,13 @@ def measure(job: Job, options: Options, seconds: float) -> Workload:
         )
     workload = workload_of(outcome.records, outcome.ended)
     return replace(workload, notes=(*workload.notes, *notes, *_notes(outcome)))
+
+
+def _place_in_stdin() -> int | None:
+    try:
+        return os.lseek(0, 0, os.SEEK_CUR)
+    except OSError:
+        return None
 
 
 def _next_try(failed: _Outcome, options: Options) -> Options:
@@ -117,12 +129,12 @@ def _change(options: Options) -> str:
     return f"{options.executors} executors, for its barrier."
 
 
-def _failure(job: Job, outcome: _Outcome) -> str:
+def _failure(job: Job, outcome: _Outcome, notes: list[str]) -> str:
     assert outcome.status
     how = f"exit status {outcome.status}"
     if outcome.status < 0:
         how = signal.strsignal(-outcome.status) or how
-    text = f"{job.script} failed ({how}), so there is no advice."
+    text = " ".join([f"{job.script} failed ({how}), so there is no advice.", *notes])
     if outcome.sampled():
         text += " It saw only a sample of its input; if it needs more, give a larger --sample."
     return f"{text} It wrote:\n{outcome.output}" if outcome.output else text
@@ -168,10 +180,14 @@ def _run(job: Job, options: Options, seconds: float) -> _Outcome:
 def _start(job: Job, folder: str, output: str) -> subprocess.Popen[bytes]:
     env = os.environ | {records.FOLDER_VARIABLE: folder, SUBMITTED_CONF: json.dumps(job.conf)}
     command = [*records.python_running("trial"), job.launcher, job.script, *job.arguments]
+    # Its prompts are not shown, so it must not wait for an answer.
+    stdin = subprocess.DEVNULL if os.isatty(0) else None
     # Only the end of what it says on stderr is shown, and only if it fails.
     with open(output, "ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=file, env=env)
+        return subprocess.Popen(
+            command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=file, env=env
+        )
 
 
 def _let_helpers_end(output: str) -> None:

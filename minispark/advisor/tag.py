@@ -111,6 +111,8 @@ def read_tag(path: str | os.PathLike[str]) -> Tag:
 def _from_json(document: Any) -> Tag:
     version = document.get("version") if isinstance(document, dict) else None
     if type(version) is not int or version < 1:
+        if version not in (None, 0):
+            raise ValueError(f"needs a whole number for version, not {json.dumps(version)}")
         raise ValueError("has no version; `minispark advise --json` writes a tag")
     if version > VERSION:
         raise ValueError(

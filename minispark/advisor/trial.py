@@ -30,7 +30,7 @@ from ..plan.program import ReadStored
 from ..plan.stages import Stage
 from ..ports import Source, load
 from ..rdd import RDD
-from . import commands, heads, probes, records, shadow
+from . import commands, heads, libraries, probes, records, shadow
 from .costs import tasks_of
 from .engine import SMALL_SIDE_BYTES
 from .gauges import peak_bytes
@@ -68,6 +68,7 @@ class _Trial:
     def install(self) -> None:
         shadow.install()
         commands.install()
+        libraries.install()
         tasksetup.run_in_executors(probes.install)
         around(settings, "resolve", self._settings)
         around(op.Scan, "__init__", self._scan)
@@ -111,13 +112,9 @@ class _Trial:
 
     def _saver(self, file: InputFile) -> int | None:
         """The stage that wrote it, if this run did."""
-        location = file.location
-        if shadow.is_covered(location):
-            location = shadow.twin(location)
-        elif not location.startswith(records.folder() + os.sep):
-            return None
+        location = shadow.backing(shadow.locate(file.location))
         # Not a real file that the script believes it has moved, or one that it wrote itself.
-        if os.path.realpath(location) != location or "/part-" not in location:
+        if not location.startswith(records.folder() + os.sep) or "/part-" not in location:
             return None
         return self._saves.get(os.path.dirname(location), max(self._saves.values(), default=None))
 
@@ -223,10 +220,11 @@ def _withheld_save(
 ) -> None:
     real(folder, path, **options)  # It only checks the path, and works out what it means.
     if not folder.path.startswith(records.folder() + os.sep):
-        if shadow.really_exists(folder.path):
+        location = shadow.locate(folder.path)
+        if shadow.really_exists(location):
             records.write(Note(f"{folder.path} exists, so the real run will refuse to save there."))
-        records.write(records.Withheld(folder.path))
-        real(folder, shadow.cover(folder.path), **options)
+        records.write(records.Withheld(location))
+        real(folder, shadow.cover(location), **options)
 
 
 def _saved_remotely(

@@ -54,7 +54,10 @@ class Project:
     def contents(self):
         """All that a run could have changed or left."""
         return {
-            path: (path.is_file() and (path.read_bytes(), path.stat().st_mtime_ns))
+            path: (
+                path.lstat().st_mode,
+                path.is_file() and (path.read_bytes(), path.stat().st_mtime_ns),
+            )
             for root in (self.folder, self.temporary)
             for path in root.rglob("*")
         }

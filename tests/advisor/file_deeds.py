@@ -11,7 +11,7 @@ if sys.argv.pop(1) == "shadowed":
 
     shadow.install()
 
-NAMES = ["a", "b", "d", "d/a", "d/e", "d/e/a", "n", "n/a", "n/e"]
+NAMES = ["a", "b", "d", "d/a", "d/e", "d/e/a", "n", "n/a", "n/e", "l", "l/a", "l/../a"]
 
 
 def write(path, mode, text):
@@ -20,11 +20,31 @@ def write(path, mode, text):
 
 
 def rename(path, other):
+    path, other = (f"{os.path.realpath(Path(p).parent)}/{Path(p).name}" for p in (path, other))
     if not f"{other}/".startswith(f"{path}/") and not f"{path}/".startswith(f"{other}/"):
         os.replace(path, other)
 
 
+def within(folder, deed):
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        deed(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_from(folder, text):
+    home = os.getcwd()
+    os.chdir(folder)
+    try:
+        write("a", "a", text)
+    finally:
+        os.chdir(home)
+
+
 def view(path):
+    if os.path.islink(path):
+        return "to", os.path.basename(os.readlink(path))
     if os.path.isdir(path):
         assert sorted(os.listdir(path)) == sorted(entry.name for entry in os.scandir(path))
         return {name: view(f"{path}/{name}") for name in sorted(os.listdir(path))}
@@ -41,6 +61,10 @@ DEEDS = [
     lambda p, q: os.mkdir(p),
     lambda p, q: os.makedirs(p, exist_ok=True),
     lambda p, q: shutil.copy2(p, q),
+    lambda p, q: os.symlink(os.path.abspath(q), p),
+    lambda p, q: os.chmod(p, 0o700),
+    lambda p, q: within(p, lambda folder: os.unlink("a", dir_fd=folder)),
+    write_from,
     rename,
     rename,
     rename,

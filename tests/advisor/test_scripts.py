@@ -3,6 +3,7 @@
 import gzip
 import json
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,28 @@ def test_a_side_table_is_read_whole_if_keys_are_looked_up_in_it(project):
     """)
     notes = " ".join(project.tag("--sample", "8k", "job.py")["notes"])
     assert "again with all of textFile(names.txt)" in notes
+
+
+def test_a_second_run_reads_the_standard_input_again(project):
+    project.write("names.txt", lines(1000, 1000))
+    project.write("keys.txt", " ".join(f"k{n}" for n in range(20)))
+    project.job("""
+        keys = input().split()
+        sc.range(10**7).count()
+        names = sc.textFile("names.txt").map(lambda line: line.split(",")).collectAsMap()
+        sc.parallelize(keys).map(names.__getitem__).count()
+    """)
+    command = project.command("advise", "--json", "--sample", "8k", "job.py")
+    with open(project.folder / "keys.txt") as keys:
+        shown = subprocess.check_output(command, cwd=project.folder, stdin=keys, text=True)
+    assert "again with all of textFile(names.txt)" in shown and "EOFError" not in shown
+
+
+def test_empty_input_is_not_said_to_be_scaled(project):
+    project.write("in.txt", "")
+    project.job("sc.textFile('in.txt').count()")
+    [note] = project.tag("job.py")["notes"]
+    assert "nothing was scaled up" in note
 
 
 def test_a_script_that_checks_its_answer_is_still_advised(project):

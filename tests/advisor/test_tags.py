@@ -65,6 +65,7 @@ def test_executors_share_the_gpus_that_pay(tmp_path):
         ("[]", "has no version"),
         (edited(version=None), "has no version"),
         (edited(version=0), "has no version"),
+        (edited(version="1"), 'whole number for version, not "1"'),
         (edited(version=2), "has version 2, and this minispark reads up to 1"),
         (edited(executors=0), "at least 1 for executors, not 0"),
         (edited(executors=True), "for executors, not true"),

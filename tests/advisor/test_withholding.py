@@ -8,8 +8,12 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from minispark.advisor import shadow
 from minispark.advisor.records import FOLDER_VARIABLE
+
+from .conftest import PREAMBLE
 
 
 def test_any_use_of_files_looks_real_and_changes_nothing(project, tmp_path):
@@ -17,6 +21,7 @@ def test_any_use_of_files_looks_real_and_changes_nothing(project, tmp_path):
     for folder in folders:
         for name in ("a", "d/a", "d/e/a"):
             project.write(folder / name, f"the user's {name}")
+        (folder / "l").symlink_to(folder / "d/e")
     (trial := tmp_path / "trial").mkdir()
 
     def seen(how):
@@ -90,6 +95,59 @@ def test_the_scripts_own_changes_are_withheld(project):
     notes = " ".join(project.tag("job.py")["notes"])
     assert project.contents() == before
     assert "own changes to files were withheld" in notes and "will refuse" not in notes
+
+
+def test_other_ways_to_a_file_are_withheld(project):
+    project.job("""
+        import bz2
+        from sqlite3 import connect, dbapi2
+        bz2.open("old.bz2", "w").close()
+        os.link("old.txt", "twin.txt")
+        with open("twin.txt", "a") as file:
+            file.write(" and more")
+        assert open("twin.txt").read() == "mine and more"
+        with dbapi2.connect("old.db") as one, connect("file:old.db?mode=rw", uri=True) as other:
+            one.execute("create table t (n)"), other.execute("insert into t values (1)")
+        sc.range(3).saveAsTextFile("link/out")
+        assert sc.textFile("real/out").count() == 3
+    """)
+    for name in ("old.bz2", "old.txt", "real/old.txt"):
+        project.write(name, "mine")
+    project.write("old.db", "")
+    (project.folder / "link").symlink_to("real")
+    before = project.contents()
+    project.tag("job.py")
+    assert project.contents() == before
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """
+        import pyarrow as pa, pyarrow.parquet as pq
+        for name in ("old.parquet", "new.parquet"):
+            pq.write_table(pa.table({"k": [1], "n": [2]}), name)
+        for name in ("old", "new"):
+            pq.write_to_dataset(pq.read_table("new.parquet"), name, ["k"])
+        """,
+        pytest.param(
+            """
+            import pandas
+            frame = pandas.DataFrame({"k": [1], "n": [2]})
+            frame.to_parquet("old.parquet"), frame.to_parquet("old", partition_cols=["k"])
+            """,
+            marks=pytest.mark.full,
+        ),
+    ],
+    ids=["pyarrow", "pandas"],
+)
+def test_parquet_that_a_library_writes_is_withheld(project, body):
+    project.job(body, PREAMBLE + "sc.range(1).count()")
+    project.write("old.parquet", "mine"), project.write("old/k=1/part.parquet", "mine")
+    before = project.contents()
+    notes = " ".join(project.tag("job.py")["notes"])
+    assert project.contents() == before
+    assert f"{project.folder}/old.parquet" in notes
 
 
 def test_the_reuse_store_and_the_event_log_are_left_alone(project):
