@@ -21,12 +21,13 @@ from typing import IO
 
 import psutil
 
+from ..thisprocess import adopt_orphans, die_with_parent
 from .connection import Connection, Unreachable
 from .errors import ClusterError
 from .model import Job
 from .output import STDERR, STDOUT, frame, note
 from .package import Unpacked, unpack
-from .processes import adopt_orphans, descendants, die_with_parent, kill, kill_descendants
+from .processes import descendants, kill, kill_descendants
 
 SECRET_VARIABLE = "_MINISPARK_QUEUE_SECRET"
 _RAY_JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"

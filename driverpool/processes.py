@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-import signal
 import sys
 import time
 from collections.abc import Iterable
@@ -11,9 +9,6 @@ from contextlib import suppress
 
 import msgspec
 import psutil
-
-_SET_PARENT_DEATH_SIGNAL = 1
-_SET_CHILD_SUBREAPER = 36
 
 
 class Identity(msgspec.Struct, frozen=True):
@@ -46,20 +41,6 @@ def is_alive(process: psutil.Process) -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
-
-
-def adopt_orphans() -> None:
-    """Keeps every descendant in this process's tree, even one whose parent has gone."""
-    _prctl(_SET_CHILD_SUBREAPER, 1)
-
-
-def die_with_parent() -> None:
-    _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
-
-
-def _prctl(option: int, value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
 def descendants(root: psutil.Process) -> list[psutil.Process]:

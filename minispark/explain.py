@@ -11,6 +11,7 @@ from .compiler.ir import NotCompiled
 from .compiler.selection import reason_for, reasons, select
 from .compiler.tracer import trace
 from .executor.lanes import COMPILE_IS_OFF, TOO_SMALL
+from .figures import counted
 from .plan import operators as op
 from .plan.program import ReadSplit, ReadStored
 from .plan.stages import Stage
@@ -34,7 +35,7 @@ def explain(
             veto = COMPILE_IS_OFF
         elif not stage.program.compiled:
             veto = TOO_SMALL
-        lines.append(f"Stage {number}: {stage.partitions} task{'s' * (stage.partitions != 1)}")
+        lines.append(f"Stage {number}: {counted(stage.partitions, 'task')}")
         lines += (f"  {line}" for line in _Description(stage, numbers, veto).lines())
         lines += (f"  {line}" for line in load("minispark.gpu.explaining:lines")(stage.program))
         if remark:

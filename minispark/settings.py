@@ -14,6 +14,7 @@ from typing import TypeVar
 from .conf import SparkConf
 from .errors import SettingError
 from .ports import load, transport_location
+from .thisprocess import available_cores
 
 T = TypeVar("T")
 
@@ -110,7 +111,7 @@ class Settings:
 
 def parse_master(text: str) -> Master:
     if match := re.fullmatch(r"local(?:\[\s*(\*|\d+)\s*(?:,\s*(\d+)\s*)?\])?", text):
-        cores = _available_cores() if match[1] == "*" else int(match[1] or 1)
+        cores = available_cores() if match[1] == "*" else int(match[1] or 1)
         master = Master(1, cores, attempts=int(match[2] or 1))
     elif match := re.fullmatch(r"local-cluster\[\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)\s*\]", text):
         master = Master(int(match[1]), int(match[2]), host_memory=int(match[3]) * _MIB)
@@ -159,7 +160,7 @@ def resolve(master_text: str, conf: SparkConf, keywords: Mapping[str, object]) -
 
 def _advised(given: _Given) -> int:
     """A tag may have been made for a whole cluster. 0 if there is none."""
-    advised, most = given.key(_ADVISED_KEY, _count, 0), _MOST_FOR_A_CORE * _available_cores()
+    advised, most = given.key(_ADVISED_KEY, _count, 0), _MOST_FOR_A_CORE * available_cores()
     if advised > most:
         text = f"the tag asks for {advised:,} executors, and this machine gets {most}"
         print(f"minispark: {text}; name a --master to choose", file=sys.stderr)
@@ -255,12 +256,13 @@ def _memory(text: str) -> int:
     return parse_size(text)
 
 
-def _seconds(text: str, unit: str = "ms") -> float:
-    units = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
-    match = re.fullmatch(r"(\d+)\s*(ms|s|min|m|h)?", text.strip().lower())
+def parse_time(text: str, unit: str = "ms") -> float:
+    """In seconds. A bare number is of `unit`."""
+    units = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
+    match = re.fullmatch(r"(\d{1,19}(?:\.\d+)?)\s*(ms|s|min|m|h|d)?", text.strip().lower())
     if not match:
         raise ValueError("use a time such as 100ms or 2s")
-    return int(match[1]) * units[match[2] or unit]
+    return float(match[1]) * units[match[2] or unit]
 
 
 def _positive(text: str) -> float:
@@ -275,7 +277,7 @@ def _speculation(given: _Given) -> Speculation | None:
     return Speculation(
         given.key("spark.speculation.quantile", _positive, Speculation.quantile),
         given.key("spark.speculation.multiplier", _positive, Speculation.multiplier),
-        given.key("spark.speculation.minTaskRuntime", _seconds, Speculation.min_seconds),
+        given.key("spark.speculation.minTaskRuntime", parse_time, Speculation.min_seconds),
     )
 
 
@@ -296,8 +298,10 @@ def _allocation(given: _Given, wants_gpu: bool) -> Allocation:
         initial=max(instances, given.key(f"{_DYNAMIC}initialExecutors", _whole, 1)),
         most=most,
         gpus=gpus,
-        idle_seconds=given.key(f"{_DYNAMIC}executorIdleTimeout", partial(_seconds, unit="s"), 10.0),
-        locality_wait=given.key("spark.locality.wait", _seconds, 0.1),
+        idle_seconds=given.key(
+            f"{_DYNAMIC}executorIdleTimeout", partial(parse_time, unit="s"), 10.0
+        ),
+        locality_wait=given.key("spark.locality.wait", parse_time, 0.1),
     )
 
 
@@ -337,12 +341,6 @@ def _port(text: str) -> int:
 def _ui_port(given: _Given) -> int | None:
     is_enabled = given.key("spark.ui.enabled", _switch, True)
     return given.key("spark.ui.port", _port, 0) if is_enabled else None
-
-
-def _available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _default_memory(master: Master) -> int:

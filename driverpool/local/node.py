@@ -18,8 +18,9 @@ from typing import Any
 import msgspec
 import psutil
 
+from ...thisprocess import adopt_orphans
 from .. import stored
-from ..processes import Identity, adopt_orphans, kill_descendants
+from ..processes import Identity, kill_descendants
 from .records import Node
 
 _MIB = 1 << 20

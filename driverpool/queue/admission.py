@@ -12,6 +12,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ...figures import counted
+
 PATIENCE = 60.0
 
 
@@ -30,7 +32,7 @@ class Size(NamedTuple):
         return Size(vcores, memory_mb)
 
     def __str__(self) -> str:
-        return f"{self.vcores} vcore{'' if self.vcores == 1 else 's'} and {self.memory_mb} MB"
+        return f"{counted(self.vcores, 'vcore')} and {self.memory_mb} MB"
 
 
 class Node(NamedTuple):

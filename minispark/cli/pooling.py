@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from ..driverpool.model import PoolStatus
 
 _INTERRUPTED = 130
+_LONGEST_SECONDS = 1e14
 
 cluster_option = click.option("--cluster", "name", required=True, metavar="NAME", help="Its name.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -37,10 +37,12 @@ class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
-        match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd]?)", str(value).strip().lower())
-        if not match:
-            self.fail(f"{value!r} is not a time such as 30s, 10m or 1h", param, ctx)
-        return float(match[1]) * {"m": 60, "h": 3600, "d": 86400}.get(match[2], 1)
+        from ..settings import parse_time
+
+        with suppress(ValueError):
+            if (seconds := parse_time(str(value), "s")) < _LONGEST_SECONDS:
+                return seconds
+        self.fail(f"{value!r} is not a time such as 30s, 10m or 1h", param, ctx)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ..errors import SettingError
+from ..figures import counted, size
 
 if TYPE_CHECKING:
     from ..reuse.store import Listed, Store
@@ -49,8 +50,8 @@ def list_entries(argument: str | None, option: str | None, as_json: bool) -> Non
         for entry in entries:
             used = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.used))
             label = entry.label.encode(errors="backslashreplace").decode()
-            size = _size(entry.size)
-            click.echo(f"{used}  {size:>10}  {entry.seconds:8.2f} s  {entry.kind:8}  {label}")
+            taken = size(entry.size)
+            click.echo(f"{used}  {taken:>10}  {entry.seconds:8.2f} s  {entry.kind:8}  {label}")
         click.echo(_summary(entries))
 
 
@@ -65,8 +66,8 @@ def gc(argument: str | None, option: str | None, max_size: str | None) -> None:
         if store:
             damaged, evicted, orphans = store.collect()
             click.echo(
-                f"Removed {_count(evicted, 'entry', 'entries')} over the cap, {damaged} damaged, "
-                f"and {_count(orphans, 'leftover file', 'leftover files')}. "
+                f"Removed {counted(evicted, 'entry', 'entries')} over the cap, {damaged} damaged, "
+                f"and {counted(orphans, 'leftover file')}. "
                 f"Kept {_summary(store.listing())}."
             )
 
@@ -126,15 +127,4 @@ def _as_json(entry: Listed) -> dict[str, object]:
 
 
 def _summary(entries: list[Listed]) -> str:
-    return f"{_count(len(entries), 'entry', 'entries')}, {_size(sum(e.size for e in entries))}"
-
-
-def _count(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"
-
-
-def _size(size: int) -> str:
-    for power, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
-        if size >> power:
-            return f"{size / (1 << power):.1f} {unit}"
-    return f"{size} B"
+    return f"{counted(len(entries), 'entry', 'entries')}, {size(sum(e.size for e in entries))}"

@@ -25,6 +25,7 @@ from dataclasses import dataclass
 from ..executor.main import Executor, Site
 from ..messages import Channel, Message, encode
 from ..ports import load
+from ..thisprocess import die_with_parent
 from . import blockserver, scratch
 
 _FROZEN_SECONDS = 3.0
@@ -203,7 +204,7 @@ class ForkServer:
                 signal.signal(number, signal.SIG_DFL)
             for inherited in (self._control, self._wake, self._waker):
                 inherited.close()
-            _die_with_parent()
+            die_with_parent()
             work()
         except BaseException:
             traceback.print_exc(file=sys.__stderr__)
@@ -216,15 +217,6 @@ def _kill(pid: int) -> None:
     for kill in (os.killpg, os.kill):
         with contextlib.suppress(OSError):
             kill(pid, signal.SIGKILL)
-
-
-def _die_with_parent() -> None:
-    if sys.platform == "linux":
-        with contextlib.suppress(ImportError):
-            import ctypes
-
-            set_parent_death_signal = 1
-            ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
 
 
 def _describe(status: int) -> str:

@@ -11,6 +11,8 @@ from typing import TypeVar
 
 import xxhash
 
+from ..thisprocess import available_cores
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -79,7 +81,7 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int = 0)
 
     helpers = []
     try:
-        for _ in range(min(threads or _cores(), len(items)) - 1):
+        for _ in range(min(threads or min(available_cores(), _MAX_THREADS), len(items)) - 1):
             helper = threading.Thread(target=work, name="minispark-hash", daemon=True)
             try:
                 helper.start()
@@ -94,8 +96,3 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int = 0)
     if errors:
         raise next((error for error in errors if not isinstance(error, Exception)), errors[0])
     return [results[position] for position in range(len(items))]
-
-
-def _cores() -> int:
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(available or 1, _MAX_THREADS)

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from statistics import median_low
 from typing import NamedTuple
 
+from ..figures import counted, duration, size
 from . import events
 from .run import Run, StageRun
 from .spending import Spending
-from .wording import counted, duration, headline, sentence, size, title
+from .wording import headline, sentence, title
 
 _MOST_HINTS = 4
 _NOTICEABLE_SECONDS = 0.25

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from ..figures import counted, duration, size
 from .run import Run
-from .wording import counted, duration, sentence, size, title
+from .wording import sentence, title
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
+from ..figures import counted
 from .advice import advise
 from .run import JobRun, Run, StageRun
 from .spending import account, spending
-from .wording import counted, headline, title
+from .wording import headline, title
 
 Data = dict[str, Any]
 
