@@ -13,6 +13,8 @@ from typing import NamedTuple
 import xxhash
 
 from .compression import codec_by_suffix
+from .listing import InputPaths
+from .paths import Paths
 from .stores import InputFile
 
 CELL_BYTES = 32 << 20
@@ -60,6 +62,29 @@ class PieceSplit:
     def reads(self) -> list[tuple[Piece, object]]:
         """The very bytes that decide this split's rows, each with what else does."""
         return [(Piece(file, 0, file.size), (start, end)) for file, start, end in self.pieces]
+
+
+class FileSource:
+    """The base of sources that divide the files at some paths."""
+
+    def __init__(self, path: Paths, *, min_partitions: int | None, parallelism: int) -> None:
+        self._paths = InputPaths(path)
+        self._min_partitions = min_partitions
+        self._parallelism = parallelism
+
+    def _divide(
+        self,
+        files: Sequence[InputFile],
+        can_cut: Callable[[InputFile], bool] = lambda file: False,
+        smallest_cell: int = 1,
+    ) -> list[list[Piece]]:
+        return divide(
+            files,
+            min_partitions=self._min_partitions,
+            parallelism=self._parallelism,
+            can_cut=can_cut,
+            smallest_cell=smallest_cell,
+        )
 
 
 def divide(

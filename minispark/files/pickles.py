@@ -15,10 +15,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from zlib import crc32
 
 from ..errors import InputError
-from .grid import PieceSplit, divide
-from .listing import InputPaths
+from .grid import FileSource, PieceSplit
 from .opening import open_file
-from .paths import Paths
 
 if TYPE_CHECKING:
     from ..ports import ReadReport
@@ -44,20 +42,12 @@ def write_pickles(out: BinaryIO, rows: Iterable[Any]) -> None:
     _write_frame(out, b"")
 
 
-class PickleSource:
-    def __init__(self, path: Paths, *, min_partitions: int | None, parallelism: int) -> None:
-        self._paths = InputPaths(path)
-        self._min_partitions = min_partitions
-        self._parallelism = parallelism
-
+class PickleSource(FileSource):
     def __str__(self) -> str:
         return f"pickleFile({self._paths})"
 
     def splits(self) -> list[PickleSplit]:
-        groups = divide(
-            self._paths.files(), min_partitions=self._min_partitions, parallelism=self._parallelism
-        )
-        return [PickleSplit(pieces) for pieces in groups]
+        return [PickleSplit(pieces) for pieces in self._divide(self._paths.files())]
 
 
 class PickleSplit(PieceSplit):

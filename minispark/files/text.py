@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from ..batch import Chunk, TextBlock
 from . import lines
 from .decoding import Decoder, can_cut_at_line_ends, resolve_encoding, sniff_mark, to_utf8
-from .grid import Piece, PieceSplit, divide
-from .listing import InputPaths
+from .grid import FileSource, Piece, PieceSplit
 from .opening import OpenFile, changed, open_file
 from .paths import Paths
 from .stores import InputFile
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 _LONGEST_MARK = 4
 
 
-class DecodedSource:
+class DecodedSource(FileSource):
     """What `textFile` and `wholeTextFiles` are both given."""
 
     def __init__(
@@ -32,9 +31,7 @@ class DecodedSource:
         encoding: str | None = None,
         use_unicode: bool = True,
     ) -> None:
-        self._paths = InputPaths(path)
-        self._min_partitions = min_partitions
-        self._parallelism = parallelism
+        super().__init__(path, min_partitions=min_partitions, parallelism=parallelism)
         self._encoding = resolve_encoding(encoding, use_unicode)
 
 
@@ -43,12 +40,7 @@ class TextSource(DecodedSource):
         return f"textFile({self._paths})"
 
     def splits(self) -> list[TextSplit]:
-        groups = divide(
-            self._paths.files(),
-            min_partitions=self._min_partitions,
-            parallelism=self._parallelism,
-            can_cut=self._can_cut,
-        )
+        groups = self._divide(self._paths.files(), self._can_cut)
         return [TextSplit(pieces, self._encoding) for pieces in groups]
 
     def _can_cut(self, listed: InputFile) -> bool:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import InputError, SettingError
 from .decoding import to_utf8
-from .grid import Piece, PieceSplit, divide
-from .listing import InputPaths
+from .grid import FileSource, Piece, PieceSplit
 from .opening import OpenFile, open_file
 from .paths import Paths, uri_of
 from .text import DecodedSource
@@ -26,33 +25,23 @@ class WholeTextSource(DecodedSource):
         return f"wholeTextFiles({self._paths})"
 
     def splits(self) -> list[WholeTextSplit]:
-        groups = divide(
-            self._paths.files(), min_partitions=self._min_partitions, parallelism=self._parallelism
-        )
+        groups = self._divide(self._paths.files())
         return [WholeTextSplit(pieces, self._encoding) for pieces in groups]
 
 
-class BinaryFilesSource:
-    def __init__(self, path: Paths, *, min_partitions: int | None, parallelism: int) -> None:
-        self._paths = InputPaths(path)
-        self._min_partitions = min_partitions
-        self._parallelism = parallelism
-
+class BinaryFilesSource(FileSource):
     def __str__(self) -> str:
         return f"binaryFiles({self._paths})"
 
     def splits(self) -> list[BinaryFilesSplit]:
-        groups = divide(
-            self._paths.files(), min_partitions=self._min_partitions, parallelism=self._parallelism
-        )
+        groups = self._divide(self._paths.files())
         return [BinaryFilesSplit(pieces) for pieces in groups]
 
 
-class BinaryRecordsSource:
+class BinaryRecordsSource(FileSource):
     def __init__(self, path: Paths, record_length: int, *, parallelism: int) -> None:
-        self._paths = InputPaths(path)
+        super().__init__(path, min_partitions=1, parallelism=parallelism)
         self._record_length = operator.index(record_length)
-        self._parallelism = parallelism
         if self._record_length < 1:
             raise SettingError(f"recordLength must be at least 1, not {record_length}")
 
@@ -67,13 +56,7 @@ class BinaryRecordsSource:
                     f"{file.location} has {file.size} bytes, which is not a whole number of "
                     f"{length}-byte records; check recordLength and that the file is complete"
                 )
-        groups = divide(
-            files,
-            min_partitions=1,
-            parallelism=self._parallelism,
-            can_cut=lambda file: True,
-            smallest_cell=length,
-        )
+        groups = self._divide(files, can_cut=lambda file: True, smallest_cell=length)
         return [BinaryRecordsSplit(pieces, length) for pieces in groups]
 
 

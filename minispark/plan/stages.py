@@ -6,7 +6,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from ..closures import Payload, pack
@@ -46,6 +46,10 @@ class Stage:
     @property
     def is_cache(self) -> bool:
         return isinstance(self.program.sink, op.Cache)
+
+    def altered(self, **changes: Any) -> Stage:
+        """A plain stage with these fields changed, whatever a subclass adds to this one."""
+        return Stage(**{field.name: getattr(self, field.name) for field in fields(Stage)} | changes)
 
     def work(self, task: int) -> Work:
         return Work(task)

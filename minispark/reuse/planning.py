@@ -132,8 +132,12 @@ class Planning:
         if not ran.identity.may_merge or ran.provenance.doubt or not _NOTICEABLE < needed < worth:
             return None
         program = replace(ran.program, sink=pack(Count()))
-        usual = Stage(
-            next(node_ids), ran.site, ran.usual_partitions, program, pack(program), ran.scans, {}
+        usual = ran.altered(
+            id=next(node_ids),
+            partitions=ran.usual_partitions,
+            program=program,
+            packed=pack(program),
+            action=None,
         )
         stage = TrackedStage(usual, ran.upstream, ran.identity, self._store, self._reuse.size)
         self.rewrite(stage)

@@ -161,7 +161,7 @@ class StoredFile:
     @property
     def index(self) -> Index:
         if self._index is None:
-            self._index = self._checked(read_index, self._read, self.summary)
+            self._index = self._checked(read_index, self.summary)
         return self._index
 
     @property
@@ -169,16 +169,13 @@ class StoredFile:
         return self._index is not None
 
     def take_index(self, fetched: Buffer) -> None:
-        self._index = self._checked(read_index, lambda *_: fetched, self.summary)
+        self._index = self._checked(read_index, self.summary, fetched)
 
-    def raw(self, block: Block) -> Buffer:
-        return self._checked(read_bytes, self._read, block)
+    def raw(self, block: Block, fetched: Buffer | None = None) -> Buffer:
+        return self._checked(read_bytes, block, fetched)
 
     def load(self, block: Block, fetched: Buffer | None = None) -> Batch | list[Any]:
-        data = self._checked(
-            read_bytes, self._read if fetched is None else lambda *_: fetched, block
-        )
-        return decode(data, self)
+        return decode(self.raw(block, fetched), self)
 
     def load_all(self, blocks: Sequence[Block]) -> Iterator[Batch | list[Any]]:
         return self.fetcher.load_all([(self, block) for block in blocks])
@@ -189,8 +186,11 @@ class StoredFile:
     def _read(self, offset: int, length: int) -> Buffer:
         return self.fetcher.read(self, offset, length)
 
-    def _checked(self, take: Callable[[Read, _Place], _Found], read: Read, place: _Place) -> _Found:
+    def _checked(
+        self, take: Callable[[Read, _Place], _Found], place: _Place, fetched: Buffer | None = None
+    ) -> _Found:
+        """`fetched` is the place's bytes, if they have come already."""
         try:
-            return take(read, place)
+            return take(self._read if fetched is None else lambda *_: fetched, place)
         except OSError as error:  # Damaged, out of reach, or on a disk that fails.
             raise FetchFailed(self, str(error)) from None

@@ -18,8 +18,7 @@ import pyarrow.parquet as pq
 
 from ..batch import Chunk
 from ..errors import InputError, SettingError
-from ..files.grid import Piece, PieceSplit, divide
-from ..files.listing import InputPaths
+from ..files.grid import FileSource, Piece, PieceSplit
 from ..files.opening import OpenFile, Unreported, open_file
 from ..files.paths import Paths
 from ..files.stores import InputFile
@@ -46,7 +45,7 @@ class _Part(NamedTuple):
     constants: Mapping[str, Any]
 
 
-class ParquetSource:
+class ParquetSource(FileSource):
     def __init__(
         self,
         path: Paths,
@@ -58,9 +57,7 @@ class ParquetSource:
     ) -> None:
         if columns is not None and (isinstance(columns, str) or not columns or repeated(columns)):
             raise SettingError(f"columns={columns!r} must be a list of distinct names")
-        self._paths = InputPaths(path)
-        self._min_partitions = min_partitions
-        self._parallelism = parallelism
+        super().__init__(path, min_partitions=min_partitions, parallelism=parallelism)
         self._columns = columns
         self._merge = merge
 
@@ -84,13 +81,7 @@ class ParquetSource:
             return range(bisect_left(starts, piece.start), bisect_left(starts, piece.end))
 
         splits = []
-        for pieces in divide(
-            files,
-            min_partitions=self._min_partitions,
-            parallelism=self._parallelism,
-            can_cut=lambda file: len(footers[file].sizes) > 1,
-            smallest_cell=64,
-        ):
+        for pieces in self._divide(files, lambda f: len(footers[f].sizes) > 1, smallest_cell=64):
             if parts := [
                 _Part(p.file, g, constants[p.file]) for p in pieces if (g := row_groups(p))
             ]:
