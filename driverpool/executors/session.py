@@ -23,6 +23,9 @@ _ANSWER_SECONDS = 20.0
 _HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _HTTP2_SETTINGS = b"\x04"
 _LOG_TAIL = re.compile(r" (Last \d+ lines of|This can happen when) .*")
+# We ask for more executors than there is room for, so that an autoscaler may add nodes. Where none
+# does, Ray warns of a hang. The steering says so itself when a job really cannot be served.
+_FALSE_ALARM = "There are tasks with infeasible resource requests"
 _WAY_OUT = (
     "Set RAY_ADDRESS to its head's HOST:PORT, or start a cluster on this machine with "
     "`minispark cluster create NAME` and run the script with `minispark submit --cluster NAME`"
@@ -101,6 +104,7 @@ def _keep_ray_off_stdout() -> None:
         def print_news(news: dict[str, Any], *arguments: object, **options: object) -> None:
             if _is_ours and news.get("pid") == "raylet":
                 headlines = [text.partition("\n")[0] for text in news["lines"]]
+                headlines = [text for text in headlines if not text.startswith(_FALSE_ALARM)]
                 news = news | {"lines": [_LOG_TAIL.sub("", h) for h in headlines], "is_err": True}
             rays_own(news, *arguments, **options)
 

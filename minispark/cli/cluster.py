@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import sys
 from typing import Any, Final
 
 import click
@@ -46,6 +47,8 @@ def create(name: str, address: str | None, **options: Any) -> None:
         # So that half a cluster is taken down again.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         if address is None:
+            if sys.stderr.isatty():
+                click.echo(f"minispark: starting {name}, which can take half a minute", err=True)
             made = Cluster.create(name, **given)
         else:
             made = Cluster.attach(name, address, **given)
@@ -60,8 +63,8 @@ def list_clusters(as_json: bool) -> None:
         from ..driverpool import ClusterError
         from ..driverpool.client import Cluster
 
-        found = []
-        for name in Cluster.names():
+        names, found = Cluster.names(), []
+        for name in names:
             try:
                 found.append(Cluster(name).describe())
             except ClusterError as error:
@@ -74,13 +77,15 @@ def list_clusters(as_json: bool) -> None:
             for c in found
         ]
         echo_table([("NAME", "STATE", "POOL", "ADDRESS"), *rows])
+    elif not names:
+        click.echo("minispark: there is no cluster; `minispark cluster create` makes one", err=True)
 
 
 @cluster.command()
 @click.argument("name")
 @json_option
 def describe(name: str, as_json: bool) -> None:
-    """Show a cluster's addresses and nodes."""
+    """Show a cluster's addresses and size; with --json, each node."""
     with opened(name) as chosen:
         (echo_json if as_json else _echo_description)(chosen.describe())
 

@@ -11,8 +11,10 @@ from ..errors import InputError
 
 @click.command()
 @click.argument("event_log", metavar="EVENT_LOG")
-@click.option("-o", "--output", metavar="FILE.html", required=True, help="The page to write.")
-def report(event_log: str, output: str) -> None:
+@click.option(
+    "-o", "--output", metavar="FILE.html", help="The page to write.  [default: named after the log]"
+)
+def report(event_log: str, output: str | None) -> None:
     """Write the page of a recorded run, as one file that needs no network.
 
     EVENT_LOG is the folder that the event_log setting named, whose latest run is taken, or one
@@ -25,6 +27,8 @@ def report(event_log: str, output: str) -> None:
         run = logs.read(path)
     except InputError as error:
         raise click.ClickException(str(error)) from None
+    if output is None:
+        output = f"{os.path.splitext(os.path.basename(path))[0]}.html"
     if logs.is_log(output):
         raise click.ClickException(f"{output} is an event log; name another file for the page")
     html = page.render(run)

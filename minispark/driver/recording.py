@@ -125,8 +125,7 @@ class Recorder:
 
     def record(self, last: Stage, description: str | None, run: Callable[[], T]) -> T:
         """Call `run`, which carries out the action that ends in this stage."""
-        action = "weigh a side of a join" if isinstance(last.action, Weigh) else _method()
-        recording = self._begin(action, description, self._describe(last))
+        recording = self._begin(action_name(last), description, self._describe(last))
         token = current.set(recording)
         ending: Event = {"outcome": "succeeded"}
         try:
@@ -201,6 +200,11 @@ def _steps(stage: Stage) -> Iterator[tuple[str, str]]:
                 yield f"{operator.kind} join" + " with a small side" * operator.right_is_whole, site
             elif kind != "asPair" and not isinstance(operator, ReadStored):
                 yield kind or _WORDS.get(type(operator)) or type(operator).__name__.lower(), site
+
+
+def action_name(last: Stage) -> str:
+    """In the user's words. Only the thread that called the action can tell."""
+    return "weigh a side of a join" if isinstance(last.action, Weigh) else _method()
 
 
 def _method() -> str:

@@ -21,7 +21,7 @@ class Outcome:
     """Of one job."""
 
     def __init__(self, stage: Stage, rdd: int | None) -> None:
-        self.name = f"{type(stage.action).__name__.lower()} at {call_site()}"
+        self.name = f"{recording.action_name(stage)} at {call_site()}"
         self.rdd = rdd
         self.tasks = 0
         self.seconds = 0.0

@@ -12,6 +12,7 @@ from pool_support import minispark
 from minispark.advisor.model import advise
 from minispark.advisor.workload import Part, Workload
 from minispark.cli import main
+from minispark.cli.pooling import Duration
 from minispark.driverpool import ClusterError
 from minispark.driverpool.sizes import driver_memory_mb, driver_vcores
 
@@ -146,3 +147,33 @@ def test_ray_reads_the_node_groups_as_a_pool_with_no_cpus():
     launcher["available_node_types"]["head"] = {"resources": {}, "node_config": {}}
     rest = {"cluster_name": "c", "provider": {"type": "external"}, "head_node_type": "head"}
     validate_config(launcher | rest | {"max_workers": 7, "cluster_synced_files": []})
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("45", 45), ("1.5m", 90), ("2 min", 120), ("250ms", 0.25), ("1d", 86400)]
+)
+def test_a_flag_takes_the_times_that_a_setting_does(text, seconds):
+    assert Duration().convert(text, None, None) == seconds
+
+
+@pytest.mark.full
+def test_an_empty_list_of_clusters_says_so_beside_its_output():
+    result = run("cluster list")
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert "`minispark cluster create` makes one" in result.stderr
+
+
+@pytest.mark.full
+def test_rays_news_is_passed_on_but_for_its_alarm_at_spare_requests(monkeypatch, capsys):
+    from ray._private import worker
+
+    from minispark.driverpool.executors import session
+
+    monkeypatch.setattr(worker, "print_to_stdstream", worker.print_to_stdstream)
+    monkeypatch.setattr(session, "_is_ours", True)
+    session._keep_ray_off_stdout()
+    for line in ("There are tasks with infeasible resource requests that cannot", "A node died"):
+        worker.print_to_stdstream({"lines": [line], "pid": "raylet", "is_err": False}, False)
+    out, err = capsys.readouterr()
+    assert (out, len(err.splitlines())) == ("", 1)
+    assert "A node died" in err

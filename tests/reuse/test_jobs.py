@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 import time
 from contextlib import closing
@@ -305,6 +306,17 @@ def test_explain_says_what_is_reused_and_what_changed(sc, log, capsys):
         assert "reused 2 of 3 tasks, which saved" in text
         assert "a.log has grown" in text
     assert "collect at test_jobs.py" in after
+
+
+def test_a_reused_job_is_named_by_the_method_that_was_called(sc, log, capsys):
+    rows = sc.textFile(log)
+    rows.first()
+    rows.takeOrdered(1)
+    rows.explain()
+    assert re.findall(r"(\w+) at test_jobs.py:\d+: reused", capsys.readouterr().out) == [
+        "first",
+        "takeOrdered",
+    ]
 
 
 @pytest.mark.parametrize(

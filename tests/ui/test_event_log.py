@@ -201,3 +201,11 @@ def test_mistakes_get_a_message(log, output, message, tmp_path):
     assert result.exit_code == 1 and message in result.output
     assert (tmp_path / "made-up.jsonl").read_text() == before
     assert not (tmp_path / "page.html").exists()
+
+
+def test_a_page_is_named_after_its_log_unless_told(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert report(SAMPLE).exit_code == 0
+    (page,) = tmp_path.iterdir()
+    assert page.name == f"{SAMPLE.stem}.html"
+    assert page.read_bytes().lower().startswith(b"<!doctype html>")
