@@ -6,7 +6,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
@@ -47,8 +47,8 @@ def _executed(real: Callable[..., None], module: ModuleType) -> None:
 
 def _patch(module: ModuleType) -> None:
     for function, parameter in _WRITERS[module.__name__]:
-        *owners, name = function.split(".")
-        owner = reduce(lambda found, part: getattr(found, part, None), owners, module)
+        kind, _, name = function.rpartition(".")
+        owner = getattr(module, kind, None) if kind else module
         if hasattr(owner, name):  # A module of the user's may have the same name.
             around(owner, name, partial(_written, parameter))
 
