@@ -270,12 +270,12 @@ def _explain(value: object, what: str, error: Exception) -> str:
         names.append(name)
         seen.add(id(value))
     kind = type(value).__name__
+    kind = f"{'an' if kind.lower().startswith((*'aeio', 'rdd')) else 'a'} {kind}"
     if owner is None:
-        subject = f"{what} cannot be sent to the executors: it holds a {kind}"
+        subject = f"{what} cannot be sent to the executors: it holds {kind}"
     else:
         subject = (
-            f"{describe(owner)} cannot be sent to the executors: "
-            f"it uses {''.join(names)!r}, a {kind}"
+            f"{describe(owner)} cannot be sent to the executors: it uses {''.join(names)!r}, {kind}"
         )
     if isinstance(error, MinisparkError):
         return f"{subject}. {error}"

@@ -90,6 +90,7 @@ class Orders:
         return {
             "kind": "stage",
             "id": stage.id,
+            "site": stage.site,
             "program": stage.packed.data,
             "shuffled": shuffled,
             "addresses": dict(self._addresses),

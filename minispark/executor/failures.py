@@ -89,6 +89,8 @@ def _context(error: BaseException, task: Task, frames: list[Any]) -> list[str]:
         step = running[0]
         name = describe(step.function)
         where.append(f"in {name}" if " at " in name else f"in {name}, used at {step.site}")
+    elif task.site:  # No function is to blame, and the action may be far from the operation.
+        where.append(f"in the stage that ends at {task.site}")
     found = _record(task.cursor) if task.cursor else None
     if found and found[1]:
         where.append(f"reading {_short_path(found[1])}")

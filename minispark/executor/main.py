@@ -171,6 +171,7 @@ class Executor:
             cached=files,
             shuffled=self._shuffled,
             stage_cache=self._stage_cache,
+            site=self._stage["site"],
         )
 
     def _shuffled(self, stage: int) -> list[StoredFile]:

@@ -47,6 +47,8 @@ class Task:
     shuffled: Callable[[int], list[StoredFile]]
     stage_cache: dict[Any, Any]
     """Shared by the tasks of one stage in this executor."""
+    site: str = ""
+    """The user's line at which its stage ends."""
     compiled: bool = False
     may_compile: bool = False
     offload: Offload = field(default_factory=Offload)

@@ -1,6 +1,7 @@
 """What a user is told when something is wrong."""
 
 import socket
+import sys
 import threading
 
 import pytest
@@ -121,3 +122,10 @@ def test_a_row_that_cannot_be_pickled_is_explained(sc):
 def test_a_bad_setting_is_named(arguments, message):
     with pytest.raises(SettingError, match=message):
         minispark.Context(**arguments)
+
+
+def test_a_row_that_no_function_failed_on_names_the_operations_line(sc):
+    totals, line = sc.parallelize([1], 1).reduceByKey(max), sys._getframe().f_lineno
+    with pytest.raises(JobFailed) as caught:
+        totals.mapValues(str).collect()
+    assert f"in the stage that ends at test_errors.py:{line} (partition 0)" in str(caught.value)
