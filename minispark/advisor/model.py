@@ -79,7 +79,8 @@ def _merged(workload: Workload) -> Workload:
     """The rounds of a loop as one part, so that a long one is weighed as quickly."""
     rounds: dict[object, list[int]] = {}
     for index, part in enumerate(workload.parts):
-        alike = part.name, measured(part).cut, round(math.log1p(part.rows)), part.shared_bytes > 0
+        known, size = measured(part), round(math.log1p(part.rows))
+        alike = part.name, known.cut, known.is_barrier, size, part.shared_bytes > 0
         rounds.setdefault(alike, []).append(index)
     parts = []
     for group in ([workload.parts[index] for index in indexes] for indexes in rounds.values()):
@@ -93,10 +94,10 @@ def _merged(workload: Workload) -> Workload:
 
 
 def _options(workload: Workload, cluster: Cluster) -> Iterator[Cost]:
-    gangs = {m.cut.fixed or 1 for m in map(measured, workload.parts) if m.is_barrier}
+    fixed = {measured(part).cut.fixed or 1 for part in workload.parts}
     cores = cluster.hosts * cluster.cores
     steps = {round(1.2**step) for step in range(math.ceil(math.log(cores, 1.2)))}
-    for executors in sorted(n for n in {*steps, *gangs, cores} if n <= cores):
+    for executors in sorted(n for n in {*steps, *fixed, cores} if n <= cores):
         hosts = min(cluster.hosts, executors)
         room = cluster.memory_mb * MIB * _USABLE
         if cluster.hosts == 1:
