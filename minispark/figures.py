@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+MIB = 1 << 20
+
 
 def duration(seconds: float) -> str:
     if seconds < 0.9995:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from .units import MIB
+from ..figures import MIB
 from .workload import UNIT_SECONDS, Cut, Holding, Measured, Overflow, Part, Workload
 
 # Each pair is for the Python lane and for the compiled one.

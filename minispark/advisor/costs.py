@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from ..figures import MIB
 from ..files.grid import CELL_BYTES, SMALL_CELL_BYTES, SPLITS_PER_CORE
 from ..shuffle.keyhash import BUCKETS
-from .units import MIB
 from .workload import TYPICAL_TASKS, UNIT_SECONDS, Cut, Holding, Measured, Overflow, Part, Workload
 
 # The estimate of a peak may be off by this much either way, and the figure is still above the

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .units import MIB
+from ..figures import MIB
 
 COMPILED_FROM_BYTES = MIB
 # The planner makes a reduce task for this much input, or more where it is combined by key first.

@@ -6,7 +6,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
+from .. import figures
 from ..errors import SettingError
+from ..figures import MIB, counted, duration
 from ..gpu.estimate import estimate
 from ..shuffle.keyhash import BUCKETS
 from . import costs
@@ -14,7 +16,6 @@ from .assumptions import completed
 from .costs import LEAST_MEMORY, MARGIN, Cost, cost_of, measured, tasks_of
 from .machines import Cluster, describe
 from .tag import Tag
-from .units import MIB, counted, size_text, time_text
 from .workload import UNIT_SECONDS, Workload
 
 TARGETS = ("minispark", "pyspark")
@@ -122,7 +123,7 @@ def _choice(options: list[Cost]) -> Cost:
 def _why_executors(workload: Workload, cluster: Cluster, best: Cost, options: list[Cost]) -> str:
     work = sum(part.work * part.runs for part in workload.parts) * UNIT_SECONDS
     cores = cluster.hosts * cluster.cores
-    text = f"about {time_text(work)} of work, done in {time_text(best.seconds)}"
+    text = f"about {duration(work)} of work, done in {duration(best.seconds)}"
     if best.executors == cores:
         return (
             f"{text} on all of the {counted(cores, 'core')}" if cores > 1 else f"{text} on 1 core"
@@ -141,19 +142,19 @@ def _why_executors(workload: Workload, cluster: Cluster, best: Cost, options: li
 
 
 def _why_driver_memory(own: float, result: float, megabytes: int) -> str:
-    text = f"{size_text(own)} for the interpreter and the script"
+    text = f"{figures.size(own)} for the interpreter and the script"
     if result >= MIB:
-        text += f"; {size_text(result)} for its largest result"
+        text += f"; {figures.size(result)} for its largest result"
     return f"{text}; the rest is a margin of {megabytes * MIB / (own + result) - 1:.0%}"
 
 
 def _why_memory(best: Cost) -> str:
     peak = best.peak
-    text = f"{size_text(peak.base)} for the interpreter, its libraries and one batch"
+    text = f"{figures.size(peak.base)} for the interpreter, its libraries and one batch"
     if peak.held >= MIB:
-        text += f"; {size_text(peak.held)} for rows (mostly {peak.what})"
+        text += f"; {figures.size(peak.held)} for rows (mostly {peak.what})"
     text += f"; the rest is a margin of {max(best.memory / max(peak.bytes, 1) - 1, 0):.0%}"
-    return text + (f"; about {size_text(best.spilled)} will spill" if best.spilled else "")
+    return text + (f"; about {figures.size(best.spilled)} will spill" if best.spilled else "")
 
 
 def _why_partitions(workload: Workload, best: Cost, options: list[Cost]) -> str:
@@ -194,8 +195,8 @@ def _warnings(
 ) -> Iterator[str]:
     if not _fits(best):
         yield (
-            f"An executor needs about {size_text(best.peak.bytes)}, and these hosts leave it "
-            f"{size_text(best.memory)}: the job may run out of memory."
+            f"An executor needs about {figures.size(best.peak.bytes)}, and these hosts leave it "
+            f"{figures.size(best.memory)}: the job may run out of memory."
         )
     if not best.is_possible:
         yield "A barrier stage has more tasks than the cluster has cores, so the job will fail."

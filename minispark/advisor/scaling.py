@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 
+from .. import figures
 from . import operators
 from .engine import COMBINED_REDUCER_BYTES, REDUCER_BYTES
 from .keys import distinct
 from .operators import Keys, Rows
 from .records import OUTPUT, SINK, DriverSize, Entry, Flow, JobRun, StagePlan, TaskRun
 from .sampling import following
-from .units import size_text
 from .workload import TYPICAL_TASKS, UNIT_SECONDS, Cut, Holding, Measured, Overflow, Part, Workload
 
 # Of functions and broadcasts, more than this is data.
@@ -63,8 +63,8 @@ class _RealRun:
         if not size:
             return ("Its jobs read no rows, or only the first few, so nothing was scaled up.",)
         if sample > 0.99 * size:
-            return (f"Measured on all of the input, {size_text(size)}.",)
-        return (f"Scaled up from a sample: {size_text(sample)} of {size_text(size)}.",)
+            return (f"Measured on all of the input, {figures.size(size)}.",)
+        return (f"Scaled up from a sample: {figures.size(sample)} of {figures.size(size)}.",)
 
     def add(self, plan: StagePlan, tasks: list[TaskRun], jobs: list[int]) -> None:
         stage = _Stage(plan, tasks)

@@ -11,6 +11,7 @@ import click
 from ..advisor.machines import Cluster
 from ..errors import MinisparkError
 from .sizing import cluster_options, size_in_bytes
+from .submit import conf_entry
 
 _LAUNCHER = "minispark.cli.script:run_script"
 
@@ -72,7 +73,7 @@ def advise(
     if output and not os.path.isdir(os.path.dirname(output) or "."):
         raise click.UsageError(f"cannot write {output}: its folder does not exist")
     added = {"spark.submit.pyFiles": py_files, "spark.files": files}
-    values = dict(map(_entry, conf)) | {key: value for key, value in added.items() if value}
+    values = dict(map(conf_entry, conf)) | {key: value for key, value in added.items() if value}
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Ends the run too.
     try:
         options = Options(sample, cores=cluster.hosts * cluster.cores, runs_foreach=run_foreach)
@@ -84,10 +85,3 @@ def advise(
     except (MinisparkError, OSError) as error:
         raise click.ClickException(str(error)) from None
     click.echo(tag.to_json().rstrip() if as_json else tag.describe())
-
-
-def _entry(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not (key and equals):
-        raise click.UsageError(f"--conf takes KEY=VALUE, not {text!r}")
-    return key, value

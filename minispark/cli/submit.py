@@ -111,7 +111,7 @@ def submit(
     flags = {name.replace("_", "-"): value for name, value in options.items() if value}
     mode = _deploy_mode(flags, cluster)
     values = _read_properties(properties_file) if properties_file else {}
-    values |= map(_entry, conf)
+    values |= map(conf_entry, conf)
     values |= {key: flags[flag] for flag, (key, _, _) in _HONOURED.items() if flag in flags}
     if cluster is not None:
         values.setdefault("spark.master", "ray")
@@ -175,7 +175,7 @@ def _answer_unused(flags: Mapping[str, object]) -> None:
             click.echo(f"minispark: ignoring {', '.join(given)}: {reason}", err=True)
 
 
-def _entry(text: str) -> tuple[str, str]:
+def conf_entry(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (key and equals):
         raise click.UsageError(f"--conf takes KEY=VALUE, not {text!r}")

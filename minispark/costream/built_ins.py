@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from ..figures import counted
 from . import datatypes as t
 from .evaluation import Given
 from .graph import Actor, Argument, Input, Kind, Stream
-from .problems import CompileError, Place, counted
+from .problems import CompileError, Place
 from .runtime.arithmetic import MAX_ELEMENTS
 from .wiring import Wiring
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..figures import counted
 from . import datatypes as t
 from . import syntax as s
 from . import values as v
 from . import weights
 from .effects import PRINTERS, Effects
 from .expressions import NOTHING, Expressions, fields_for, fitted
-from .problems import CompileError, counted
+from .problems import CompileError
 from .runtime.arithmetic import libm
 from .scopes import Port, Symbol
 from .values import Value

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from ..figures import counted
 from . import datatypes as t
 from . import syntax as s
 from .building import stream_names
@@ -14,7 +15,7 @@ from .counting import seen_outside_loops
 from .evaluation import Given, bind
 from .graph import READERS, Actor, Argument, Graph, Input, Kind, Repetition, Stream, sorted_actors
 from .parameters import bind_arguments, bind_command_line
-from .problems import CompileError, Place, counted
+from .problems import CompileError, Place
 from .rounds import Round
 from .scopes import Scope, Symbol
 from .wiring import Wiring

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
-from .problems import CompileError, counted
+from ..figures import counted
+from .problems import CompileError
 from .tokens import Token, lines_of
 
 _MAX_TOKENS = 500_000

@@ -6,11 +6,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from ..figures import counted
 from . import datatypes as t
 from . import syntax as s
 from .evaluation import Evaluator, Given, bind
 from .graph import Argument
-from .problems import CompileError, Place, counted, hint, missing
+from .problems import CompileError, Place, hint, missing
 from .runtime.layout import Layout
 from .scopes import Scope, Symbol
 

@@ -21,10 +21,6 @@ class CompileError(MinisparkError):
         super().__init__(f"{at}: error: {cause}")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
-
-
 def hint(name: str) -> str:
     return f"give it with --param {name}=VALUE"
 

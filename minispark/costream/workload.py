@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from math import prod
 
-from ..advisor.units import size_text
+from .. import figures
 from ..advisor.workload import Part, Workload
 from . import datatypes as t
 from . import inputs
@@ -112,7 +112,7 @@ class _Estimate:
         if found is None:
             self._notes.append(
                 f"The input {path or name!r} could not be looked at, so it is taken to be "
-                f"{size_text(_ASSUMED_BYTES)}; --input-size gives another size."
+                f"{figures.size(_ASSUMED_BYTES)}; --input-size gives another size."
             )
         return found or inputs.typical(_ASSUMED_BYTES)
 
