@@ -32,6 +32,8 @@ from .tracked import TrackedStage
 # One task merges the stored totals, in memory, and they take several times their size there.
 _MERGED_SHARE_OF_MEMORY = 1 / 8
 _MERGED_BYTES_IN_A_SECOND = 80e6
+# A stored byte takes about this share of the time of a byte of input, if that is less.
+_MERGING_TO_COMPUTING = 0.5
 _MOST_TIME_ADDED = 0.1
 _NOTICEABLE = 0.2
 _DISTRUSTED = "reuse_mode=verify once found a stored result of this code wrong"
@@ -127,8 +129,10 @@ class Planning:
         None if that would add much to this run; the next then does it, beside its new input.
         """
         fresh = [p for a, p in ran.products.items() if p.rows and not a.sources]
-        worth = _MOST_TIME_ADDED * sum(product.seconds for product in fresh) / self._cores
-        needed = rewriting.size_of(fresh) / _MERGED_BYTES_IN_A_SECOND
+        spent = sum(product.seconds for product in fresh)
+        parsed = ran.program.offload.input_bytes * len(fresh) / max(ran.usual_partitions, 1)
+        speed = max(_MERGED_BYTES_IN_A_SECOND, parsed / (_MERGING_TO_COMPUTING * spent or 1))
+        worth, needed = _MOST_TIME_ADDED * spent / self._cores, rewriting.size_of(fresh) / speed
         if not ran.identity.may_merge or ran.provenance.doubt or not _NOTICEABLE < needed < worth:
             return None
         program = replace(ran.program, sink=pack(Count()))

@@ -338,9 +338,13 @@ def test_a_row_that_holds_a_broadcast_or_an_accumulator_is_not_kept(sc, log):
         assert job(sc.broadcast(2), sc.accumulator(0)) == (True, 600)
 
 
-def test_many_totals_are_merged_at_once(interpreted, log, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "quick", [("_MERGED_BYTES_IN_A_SECOND", 1e15), ("_MERGING_TO_COMPUTING", 1e-15)]
+)
+def test_many_totals_are_merged_at_once(interpreted, log, tmp_path, monkeypatch, quick):
     monkeypatch.setattr(planning, "_NOTICEABLE", 0)
-    monkeypatch.setattr(planning, "_MERGED_BYTES_IN_A_SECOND", 1e15)
+    monkeypatch.setattr(planning, "_MERGED_BYTES_IN_A_SECOND", 1)
+    monkeypatch.setattr(planning, *quick)
 
     def job(context):
         seen = context.accumulator(0)
