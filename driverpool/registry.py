@@ -127,9 +127,10 @@ def join_if_recorded(address: str) -> None:
 
 
 def at(address: str) -> Entry | None:
+    spellings = {address, address.replace("localhost:", "127.0.0.1:")} - {""}
     for name in names():
         with suppress(ClusterError, OSError):
             entry = load(name)
-            if address and address in (entry.address, entry.dashboard):
+            if spellings & {entry.address, entry.dashboard}:
                 return entry
     return None

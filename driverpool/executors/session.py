@@ -55,6 +55,7 @@ def connect() -> None:
             import ray
 
             _keep_ray_off_stdout()
+            _keep_ray_at(address)
             try:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
             except Exception as error:
@@ -111,13 +112,27 @@ def _keep_ray_off_stdout() -> None:
         worker.print_to_stdstream = print_news
 
 
+def _keep_ray_at(address: str) -> None:
+    """Ray swaps loopback for this machine's address, and hangs if the head is not there too."""
+    from ray._private import ray_constants, services
+
+    # Ray read the variable when it was imported, which may be before the cluster was chosen.
+    if os.environ.get(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR) == "0":
+        ray_constants.ENABLE_RAY_CLUSTER = False
+    elif (swapped := services.canonicalize_bootstrap_address(address)) != address:
+        try:
+            _check(str(swapped))
+        except SettingError:
+            ray_constants.ENABLE_RAY_CLUSTER = False
+
+
 def _found_by_ray() -> str:
-    """The cluster that was last started on this machine. It may have died since."""
+    """A cluster that runs on this machine, or else the last that did."""
     with _keeping_the_scripts_handlers():
-        from ray._private.services import canonicalize_bootstrap_address
+        from ray._private.services import get_ray_address_from_environment
 
     try:
-        return str(canonicalize_bootstrap_address("auto"))
+        return str(get_ray_address_from_environment("auto", None))
     except ConnectionError:
         return ""
 

@@ -66,3 +66,18 @@ class Held:
     def finish(self):
         (self.folder / "go").touch()
         assert self.ended().state == "DONE", self.cluster.logs(self.id)
+
+
+def importing_ray(running):
+    """A script's first lines. Ray sees only these clusters, and an address for this machine.
+
+    That address is another on loopback, and Ray's setting is left at its default, so the test is
+    the same with or without a network, and Ray looks up no route out.
+    """
+    return f"""
+import functools, os
+os.environ.pop("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", None)
+from ray._private import services
+services.node_ip_address_from_perspective = lambda address=None: "127.0.0.2"
+services.find_gcs_addresses = functools.cache(lambda: frozenset({running!r}))
+"""

@@ -6,13 +6,12 @@ import subprocess
 import sys
 
 import pytest
+from pool_support import importing_ray
 
 import minispark
 from minispark import SettingError, SparkConf, settings
 
 DYNAMIC = "spark.dynamicAllocation."
-# Ray would go to any cluster that it finds among this machine's processes.
-NO_OTHER_CLUSTER = "from ray._private import services; services.find_gcs_addresses = set"
 
 
 def refusal(prelude, address):
@@ -40,7 +39,7 @@ def test_without_a_cluster_none_is_started(tmp_path, monkeypatch):
         (tmp_path / "ray").mkdir()
         (tmp_path / "ray/ray_current_cluster").write_text(address)
         monkeypatch.setenv("RAY_TMPDIR", str(tmp_path))
-        assert address in refusal(NO_OTHER_CLUSTER, "auto")
+        assert address in refusal(importing_ray(running=[]), "auto")
         assert "Ray Client" in refusal("", f"ray://{address}")
         assert "does not name a Ray cluster" in refusal("", f"http://{address}")
     for address in ("", "local"):

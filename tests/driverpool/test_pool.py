@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from pool_support import Held, as_json, minispark, until
+from pool_support import Held, as_json, importing_ray, minispark, until
 
 from minispark.advisor.model import advise
 from minispark.advisor.workload import Part, Workload
@@ -126,6 +126,23 @@ def test_a_cluster_stays_on_loopback_and_wants_its_token(team, clusters_folder):
     assert head["RAY_USAGE_STATS_REPORT_URL"].startswith("http://127.0.0.1:")
     assert (clusters_folder / "team").stat().st_mode & 0o077 == 0
     assert "already exists" in minispark("cluster", "create", "team", code=1).stderr
+
+
+@pytest.mark.parametrize("given", ["127.0.0.1:{}", "localhost:{}", "auto", "unrecorded"])
+def test_a_script_that_imported_ray_first_reaches_a_cluster_on_loopback(team, given, tmp_path):
+    described = team.describe()
+    address = described["address"]
+    variables = {"RAY_ADDRESS": given.format(address.rpartition(":")[2])}
+    if given == "unrecorded":
+        variables = described["environment"] | {"MINISPARK_CLUSTERS_DIR": str(tmp_path)}
+        del variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]
+    script = importing_ray(running=[address]) + (
+        "import minispark\nprint(minispark.Context('ray').range(100, numSlices=2).sum())"
+    )
+    env = os.environ | variables
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], env=env, timeout=120) == b"4950\n"
+    )
 
 
 def test_submit_streams_both_outputs_and_returns_the_exit_code(team, tmp_path):
