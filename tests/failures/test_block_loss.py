@@ -5,7 +5,7 @@ from collections import Counter
 from operator import add
 
 import pytest
-from mishaps import block_files, file_of, midway, on_every_executor, processes_of
+from mishaps import block_files, file_of, midway, on_every_executor, processes_of, wait_until
 
 from minispark import JobFailed
 
@@ -134,8 +134,11 @@ def test_a_block_server_is_replaced_and_its_blocks_are_still_there(blow, transpo
                 os.kill(pid, blow)
 
     pairs = diary.watch(sc.range(2000, numSlices=20), "map").map(lambda n: (n, n))
-    assert sorted(midway(pairs.partitionBy(4), 0, strike).keys().collect()) == list(range(2000))
+    keys = midway(pairs.partitionBy(4), 0, strike).keys()
+    for _ in range(2):  # The first job may have fetched everything before the strike.
+        assert sorted(keys.collect()) == list(range(2000))
     # Each fetch that was under way may have blamed one block.
     assert diary.read("map").total() <= 20 + 4
+    wait_until(lambda: len(processes_of(sc)[1] - servers) == 4)
     children = processes_of(sc)[1]
     assert (len(children), children & servers) == (4, set())
