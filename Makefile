@@ -12,6 +12,7 @@
 
 PYTHON ?= $(shell .ci/find-python)
 OTHER_PYTHONS := 3.12 3.13 3.14
+NEWEST_PYTHON := $(lastword $(OTHER_PYTHONS))
 # What reads bytecode or hooks into the interpreter runs on each of them, and more on the newest.
 VERSION_TESTS := tests/compiler tests/conformance tests/reuse/test_fingerprint*.py tests/reuse/test_watch*.py
 NEWEST_TESTS := tests/api tests/tables tests/ui tests/costream tests/advisor
@@ -26,6 +27,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-full test-gpu test-rxe lint constraints clean
+.PHONY: test-services test-devices $(OTHER_PYTHONS:%=test-python-%)
 .PHONY: bench bench-others bench-startup bench-scaling bench-memory bench-reuse bench-transport bench-rdma
 .PHONY: bench-ray bench-pool bench-gpu bench-costream bench-advice
 
@@ -35,13 +37,18 @@ run: .venv/has-test
 test: .venv/has-test
 	$(call pytest,.venv) $(ARGS)
 
-test-full: .venv-full/has-full $(OTHER_PYTHONS:%=.venv-%/has-test)
+# A part that fails does not stop the others, so that one run shows every fault.
+test-full:
+	$(MAKE) --keep-going test-services $(OTHER_PYTHONS:%=test-python-%) test-devices
+
+test-services: .venv-full/has-full
 	.ci/need chromium gcc
 	.ci/with-java env $(call pytest,.venv-full) -m full $(ARGS)
-	set -e; for version in $(OTHER_PYTHONS); do \
-		$(call pytest,.venv-$$version) $(VERSION_TESTS); \
-	done
-	$(call pytest,.venv-$(lastword $(OTHER_PYTHONS))) $(NEWEST_TESTS)
+
+$(OTHER_PYTHONS:%=test-python-%): test-python-%: .venv-%/has-test
+	$(call pytest,.venv-$*) $(VERSION_TESTS) $(if $(filter $*,$(NEWEST_PYTHON)),$(NEWEST_TESTS))
+
+test-devices:
 	$(MAKE) --jobs 2 --output-sync test-rxe test-gpu ARGS=
 
 test-gpu:
@@ -117,7 +124,7 @@ rdma_venv = venv=$$(.ci/rxe-venv) && $(MAKE) --silent $$venv/has-test \
 # most of pip's time, and pays only in the venvs that the read-only guest may use.
 define install
 	test -x $(@D)/bin/pip || { python="$(1)" && test -n "$$python" && "$$python" -m venv $(@D); }
-	$(@D)/bin/python -m pip install --quiet $(2) -c constraints.txt -e ".[$(@F:has-%=%)]"
+	$(@D)/bin/python -m pip install --quiet --quiet $(2) -c constraints.txt -e ".[$(@F:has-%=%)]"
 	@touch $@
 endef
 
