@@ -13,6 +13,8 @@ pytestmark = pytest.mark.full
 OFFLINE = [
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync",
+    # Even so it would look up its makers' hosts.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]  # fmt: skip
 PAINTED = """(colour) => {
     const canvas = document.querySelector("canvas");
