@@ -18,6 +18,7 @@ VERSION_TESTS := tests/compiler tests/conformance tests/reuse/test_fingerprint*.
 NEWEST_TESTS := tests/api tests/tables tests/ui tests/costream tests/advisor
 SOURCES := minispark driverpool gpu transport
 # Keeps Spark and S3 clients on loopback: they would look for a route out, or for cloud metadata.
+# Ray's settings are not here: the product must apply them itself, and they would hide it if not.
 export SPARK_LOCAL_IP := 127.0.0.1
 export SPARK_LOCAL_HOSTNAME := localhost
 export AWS_EC2_METADATA_DISABLED := true
