@@ -135,7 +135,6 @@ def test_a_script_that_imported_ray_first_reaches_a_cluster_on_loopback(team, gi
     variables = {"RAY_ADDRESS": given.format(address.rpartition(":")[2])}
     if given == "unrecorded":
         variables = described["environment"] | {"MINISPARK_CLUSTERS_DIR": str(tmp_path)}
-        del variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]
     script = importing_ray(running=[address]) + (
         "import minispark\nprint(minispark.Context('ray').range(100, numSlices=2).sum())"
     )
