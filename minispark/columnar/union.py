@@ -10,7 +10,7 @@ import numpy as np
 from ..util.stored_pickles import tagged
 from . import times
 from .column import Column, Concatenate, ConstantColumn, NumberColumn, ObjectColumn, TupleColumn
-from .indexes import Array, Index
+from .indexes import Array, Index, Mask
 from .strings import StringColumn
 
 _MAX_KINDS = 100
@@ -135,6 +135,15 @@ def interleave(pieces: Sequence[tuple[Index, Column]]) -> Column:
 def _is_one_part(rows: Index, column: Column) -> bool:
     is_rising = len(rows) > 0 and bool((rows[1:] > rows[:-1]).all())
     return is_rising and not isinstance(column, UnionColumn)
+
+
+def or_else(column: Column, is_present: Mask, default: Column | None = None) -> Column:
+    """Gives each absent row its default, or None. `column` has only the rows that are present."""
+    if is_present.all():
+        return column
+    present, absent = np.flatnonzero(is_present), np.flatnonzero(~is_present)
+    others = ConstantColumn(None, len(absent)) if default is None else default.take(absent)
+    return interleave([(present, column), (absent, others)]) if len(present) else others
 
 
 def choose(mask: Any, if_true: Column, if_false: Column) -> Column:

@@ -30,7 +30,7 @@ from ....columnar.guards import Fallback, fall_back_if, limit_bytes
 from ....columnar.indexes import Array, Index, Mask
 from ....columnar.native import json as loops
 from ....columnar.strings import StringColumn, Utf8Buffer
-from ....columnar.union import interleave
+from ....columnar.union import interleave, or_else
 from ....util.stored_pickles import tagged
 from ...passes.look_ups import Keys
 from .dispatch import apply, constant, kernel, truth
@@ -224,14 +224,6 @@ class JsonColumn(Column):
         return self.values.at(found.compress(is_present)).column(), is_present
 
 
-def _filled(values: Column, is_present: Mask, default: Column | None = None) -> Column:
-    if is_present.all():
-        return values
-    absent = np.flatnonzero(~is_present)
-    others = ConstantColumn(None, len(absent)) if default is None else default.take(absent)
-    return interleave([(np.flatnonzero(is_present), values), (absent, others)])
-
-
 def with_members(column: Column, keys: Keys) -> Column:
     """Returns the same rows. If they are JSON objects, these look-ups will need no second parse."""
     if not isinstance(column, JsonColumn):
@@ -240,7 +232,7 @@ def with_members(column: Column, keys: Keys) -> Column:
     for key, inner in keys.items():
         with contextlib.suppress(Fallback):
             values, is_present = column.look_up(ConstantColumn(key, 1))
-            values = _filled(with_members(values, inner), is_present)
+            values = or_else(with_members(values, inner), is_present)
             members[key] = TupleColumn([NumberColumn(is_present), values])
     return JsonColumn(column._texts, column._values, members)
 
@@ -262,7 +254,7 @@ def _getitem(documents: JsonColumn, key: Column) -> Column:
 
 @kernel("get", first=JsonColumn)
 def _get(documents: JsonColumn, key: Column, default: Column | None = None, /) -> Column:
-    return _filled(*documents.look_up(key), default)
+    return or_else(*documents.look_up(key), default)
 
 
 @kernel(operator.contains, first=JsonColumn)

@@ -22,9 +22,9 @@ from .....columnar.column import (
     TupleColumn,
 )
 from .....columnar.guards import Fallback, fall_back_if
-from .....columnar.indexes import Index, Mask
+from .....columnar.indexes import Index
 from .....columnar.strings import StringColumn
-from .....columnar.union import interleave
+from .....columnar.union import interleave, or_else
 from .... import primitives
 from ..dispatch import apply, constant, kernel
 from ..split import between
@@ -101,16 +101,7 @@ class MatchColumn(Column):
 
     def group(self, number: int, default: Column | None = None) -> Column:
         is_present = self.mark(number, 0) >= 0
-        return _or_else(self.text(number).where(is_present), is_present, default)
-
-
-def _or_else(column: Column, is_present: Mask, default: Column | None = None) -> Column:
-    """`column` has only the rows that are present."""
-    if is_present.all():
-        return column
-    present, absent = np.flatnonzero(is_present), np.flatnonzero(~is_present)
-    others = ConstantColumn(None, len(absent)) if default is None else default.take(absent)
-    return interleave([(present, column), (absent, others)]) if len(present) else others
+        return or_else(self.text(number).where(is_present), is_present, default)
 
 
 def _matches(
@@ -127,7 +118,7 @@ def _matches(
 
 def _first_match(method: str, pattern: Pattern, column: Column, /) -> Column:
     _, matches, counts = _matches(pattern, method, column, 1)
-    return _or_else(matches, counts > 0)
+    return or_else(matches, counts > 0)
 
 
 def _all_matches(
