@@ -37,8 +37,9 @@ class Column(Batch):
         """A key that is equal for columns that `join` can put end to end."""
 
     @property
-    @abstractmethod
-    def nbytes(self) -> int: ...
+    def nbytes(self) -> int:
+        """The size of the children. A column that has buffers of its own must override this."""
+        return sum(child.nbytes for child in self.children)
 
     @abstractmethod
     def take(self, rows: Index | slice) -> Column: ...
@@ -205,10 +206,6 @@ class TupleColumn(Column):
         return self.cls, len(self.fields)
 
     @property
-    def nbytes(self) -> int:
-        return sum(field.nbytes for field in self.fields)
-
-    @property
     def children(self) -> Sequence[Column]:
         return self.fields
 
@@ -261,10 +258,6 @@ class RecordColumn(Column):
     @property
     def kind(self) -> Any:
         return self.cls, self.names
-
-    @property
-    def nbytes(self) -> int:
-        return self.values.nbytes
 
     @property
     def children(self) -> Sequence[Column]:

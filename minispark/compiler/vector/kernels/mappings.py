@@ -51,10 +51,6 @@ class MappingColumn(Column):
         return MappingColumn, self.cls, self.factory
 
     @property
-    def nbytes(self) -> int:
-        return self.keys.nbytes + self.values.nbytes
-
-    @property
     def children(self) -> Sequence[Column]:
         return self.keys, self.values
 

@@ -63,10 +63,6 @@ class SetColumn(Column):
         return SetColumn, self.cls, self._make
 
     @property
-    def nbytes(self) -> int:
-        return self.members.nbytes
-
-    @property
     def children(self) -> Sequence[Column]:
         return (self.members,)
 

@@ -139,10 +139,6 @@ class QueryColumn(Column):
         return QueryColumn
 
     @property
-    def nbytes(self) -> int:
-        return self.pairs.nbytes
-
-    @property
     def children(self) -> Sequence[Column]:
         return (self.pairs,)
 
