@@ -131,6 +131,22 @@ def with_inner_parts(body: Sequence[BasicBlock | Loop]) -> list[BasicBlock | Loo
     return parts
 
 
+def first_label(body: Sequence[BasicBlock | Loop]) -> Label:
+    """The body of a graph or a loop always begins with a block."""
+    first = body[0]
+    assert isinstance(first, BasicBlock)
+    return first.label
+
+
+def blocks(body: Sequence[BasicBlock | Loop]) -> list[BasicBlock]:
+    """Returns the blocks, including those inside loops."""
+    return [part for part in with_inner_parts(body) if isinstance(part, BasicBlock)]
+
+
+def instructions(body: Sequence[BasicBlock | Loop]) -> list[Instruction]:
+    return [instruction for block in blocks(body) for instruction in block.instructions]
+
+
 def is_within(inner: Loop | None, outer: Loop | None) -> bool:
     """Tells whether `inner` is `outer` or lies inside it. None stands for the whole function."""
     while inner is not None and inner is not outer:
@@ -187,8 +203,7 @@ class FlowGraph:
         return [part for part in self.parts() if isinstance(part, Loop)]
 
     def instructions(self) -> list[Instruction]:
-        blocks = (part for part in self.parts() if isinstance(part, BasicBlock))
-        return [instruction for block in blocks for instruction in block.instructions]
+        return instructions(self.body)
 
     def calls(self) -> list[Call]:
         return [each for each in self.instructions() if isinstance(each, Call)]

@@ -29,9 +29,7 @@ def find_liveness(graph: ir.FlowGraph, wanted: Iterable[ir.Instruction]) -> Live
                 live |= needed - edge.moves.keys()
                 live |= _registers(value for to, value in edge.moves.items() if to in needed)
             if isinstance(part, ir.Loop):
-                first = part.body[0]
-                assert isinstance(first, ir.BasicBlock)
-                live |= at[first.label] - {part.item} | _registers(
+                live |= at[ir.first_label(part.body)] - {part.item} | _registers(
                     [part.sequence, *part.reads_lazily]
                 )
                 at[part.entry] = at[part.latch] = live

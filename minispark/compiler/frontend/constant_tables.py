@@ -27,7 +27,7 @@ _BUILDERS = (
 
 
 def hoist(graph: ir.FlowGraph) -> None:
-    blocks = [part for part in graph.parts() if isinstance(part, ir.BasicBlock)]
+    blocks = ir.blocks(graph.body)
     searches = [(c, at) for c in graph.calls() for at in _tables_of(c)]
     appends = Counter(each.target for each in graph.instructions() if isinstance(each, ir.Append))
     known: dict[Any, Any] = {}

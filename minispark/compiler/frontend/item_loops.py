@@ -20,15 +20,10 @@ _LABELS = ("label", "entry", "latch")
 
 def defer_stores(graph: ir.FlowGraph) -> None:
     for loop in graph.loops():
-        stores = [step for step in _steps(loop) if getattr(step, "function", None) == _STORE]
+        stores = [s for s in ir.instructions(loop.body) if getattr(s, "function", None) == _STORE]
         for target in {store.arguments[0]: None for store in stores if isinstance(store, ir.Call)}:
             if isinstance(target, Register) and _may_defer(graph, loop, target):
                 _defer(graph, loop, target)
-
-
-def _steps(loop: ir.Loop) -> list[ir.Instruction]:
-    blocks = (part for part in loop.parts() if isinstance(part, ir.BasicBlock))
-    return [step for block in blocks for step in block.instructions]
 
 
 def _own_key(graph: ir.FlowGraph, loop: ir.Loop, target: Register) -> ir.Value | None:
@@ -80,7 +75,7 @@ def _may_defer(graph: ir.FlowGraph, loop: ir.Loop, target: Register) -> bool:
     if any(_is_call(step, operator.getitem, target) for step in _steps_after_stores(loop, target)):
         return False
     others, used = held - {target}, liveness.used_values(graph)
-    for step in _steps(loop):
+    for step in ir.instructions(loop.body):
         if isinstance(step, ir.Call) and step.arguments[:1] == (target,):
             is_own = step.arguments[1:2] == (key,) and target not in step.arguments[1:]
             is_read = step.function is len or (step.function is operator.getitem and is_own)
@@ -124,7 +119,7 @@ def _defer(graph: ir.FlowGraph, loop: ir.Loop, target: Register) -> None:
     if loop.sequence is target:
         operands = target, Literal("keys")
         before.instructions.append(ir.Call(Register(loop.outer), primitives.check_method, operands))
-    for block in (part for part in loop.parts() if isinstance(part, ir.BasicBlock)):
+    for block in ir.blocks(loop.body):
         for index, step in reversed(list(enumerate(block.instructions))):
             if isinstance(step, ir.Call) and _is_call(step, _STORE, target):
                 appends = ir.Append(keys, step.arguments[1]), ir.Append(values, step.arguments[2])

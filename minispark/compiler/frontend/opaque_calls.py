@@ -69,15 +69,11 @@ def check_output(graph: ir.FlowGraph) -> None:
     """Refuses a graph that writes output unless some rows can run on columns without it."""
     if graph.by_value:
         raise NotCompiled("prints, and changes an object that columns cannot follow")
-    first = graph.body[0]
-    assert isinstance(first, ir.BasicBlock)
-    reached, size = {first.label}, 0
+    reached, size = {ir.first_label(graph.body)}, 0
     while size < (size := len(reached)):
         for part in graph.parts():
             if isinstance(part, ir.Loop):  # A loop is assumed to have items.
-                start = part.body[0]
-                assert isinstance(start, ir.BasicBlock)
-                reached |= {start.label} if part.entry in reached else set()
+                reached |= {ir.first_label(part.body)} if part.entry in reached else set()
                 is_left = part.latch in reached
             else:
                 calls = (getattr(step, "function", None) for step in part.instructions)

@@ -25,9 +25,7 @@ def unshared_changes(
 ) -> set[ir.Call]:
     """`keeps` tells whether a call's result may be or hold the operand at a position."""
     unique: dict[ir.Label, set[Variable]] = {}
-    first = graph.body[0]
-    assert isinstance(first, ir.BasicBlock)
-    unique[first.label] = set()
+    unique[ir.first_label(graph.body)] = set()
     safe: set[ir.Call] = set()
     before = None
     while before != (before := {label: set(found) for label, found in unique.items()}):
@@ -38,9 +36,7 @@ def unshared_changes(
                 if not arrivals:
                     continue
                 held = set.intersection(*arrivals)
-                start = part.body[0]
-                assert isinstance(start, ir.BasicBlock)
-                unique[start.label] = set(held)
+                unique[ir.first_label(part.body)] = set(held)
             elif part.label in unique:
                 held = set(unique[part.label])
                 for step in part.instructions:

@@ -150,9 +150,7 @@ class _Writer:
         self._variables: dict[str, str] = {}
         self._lines: list[str] = []
         self._depth = 1
-        first = graph.body[0]
-        assert isinstance(first, ir.BasicBlock)
-        self._line(f"at = {self._label(first.label)}")
+        self._line(f"at = {self._label(ir.first_label(graph.body))}")
         self._body(graph.body)
 
     def body(self) -> KernelBody:
@@ -203,8 +201,6 @@ class _Writer:
             self._line(self._dialect.on_fallback)
 
     def _loop(self, loop: ir.Loop) -> None:
-        first = loop.body[0]
-        assert isinstance(first, ir.BasicBlock)
         sequence = None if loop.sequence is None else self._read(loop.sequence)
         count = self._new("0", "int").code
         self._open("while True:")
@@ -224,7 +220,7 @@ class _Writer:
                 item = self._new(f"{sequence.code}[{count}]", sequence.type)
             self._terms[loop.item] = item
             self._line(f"{count} += 1")
-        self._line(f"at = {self._label(first.label)}")
+        self._line(f"at = {self._label(ir.first_label(loop.body))}")
         self._body(loop.body)
         self._line(f"if at != {self._label(loop.latch)}: break")
 

@@ -61,12 +61,8 @@ class _TraceAgain(Exception):
     """Some of the dicts are no tallies, and must be traced as usual."""
 
 
-def _blocks(parts: Sequence[Part]) -> list[ir.BasicBlock]:
-    return [part for part in ir.with_inner_parts(parts) if isinstance(part, ir.BasicBlock)]
-
-
 def _calls_on(parts: Sequence[Part], tally: Register) -> list[ir.Call]:
-    steps = (step for block in _blocks(parts) for step in block.instructions)
+    steps = ir.instructions(parts)
     return [step for step in steps if isinstance(step, ir.Call) and step.arguments[:1] == (tally,)]
 
 
@@ -91,7 +87,7 @@ def _rewrite(graph: ir.FlowGraph, tally: LocalTally) -> None:
     keys, terms = ir.NewList(), ir.NewList()
     finish = ir.Call(finished, len, lists)
     after.instructions[:0] = ir.Snapshot(lists[0], keys), ir.Snapshot(lists[1], terms), finish
-    for block in _blocks(body):
+    for block in ir.blocks(body):
         for at, step in enumerate(block.instructions):
             if isinstance(step, ir.Call) and step.result is tally:
                 block.instructions[at : at + 1] = keys, terms
@@ -123,7 +119,7 @@ def _filling_loop(body: list[Part], tally: LocalTally) -> ir.Loop:
     at = writers[0]
     loop, region = body[at], ir.with_inner_parts(body[start : at + 1])
     assert isinstance(loop, ir.Loop)
-    labels = {block.label for block in _blocks(body[start + 1 : at + 1])}
+    labels = {block.label for block in ir.blocks(body[start + 1 : at + 1])}
     labels |= {label for x in region if isinstance(x, ir.Loop) for label in (x.entry, x.latch)}
     after = body[at + 1 : at + 2]
     labels |= {block.label for block in after if isinstance(block, ir.BasicBlock)}
@@ -143,7 +139,7 @@ def _rewrite_appends(
 ) -> type | None:
     """Rewrites `d[k].append(v)` and `d.setdefault(k, []).append(v)`. Returns `list` if any were."""
     dropped: list[ir.Value] = []
-    for block in _blocks([loop]):
+    for block in ir.blocks([loop]):
         for read in _calls_on([block], tally):
             appends = _calls_on([block], read.result)
             if [(c.function, len(c.arguments), c.keywords) for c in appends] != [_APPEND]:

@@ -21,7 +21,7 @@ def find_reductions(graph: ir.FlowGraph) -> dict[ir.Loop, Reductions]:
 
 def _totals(graph: ir.FlowGraph, loop: ir.Loop) -> Reductions | None:
     parts = loop.parts()
-    blocks = [part for part in parts if isinstance(part, ir.BasicBlock)]
+    blocks = ir.blocks(loop.body)
     inner = [part for part in parts if isinstance(part, ir.Loop)]
     edges = [edge for part in parts for edge in ir.edges(part)]
     labels = {loop.latch, *(block.label for block in blocks)}

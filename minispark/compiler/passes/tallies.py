@@ -65,9 +65,7 @@ class _OnlyRead(Exception):
 def _return_lists(graph: ir.FlowGraph, outputs: list[ir.NewList]) -> None:
     first = graph.body[0]
     assert isinstance(first, ir.BasicBlock)
-    [last] = (
-        block for block in _blocks(graph) if any(e.target is graph.done for e in ir.edges(block))
-    )
+    [last] = (b for b in ir.blocks(graph.body) if any(e.target is graph.done for e in ir.edges(b)))
     results = {output: Register() for output in outputs}
     first.instructions[:0] = outputs
     last.instructions += (ir.Snapshot(result, output) for output, result in results.items())
@@ -92,9 +90,9 @@ class Rewriter:
 
     def run(self) -> type:
         _join_blocks(self._graph)
-        while any(map(self._flatten_test, _blocks(self._graph))):
+        while any(map(self._flatten_test, ir.blocks(self._graph.body))):
             _join_blocks(self._graph)
-        for block in _blocks(self._graph):
+        for block in ir.blocks(self._graph.body):
             self._rewrite_block(block)
         if not self._zeros:  # No key is ever added, so a copy can say which keys there are.
             known = Literal(dict(self._tally))
@@ -105,7 +103,7 @@ class Rewriter:
         if self._uses()[self._register] or len(self._zeros) > 1 or self._counts_items > only_ones:
             raise NotCompiled(_REFUSED)
         if only_ones:  # An empty list of terms stands for ones.
-            for block in _blocks(self._graph):
+            for block in ir.blocks(self._graph.body):
                 block.instructions = [i for i in block.instructions if i not in self._terms]
         return self._zeros.pop() if self._zeros else int
 
@@ -241,7 +239,7 @@ class Rewriter:
 
     def _arm(self, edge: ir.Edge) -> tuple[ir.BasicBlock | None, ir.Label]:
         """Returns the block that only this edge leads to, if any, and the label after it."""
-        for block in _blocks(self._graph):
+        for block in ir.blocks(self._graph.body):
             is_own = block.label is edge.target and _arrivals(self._graph)[edge.target] == 1
             if is_own and isinstance(block.end, ir.Edge) and not block.end.moves:
                 return block, block.end.target
@@ -300,10 +298,6 @@ def _has_effect(instruction: ir.Instruction) -> bool:
 def _is_literal(value: Value, wanted: float) -> bool:
     is_same_type = isinstance(value, Literal) and type(value.value) is type(wanted)
     return is_same_type and repr(getattr(value, "value", None)) == repr(wanted)
-
-
-def _blocks(graph: ir.FlowGraph) -> list[ir.BasicBlock]:
-    return [part for part in graph.parts() if isinstance(part, ir.BasicBlock)]
 
 
 def _bodies(graph: ir.FlowGraph) -> list[list[ir.BasicBlock | ir.Loop]]:
