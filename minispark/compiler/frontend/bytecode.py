@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from .. import primitives
 from ..ir import NotCompiled
+from .control_flow import ControlFlow
 
 _NULL_COMES_FIRST = sys.version_info < (3, 13)
 _NEWEST_KNOWN = (3, 14)
@@ -90,8 +91,8 @@ class Listing:
 def read(code: CodeType) -> Listing:
     if sys.version_info[:2] > _NEWEST_KNOWN:
         raise NotCompiled("is bytecode of a Python that is newer than this minispark")
-    raw = _without_delegation(list(dis.get_instructions(code)))
-    normal = reachable_without_errors(raw)
+    flow = ControlFlow.of(code)
+    raw, normal = _without_delegation(flow.steps), flow.normal_offsets()
     handlers = [step for step in raw if step.offset not in normal]
     catches = any(step.opname == "PUSH_EXC_INFO" for step in handlers)
     stores = (s.argval for s in handlers if catches and "STORE_FAST" in s.opname)
@@ -169,22 +170,6 @@ def _without_delegation(raw: list[dis.Instruction]) -> list[dis.Instruction]:
     """Drops the loop after each GET_YIELD_FROM_ITER, which then stands for the `yield from`."""
     loops = [(raw[i - 1].offset, s.argval) for i, s in enumerate(raw) if s.opname == "SEND"]
     return [step for step in raw if not any(a <= step.offset < b for a, b in loops)]
-
-
-def reachable_without_errors(raw: list[dis.Instruction]) -> set[int]:
-    position = {step.offset: index for index, step in enumerate(raw)}
-    ends = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE")
-    reached, pending = set(), [0]
-    while pending:
-        index = pending.pop()
-        step = raw[index]
-        if step.offset not in reached:
-            reached.add(step.offset)
-            if step.opcode in dis.hasjrel:
-                pending.append(position[step.argval])
-            if step.opname not in ends and _SAME_ARGUMENT.get(step.opname) != "jump":
-                pending.append(index + 1)
-    return reached
 
 
 def _translate(code: CodeType, raw: list[dis.Instruction], index: int) -> Iterator[tuple[str, Any]]:

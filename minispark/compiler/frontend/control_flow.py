@@ -52,6 +52,10 @@ class ControlFlow:
                     self.depths[following] = self.depths[at] + effect
                     pending.append(following)
 
+    def normal_offsets(self) -> set[int]:
+        """Returns the offsets of the instructions that are reached without an exception."""
+        return {self.steps[at].offset for at in (*range(self.first), *self.depths)}
+
     def span(self, at: int) -> slice:
         """Returns the bytes of an instruction and its inline caches."""
         end = self.steps[at + 1].offset if at + 1 < len(self.steps) else self._size

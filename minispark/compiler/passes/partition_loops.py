@@ -19,6 +19,7 @@ from typing import Any
 from ...plan.steps import Kind, RowWiseStep, Step, WithoutIndex
 from .. import ir
 from ..frontend import bytecode, stand_ins
+from ..frontend.control_flow import ControlFlow
 from ..frontend.tracer import trace
 
 _COPIES = (list, iter, tuple)
@@ -152,8 +153,7 @@ def _filled_list(loop: ir.Loop, terms: set[ir.NewList]) -> ir.NewList | None:
     """Returns the one list from outside that the loop fills, if it keeps no other state."""
     if not has_independent_iterations(loop):
         return None
-    blocks = (part for part in loop.parts() if isinstance(part, ir.BasicBlock))
-    instructions = [each for block in blocks for each in block.instructions]
+    instructions = ir.instructions(loop.body)
     own = {each for each in instructions if isinstance(each, ir.NewList)}
     filled = {each.target for each in instructions if isinstance(each, ir.Append)} - own - terms
     read = {each.source for each in instructions if isinstance(each, ir.Snapshot)} - own
@@ -178,11 +178,9 @@ def _operands(body: Sequence[ir.BasicBlock | ir.Loop]) -> Iterator[object]:
                 continue
             for field in vars(instruction).values():
                 yield from field if isinstance(field, tuple) else [field]
-        edges = [part.end] if isinstance(part.end, ir.Edge) else []
         if isinstance(part.end, ir.Branch):
-            edges = [part.end.if_true, part.end.if_false]
             yield part.end.condition
-        yield from (value for edge in edges for value in edge.moves.values())
+        yield from (value for edge in ir.edges(part) for value in edge.moves.values())
 
 
 def _handlers_only_skip_rows(code: CodeType) -> bool:
@@ -193,8 +191,8 @@ def _handlers_only_skip_rows(code: CodeType) -> bool:
     """
     if not bytecode.read(code).catches:
         return True
-    steps = list(dis.get_instructions(code))
-    normal = bytecode.reachable_without_errors(steps)
+    flow = ControlFlow.of(code)
+    steps, normal = flow.steps, flow.normal_offsets()
     loop = next((step for step in steps if step.opname == "FOR_ITER"), None)
     if loop is None:
         return False
