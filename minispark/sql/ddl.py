@@ -44,6 +44,8 @@ _UNESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "0": "\0"}
 def parse_type(text: str) -> t.DataType:
     """Parse one type, or else a list of columns, which gives a struct."""
     alone = _Parser(text)
+    if not alone.peek():
+        return t.StructType()
     try:
         return alone.whole(alone.data_type)
     except ParseException:
@@ -52,7 +54,7 @@ def parse_type(text: str) -> t.DataType:
             return listed.whole(listed.columns)
         except ParseException:
             # The reading that got further is the one that the writer meant.
-            if listed.position > alone.position:
+            if listed.position + bool(listed.peek()) > alone.position:
                 raise
         raise
     except OutOfScope:
@@ -167,7 +169,10 @@ class _Parser:
                 "DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION",
             )
         if scale > precision:
-            raise ParseException(f"a decimal of {precision} digits cannot have a scale of {scale}")
+            raise ParseException(
+                f"a decimal of {precision} digits cannot have a scale of {scale}",
+                "DECIMAL_SCALE_EXCEEDS_PRECISION",
+            )
         return t.DecimalType(precision, scale)
 
     def _bounded_text(self, name: str) -> t.DataType:

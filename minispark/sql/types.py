@@ -90,10 +90,12 @@ class DataType:
 class _Singleton(DataType):
     """A type with no parameters has one instance, so `is` compares it too."""
 
+    _instance: ClassVar[Any]
+
     def __new__(cls) -> Self:
         if "_instance" not in vars(cls):
-            cls._instance = super().__new__(cls)  # type: ignore[attr-defined]
-        return cls._instance  # type: ignore[attr-defined, no-any-return]
+            cls._instance = super().__new__(cls)
+        return cls._instance  # type: ignore[no-any-return]
 
 
 class _Parameterised(DataType):
@@ -506,6 +508,17 @@ def type_from_json(value: str | dict[str, Any]) -> DataType:
 
 def as_nullable(kind: DataType) -> DataType:
     return kind.toNullable() if isinstance(kind, ArrayType | MapType | StructType) else kind
+
+
+def has_type(kind: DataType, wanted: type[DataType]) -> bool:
+    """Tell whether the type, or any type inside it, is of that class."""
+    if isinstance(kind, wanted):
+        return True
+    if isinstance(kind, ArrayType):
+        return has_type(kind.elementType, wanted)
+    if isinstance(kind, MapType):
+        return has_type(kind.keyType, wanted) or has_type(kind.valueType, wanted)
+    return isinstance(kind, StructType) and any(has_type(f.dataType, wanted) for f in kind)
 
 
 def sql_text(kind: DataType) -> str:
