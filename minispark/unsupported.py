@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NoReturn
+from importlib import import_module
+from typing import Any, NoReturn
 
 from .errors import MinisparkError
 
@@ -21,6 +22,7 @@ DATAFRAMES = (
     "it has RDDs, but no DataFrames or SQL. Read tables with sc.csvFile, jsonFile or parquetFile, "
     "and hand rows to pandas, Polars or DuckDB with rdd.toPandas() or toArrow()"
 )
+NOT_BUILT = "that part of Spark SQL is not built. Use other functions, a UDF or df.rdd"
 JVM = (
     "there is no JVM. Use Python's logging for logs, pyarrow.fs for file systems, and "
     "sc._jsc.hadoopConfiguration() for S3 credentials"
@@ -56,10 +58,17 @@ class Refusal:
 
 
 class JavaHandle:
-    """An attribute through which PySpark reaches its JVM."""
+    """An attribute through which PySpark reaches its JVM.
+
+    `_jvm` and `_gateway` lead to log4j, and any other is refused.
+    """
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, instance: object, owner: type) -> NoReturn:
-        raise AttributeOutOfScope(refusal(self._name, JVM))
+    def __get__(self, instance: object, owner: type) -> Any:
+        # That module is built on this one, and few programs need it.
+        handles = import_module(".jvm", __package__).HANDLES
+        if self._name not in handles:
+            raise AttributeOutOfScope(refusal(self._name, JVM))
+        return handles[self._name]

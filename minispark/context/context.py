@@ -59,8 +59,6 @@ U = TypeVar("U")
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 
-_LOG_LEVELS = ("ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF")
-
 
 class Context:
     """A running engine. It takes PySpark's arguments, and minispark's settings as keywords.
@@ -544,11 +542,12 @@ class Context:
             return str(os.getuid())
 
     def setLogLevel(self, logLevel: str) -> None:
-        """Check the level. minispark keeps no log, and its warnings go through `warnings`."""
-        if str(logLevel).upper() not in _LOG_LEVELS:
-            raise SettingError(
-                f"{logLevel!r} is not a log level; use one of {', '.join(_LOG_LEVELS)}"
-            )
+        """Set the level of what the program logs through log4j. minispark itself keeps no log."""
+        from ..log4j import LEVELS, Level, LogManager
+
+        if str(logLevel).upper() not in LEVELS:
+            raise SettingError(f"{logLevel!r} is not a log level; use one of {', '.join(LEVELS)}")
+        LogManager.getRootLogger().setLevel(Level.toLevel(str(logLevel)))
 
     @staticmethod
     def setSystemProperty(key: str, value: str) -> None:

@@ -61,8 +61,8 @@ def test_what_is_out_of_scope_says_what_to_use(sc, use, advice):
         use(sc)
 
 
-def test_programs_can_ask_whether_there_is_a_jvm(sc):
-    assert not hasattr(sc, "_jvm")
+def test_programs_can_ask_whether_a_java_class_is_there(sc):
+    assert not hasattr(sc._jvm, "java")
 
 
 def test_every_public_name_loads():
