@@ -1,0 +1,1 @@
+"""The vectors, matrices and labelled points of MLlib, without its algorithms."""
