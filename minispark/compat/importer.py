@@ -14,13 +14,13 @@ from ..ports import load
 from ..unsupported import DATAFRAMES, JVM, AttributeOutOfScope, OutOfScope, refusal
 from ..util.task_setup import run_in_executors
 from .absent import absent
-from .names import MODULES
+from .names import FORWARDED, MODULES
 
 _PACKAGES = {name.partition(".")[0] for name in MODULES}
 # RDD programs often import from these and never use what they get, so only a use is refused.
 _TOLERATED = {"pyspark.sql": DATAFRAMES, "py4j": JVM}
 _SQL_MODULES = ("column", "dataframe", "functions", "group", "readwriter", "udf", "window")
-_LEARNING = "it has no MLlib. Use NumPy or scikit-learn, in tasks or in the driver"
+_LEARNING = "it has only the vectors of MLlib. Use NumPy or scikit-learn, in tasks or the driver"
 _ADVICE = {
     "ml": _LEARNING,
     "mllib": _LEARNING,
@@ -61,8 +61,9 @@ class _Finder:
 
     def exec_module(self, module: ModuleType) -> None:
         """Names are looked up on first use, so that an import costs nothing."""
-        names = list(MODULES.get(module.__name__, ()))
-        vars(module).update(__all__=names, __dir__=names.copy, __getattr__=partial(_find, module))
+        vars(module).update(
+            __dir__=partial(_exports, module.__name__), __getattr__=partial(_find, module)
+        )
         if module.__name__ == "pyspark":  # Scripts derive SPARK_HOME from it.
             module.__file__ = sys.modules["minispark"].__file__
 
@@ -74,16 +75,41 @@ def _find(module: ModuleType, name: str) -> Any:
     homes, path = MODULES.get(module.__name__, {}), f"{module.__name__}.{name}"
     if name in homes:
         value = load(homes[name])
+    elif name == "__all__":
+        value = _exports(module.__name__)
     elif name.startswith("_"):
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
     elif _exists(path):
         value = import_module(path)
+    elif (forwarded := _forwarded(module.__name__, name)) is not None:
+        value = forwarded
     elif advice := _tolerance(path):
         value = absent(path, advice)
     else:
         raise AttributeOutOfScope(_refusal(path))
     setattr(module, name, value)
     return value
+
+
+def _forwarded(module: str, name: str) -> Any:
+    value = getattr(import_module(FORWARDED[module]), name, None) if module in FORWARDED else None
+    # A package's own files, such as `window`, must not pass for functions that it lacks.
+    return None if isinstance(value, ModuleType) else value
+
+
+def _exports(module: str) -> list[str]:
+    """Return the names that `import *` brings."""
+    if module not in FORWARDED:
+        # As in PySpark, the top package lends these only by name. They would load all of SQL.
+        kept_back = ("SQLContext", "HiveContext") if module == "pyspark" else ()
+        return [name for name in MODULES.get(module, ()) if name not in kept_back]
+    names = list(import_module(FORWARDED[module]).__all__)
+    if module == "pyspark.sql.functions":
+        # Without these, a function that is not built would be a NameError, or a builtin.
+        from .function_names import FUNCTION_NAMES
+
+        names += FUNCTION_NAMES
+    return list(dict.fromkeys(names))
 
 
 def _exists(module: str) -> bool:

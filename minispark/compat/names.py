@@ -34,12 +34,19 @@ _SERIALIZERS = _from(
     CPickleSerializer="PickleSerializer", PickleSerializer="PickleSerializer",
 )  # fmt: skip
 _ERRORS = _from(
+    ".sql.errors", "AnalysisException", "ArithmeticException", "ArrayIndexOutOfBoundsException",
+    "DateTimeException", "NumberFormatException", "ParseException", "QueryExecutionException",
+    "SparkNoSuchElementException", "SparkUpgradeException", "TempTableAlreadyExistsException",
+    "UnknownException", "UnsupportedOperationException",
+) | _from(
+    # The RDD API raises plainer classes, so each of these names stands for a base of the class
+    # that it has in minispark.sql.errors, and catches both.
     ".errors",
+    CapturedException="MinisparkError",
     PySparkException="MinisparkError",
     PySparkRuntimeError="MinisparkError",
     SparkRuntimeException="JobFailed",
     PythonException="JobFailed",
-    AnalysisException="InputError",
     PySparkPicklingError="ClosureError",
 ) | _from(
     "builtins",
@@ -52,6 +59,10 @@ _ERRORS = _from(
     PySparkNotImplementedError="NotImplementedError",
     PySparkTypeError="TypeError",
     PySparkValueError="ValueError",
+)  # fmt: skip
+_TESTING = _from(".sql.testing", "assertDataFrameEqual", "assertSchemaEqual")
+_LINALG = _from(".ml.vectors", "Vector", "DenseVector", "SparseVector", "Vectors") | _from(
+    ".ml.matrices", "Matrix", "DenseMatrix", "Matrices"
 )
 
 # PySpark 4 moved these into pyspark.core, and kept the old names.
@@ -81,6 +92,11 @@ MODULES: dict[str, Names] = {
     "pyspark.errors.exceptions": {},
     "pyspark.errors.exceptions.base": _ERRORS,
     "pyspark.errors.exceptions.captured": _ERRORS,
+    "pyspark.ml": {},
+    "pyspark.ml.linalg": _LINALG,
+    "pyspark.mllib": {},
+    "pyspark.mllib.linalg": _LINALG,
+    "pyspark.mllib.regression": _from(".ml.labeled_point", "LabeledPoint"),
     "pyspark.profiler": _PROFILERS,
     "pyspark.resource": _from(
         ".resources", "ResourceInformation", "ResourceProfile", "ResourceProfileBuilder",
@@ -96,11 +112,13 @@ MODULES: dict[str, Names] = {
     "pyspark.sql": _SESSION | _ROW | _SQL_CONTEXTS,
     "pyspark.sql.context": _SQL_CONTEXTS,
     "pyspark.sql.session": _SESSION,
-    "pyspark.sql.types": _ROW,
+    "pyspark.sql.types": {},
     "pyspark.sql.utils": _ERRORS,
     "pyspark.statcounter": _STATS,
     "pyspark.storagelevel": _LEVELS,
     "pyspark.taskcontext": _TASKS,
+    "pyspark.testing": _TESTING,
+    "pyspark.testing.utils": _TESTING,
     "pyspark.util": _THREADS,
     "pyspark.version": _VERSION,
     # A failed job and a missing file both reach a PySpark program as py4j's errors.
@@ -109,3 +127,6 @@ MODULES: dict[str, Names] = {
     "py4j.protocol": _from(".errors", Py4JError="MinisparkError", Py4JJavaError="MinisparkError"),
     "findspark": _from(".compat.findspark", "init", "find"),
 }  # fmt: skip
+
+FORWARDED = {"pyspark.sql.types": "minispark.sql.types"}
+"""These modules also have every public name of a module of minispark."""

@@ -86,3 +86,50 @@ def test_what_is_out_of_scope_says_what_to_use(submit, write):
 def test_the_installed_pyspark_is_replaced(python):
     script = "import pyspark.sql, minispark as m; m.install_as_pyspark(); import pyspark.sql as s"
     assert python("-c", f"{script}; print(s.Row is m.Row)").stdout == "True\n"
+
+
+def test_the_classes_of_errors_catch_what_either_api_raises(submit, write):
+    script = """
+        import minispark.sql.errors as raised, pyspark.errors as caught
+        from pyspark import SparkContext
+        from pyspark.sql.utils import AnalysisException, IllegalArgumentException
+
+        for name in raised.__all__:
+            assert issubclass(getattr(raised, name), getattr(caught, name)), name
+        sc = SparkContext("local")
+        try:
+            sc.textFile("missing").count()
+        except AnalysisException as error:
+            print("missing" in error.getMessage())
+        try:
+            sc.setLogLevel("loud")
+        except IllegalArgumentException as error:
+            print(error.getCondition())
+    """
+    assert submit(write("a.py", script)).stdout == "True\nNone\n"
+
+
+def test_types_assertions_and_vectors(submit, write):
+    script = """
+        from pyspark.ml.linalg import Vectors
+        from pyspark.mllib.regression import LabeledPoint
+        from pyspark.sql.types import *
+        from pyspark.sql.types import NumericType, VariantType
+        from pyspark.testing.utils import assertDataFrameEqual
+
+        assertDataFrameEqual([Row(a=1)], [Row(a=1)])
+        print(isinstance(LongType(), NumericType), LabeledPoint(1, Vectors.dense(2)))
+    """
+    assert submit(write("a.py", script)).stdout == "True (1.0,[2.0])\n"
+
+
+def test_a_script_with_only_rdds_loads_nothing_of_sql(submit, write):
+    script = """
+        import sys, pyspark.sql, pyspark.sql.functions as F, pyspark.sql.types
+        from pyspark import *
+        from pyspark.sql import Row
+
+        SparkContext("local").range(3).sum()
+        print([name for name in sys.modules if name.startswith(("minispark.sql", "minispark.ml"))])
+    """
+    assert submit(write("a.py", script)).stdout == "[]\n"

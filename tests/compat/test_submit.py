@@ -93,7 +93,7 @@ def test_the_scripts_own_end_looks_as_it_does_in_python(submit, python, write, s
     [
         ("sc.range(1).map(lambda x: 1 / x).sum()", "JobFailed: ZeroDivisionError"),
         ("sc.textFile('gone').count()", "InputError: the input"),
-        ("import pyspark.mllib", "pyspark.mllib is out of scope"),
+        ("import pyspark.mllib.tree", "pyspark.mllib.tree is out of scope"),
     ],
 )
 def test_errors_show_only_the_users_frames(submit, write, job, message):
