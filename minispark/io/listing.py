@@ -22,11 +22,11 @@ from .globs import expand_braces, has_wildcards, matching, split_commas
 from .paths import BadPathError, Paths, anchor, is_remote, join
 from .table_formats import refuse_enclosing_tables, refuse_log
 
-ListingMode: TypeAlias = Literal["nested", "flat", "table", "flat table", "parquet"]
+ListingMode: TypeAlias = Literal["nested", "flat", "table", "flat table", "parquet", "flat parquet"]
 """A listing mode says how a reader treats a folder.
 
-The flat modes skip sub-folders. The table modes and "parquet" list as Spark SQL does: a name such
-as `_day=1` is not hidden, a partition folder is always entered, and a table with a log is refused.
+The flat modes skip sub-folders. The table and parquet modes list as Spark SQL does: a name such as
+`_day=1` is not hidden, a partition folder is always entered, and a table with a log is refused.
 """
 
 
@@ -47,6 +47,7 @@ class InputPaths:
         self.config = config
         self._mode = mode
         self._is_table = mode not in ("nested", "flat")
+        self._is_frame = mode in ("flat table", "flat parquet")
         self._roots: dict[str, str] = {}
 
     def __str__(self) -> str:
@@ -59,6 +60,8 @@ class InputPaths:
             try:
                 files += self._files_of(item)
             except MissingFileError as error:
+                if self._is_frame:  # Programs look for these words to detect a first run.
+                    raise InputError(f"Path does not exist: {error}", "PATH_NOT_FOUND") from None
                 # Spark SQL requires the named paths to exist whatever this setting says.
                 if self._is_table or not self.config.errors.skips_missing:
                     raise InputError(str(error)) from None
@@ -66,6 +69,14 @@ class InputPaths:
 
                 warn(f"ignoreMissingFiles skips a path: {error}")
         return files
+
+    def set_base(self, path: str) -> None:
+        """Makes `folders_of` count from this folder, which must hold every listed file."""
+        base = join(*anchor(path, self._cwd))
+        for location in self._roots:
+            if not location.startswith(base.rstrip("/") + "/"):
+                raise InputError(f"basePath is {base}, but the input {location} is not inside it")
+        self._roots = dict.fromkeys(self._roots, base)
 
     def folders_of(self, file: InputFile) -> list[str]:
         """Returns the names of the folders between a listed file and the path that led to it."""
@@ -86,7 +97,7 @@ class InputPaths:
             root, rest = anchor(path, self._cwd)
             system, literal = self._file_system(root), join(root, rest)
             matches = _matches(system, root, rest, self._is_hidden)
-            if self._mode == "parquet":
+            if self._mode.endswith("parquet"):
                 # A user who names one file of a Delta table has chosen it, so it is not refused.
                 is_file = matches == [literal] and not system.names(literal)
                 refuse_enclosing_tables(system, [] if is_file else matches)
@@ -108,7 +119,7 @@ class InputPaths:
         if self._is_table:
             root = _shared_folder(match, pattern) if self._mode == "parquet" else match
             self._roots.update((file.location, root) for file in files)
-        if self._mode == "flat table" and not self.config.recursive:
+        if self._is_frame and not self.config.recursive:
             # Partition folders may lie below other folders, so the walk had to enter them all.
             nested = ((file, self.folders_of(file)) for file in files)
             return [file for file, names in nested if not names or "=" in "".join(names)]

@@ -10,12 +10,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
+from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
 import xxhash
 
 from ..batch import Chunk
-from ..ports import ReadReport
+from ..ports import ReadReport, Split
 from .compression import codec_by_suffix
 from .config import ErrorPolicy
 from .filesystems.base import InputFile
@@ -31,6 +32,9 @@ MOST_FILES_APART = 128
 _TYPICAL_COMPRESSION = 4
 # Opening a file takes about as long as reading this much.
 _OPEN_COST_BYTES = 4 << 10
+_SHARED_OPEN_COST_BYTES = 64 << 10
+_LEAST_SHARE_BYTES = 2 << 20
+_LARGEST_SHARE_BYTES = 128 << 20
 
 
 class FileRange(NamedTuple):
@@ -100,6 +104,20 @@ class FileSource:
         return f"{self.method}({self._paths})"
 
 
+@dataclass(frozen=True)
+class FixedSource:
+    """A source whose splits have been made already."""
+
+    name: str
+    listed: Sequence[Split]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def splits(self) -> Sequence[Split]:
+        return self.listed
+
+
 def divide(
     files: Sequence[InputFile],
     *,
@@ -124,6 +142,34 @@ def divide(
         if len(splits) >= enough or cell // 2 < smallest_cell:
             return splits
         cell //= 2
+
+
+def share_out(
+    files: Sequence[InputFile], parallelism: int, can_cut: Callable[[InputFile], bool], weight: int
+) -> list[list[FileRange]]:
+    """Returns a few splits of equal size, for readers that are so fast that tasks cost much.
+
+    `weight` is how many bytes of text one stored byte is worth.
+    """
+    wholes = [FileRange(file, 0, file.size) for file in files]
+    costs = [piece.size_estimate + _SHARED_OPEN_COST_BYTES // weight for piece in wholes]
+    total = sum(costs)
+    waves = -(-total // (parallelism * _LARGEST_SHARE_BYTES))
+    waves = max(waves, 2) if total * weight > parallelism * CELL_BYTES else 1
+    share = -(-total // max(1, min(waves * parallelism, total * weight // _LEAST_SHARE_BYTES)))
+    splits: dict[int, list[FileRange]] = {}
+    position = 0
+    for whole, cost in zip(wholes, costs, strict=True):
+        file, margin = whole.file, share // 16
+        cuts = range(margin + -(position + margin) % share, file.size - margin, share)
+        if cuts and can_cut(file):
+            for start, end in pairwise((0, *cuts, file.size)):
+                middle = position + (start + end) // 2
+                splits.setdefault(middle // share, []).append(FileRange(file, start, end))
+        else:
+            splits.setdefault((position + cost // 2) // share, []).append(whole)
+        position += cost
+    return list(splits.values())
 
 
 def _lay_out(

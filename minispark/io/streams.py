@@ -8,6 +8,7 @@ from functools import cached_property
 
 from ..errors import InputError
 from ..ports import ReadReport
+from ..util.counted_warnings import totals
 from .compression import HEAD_BYTES, Codec, codec_by_suffix, decompress, detect, refuse_wrong_suffix
 from .config import ErrorPolicy
 from .filesystems import file_system_of
@@ -99,6 +100,15 @@ class LookAheadReport:
 
     def warn(self, message: str) -> None:
         return
+
+
+class DriverReport(LookAheadReport):
+    """A `ReadReport` for what the driver itself reads."""
+
+    def warn(self, message: str) -> None:
+        from ..serialization import warn  # Reading plain text should not load cloudpickle.
+
+        warn(*totals([message]))
 
 
 @contextmanager

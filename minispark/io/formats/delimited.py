@@ -24,13 +24,24 @@ class DelimitedSplit(FileSplit):
     delimiter: str
 
     def _read_piece(self, file: OpenFile, piece: FileRange, report: ReadReport) -> Iterator[Chunk]:
-        delimiter, chunks, start = self.delimiter.encode(), None, 0
-        if not piece.is_whole:
-            start, end = (_record_start(file, at, delimiter) for at in (piece.start, piece.end))
-            chunks = file.stored_chunks(report, start, end)
-        text = to_utf8(file, self.encoding, self.errors.permissive, report, chunks, start)
-        for records in _records(text, delimiter, file):
+        permissive, delimiter = self.errors.permissive, self.delimiter.encode()
+        for records in delimited_records(file, piece, delimiter, self.encoding, permissive, report):
             yield records if self.encoding is None else list(map(bytes.decode, records))
+
+
+def delimited_records(
+    file: OpenFile,
+    piece: FileRange,
+    delimiter: bytes,
+    encoding: str | None,
+    permissive: bool,
+    report: ReadReport,
+) -> Iterator[list[bytes]]:
+    chunks, start = None, 0
+    if not piece.is_whole:
+        start, end = (_record_start(file, at, delimiter) for at in (piece.start, piece.end))
+        chunks = file.stored_chunks(report, start, end)
+    return _records(to_utf8(file, encoding, permissive, report, chunks, start), delimiter, file)
 
 
 def can_cut_at_delimiters(file: OpenFile, encoding: str | None) -> bool:

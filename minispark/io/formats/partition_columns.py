@@ -49,7 +49,7 @@ def partition_values(paths: InputPaths, files: Sequence[InputFile]) -> Partition
     """Returns the values with the types that Spark infers: one type for each column."""
     found = partition_texts(paths, files)
     for name in next(iter(found.values()), ()) if paths.config.infers_partition_types else ():
-        typed = _typed({values[name] for values in found.values()} - {None})
+        typed = typed_values({values[name] for values in found.values()} - {None})
         for values in found.values():
             values[name] = typed.get(values[name])
     return found
@@ -76,7 +76,7 @@ _TYPES: tuple[tuple[str, Callable[[str], Any]], ...] = (
 )
 
 
-def _typed(texts: Collection[str]) -> dict[str, Any]:
+def typed_values(texts: Collection[str]) -> dict[str, Any]:
     """Maps each text of a column to its value, in the first of `_TYPES` that fits them all."""
     for pattern, parse in _TYPES:
         if all(re.fullmatch(pattern, text, re.A) for text in texts):

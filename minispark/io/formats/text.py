@@ -86,14 +86,21 @@ class TextSplit(FileSplit):
 
     def _runs(self, piece: FileRange, report: ReadReport) -> Iterator[bytes]:
         with skipping(self.errors, report), open_file(piece.file) as file:
-            if is_seekable_text(file, self.encoding):
-                chunks = lines.line_ranges(file, piece.start, piece.end, report)
-            elif piece.is_whole:
-                chunks = file.chunks(report)
-            else:
-                raise changed(file.location, "has been rewritten in another format")
-            text = to_utf8(file, self.encoding, self.errors.permissive, report, chunks, piece.start)
-            yield from lines.runs_of(text, file.location)
+            yield from line_runs(file, piece, self.encoding, self.errors.permissive, report)
+
+
+def line_runs(
+    file: OpenFile, piece: FileRange, encoding: str | None, permissive: bool, report: ReadReport
+) -> Iterator[bytes]:
+    """Yields the lines of a piece as runs of UTF-8."""
+    if is_seekable_text(file, encoding):
+        chunks = lines.line_ranges(file, piece.start, piece.end, report)
+    elif piece.is_whole:
+        chunks = file.chunks(report)
+    else:
+        raise changed(file.location, "has been rewritten in another format")
+    text = to_utf8(file, encoding, permissive, report, chunks, piece.start)
+    return lines.runs_of(text, file.location)
 
 
 def byte_order_mark(file: InputFile) -> FileRange:

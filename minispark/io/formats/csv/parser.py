@@ -14,13 +14,13 @@ from itertools import accumulate, tee
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
 from ....errors import InputError
 from ....ports import ReadReport
 from ...decoding import to_utf8
 from ...filesystems.base import InputFile
 from ...streams import OpenFile
+from .arrow_split import split_columns
 from .dialect import CsvLayout
 from .numbers import characters, is_number, stripped
 from .options import CsvOptions
@@ -31,8 +31,6 @@ from .syntax import (
     brief,
     count_lines,
     row_too_long,
-    whole_lines,
-    with_line_end,
 )
 
 # Python splits a block of this size in less time than Arrow's reader takes to start.
@@ -76,31 +74,18 @@ def read_blocks(
 ) -> Iterator[CsvBlock]:
     """Yields the range in blocks that end between records, however the chunks of it are cut."""
     syntax, line = options.syntax(byte_range.layout.sep), 0
-    pending: list[bytes] = []
-    size = retry_at = 0
-    for chunk in _text(file, byte_range, options, report):
-        pending.append(chunk)
-        if (size := size + len(chunk)) < retry_at:
-            continue
-        data = b"".join(pending)
-        if cut := syntax.whole_records(data[: whole_lines(data)]):
-            block = CsvBlock(data[:cut], line, byte_range.layout, options)
-            yield block
-            line = block.end_line
-        pending, size = [data[cut:]], size - cut
-        if size > MAX_RECORD_BYTES:
+    for data, is_whole in syntax.blocks(_text(file, byte_range, options, report)):
+        if not is_whole and len(data) > MAX_RECORD_BYTES:
             raise BadRowError(line, row_too_long())
-        # Doubling keeps the search for the end of a very long record linear.
-        retry_at = 0 if cut else min(2 * size, MAX_RECORD_BYTES + 1)
-    data = with_line_end(b"".join(pending))
-    if cut := syntax.whole_records(data):
-        yield CsvBlock(data[:cut], line, byte_range.layout, options)
-    if cut < len(data):
-        raise OpenQuoteError(
-            line + count_lines(data[:cut]),
-            "a quote in this row is never closed; either the file is cut short, or quotes "
-            "are ordinary characters in it and it needs quote=None",
-        )
+        if not is_whole:
+            raise OpenQuoteError(
+                line,
+                "a quote in this row is never closed; either the file is cut short, or quotes "
+                "are ordinary characters in it and it needs quote=None",
+            )
+        block = CsvBlock(data, line, byte_range.layout, options)
+        yield block
+        line = block.end_line
 
 
 def _text(
@@ -226,7 +211,7 @@ class CsvBlock:
         return bool(pc.any(reduce(pc.and_, matches)).as_py())
 
     def _parse(self, data: bytes, sep: str, quote: str | None, *, is_tidy: bool) -> list[pa.Array]:
-        names = [str(at) for at in range(len(self._layout.names))]
+        names = self._layout.names
         if not data:
             return [pa.nulls(0, pa.string())] * len(names)
         ignores_empty_lines, nulls = self._skips_blanks and not is_tidy, ["", *self._options.nulls]
@@ -235,25 +220,16 @@ class CsvBlock:
             rows = [line.split(sep.encode()) for line in lines]
             if set(map(len, rows)) == {len(names)}:
                 return [_strings(cells, nulls) for cells in zip(*rows, strict=True)]
-        # The streaming reader starts much faster than `read_csv`, which matters for small files.
-        table = csv.open_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            csv.ParseOptions(
-                delimiter=sep,
-                quote_char=quote or False,
-                newlines_in_values=True,
-                ignore_empty_lines=ignores_empty_lines,
-            ),
-            csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=nulls,
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=self._layout.quotes_everything,
-                check_utf8=False,
-            ),
-        ).read_all()
-        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        return split_columns(
+            data,
+            len(names),
+            range(len(names)),
+            sep=sep,
+            quote=quote,
+            nulls=nulls,
+            quoted_nulls=self._layout.quotes_everything,
+            skips_empty_lines=ignores_empty_lines,
+        )
 
     def _standard_lines(self) -> Iterator[bytes]:
         """Rewrites each record with commas and quotes, and drops, repairs or refuses bad ones."""

@@ -13,12 +13,12 @@ import pyarrow as pa
 
 from ....batch import Chunk
 from ....errors import InputError
-from ....ports import ReadReport, Source, Split
+from ....ports import ReadReport, Source
 from ....util.counted_warnings import counted
 from ...decoding import to_utf8
 from ...filesystems.base import InputFile
 from ...listing import InputPaths
-from ...splits import FileRange, FileSplit, divide
+from ...splits import FileRange, FileSplit, FixedSource, divide
 from ...streams import LookAheadReport, open_file, skipping
 from ...types.arrow_batch import table_chunk
 from ..common_columns import common_columns
@@ -34,20 +34,6 @@ from .scan import ScanResult, bound_columns, declared_type, scan_files
 from .sidecar import apply_sidecars
 from .syntax import brief
 from .values import BadValueError, convert, convert_or_none
-
-
-@dataclass(frozen=True)
-class _FixedSource:
-    """A source whose splits have been made already."""
-
-    name: str
-    listed: Sequence[Split]
-
-    def __str__(self) -> str:
-        return self.name
-
-    def splits(self) -> Sequence[Split]:
-        return self.listed
 
 
 def csv_source(
@@ -82,7 +68,7 @@ def csv_source(
         groups,
         layouts,
         options,
-        lambda splits: collect(_FixedSource(f"inferSchema({paths})", splits)),
+        lambda splits: collect(FixedSource(f"inferSchema({paths})", splits)),
     )
     types = _column_types(results, options, warn)
     byte_ranges, splits = (result.byte_range for result in results), []
@@ -90,7 +76,7 @@ def csv_source(
         own_ranges = list(filter(None, islice(byte_ranges, len(pieces))))
         own_values = {p.file.location: constants[p.file.location] for p in pieces if constants}
         splits.append(CsvSplit(pieces, options.errors, own_ranges, options, types, own_values))
-    return _FixedSource(f"csvFile({paths})", splits)
+    return FixedSource(f"csvFile({paths})", splits)
 
 
 def _partition_columns(

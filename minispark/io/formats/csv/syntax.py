@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import re
 import reprlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -40,6 +40,8 @@ class CsvRecord(NamedTuple):
     """The positions of the fields that were in quotes."""
     is_broken: bool = False
     """Text follows a closing quote."""
+    is_open: bool = False
+    """The line ends inside quotes."""
 
 
 class CsvSyntax:
@@ -71,6 +73,32 @@ class CsvSyntax:
         self._escapes = re.compile(b"%b(%b)|%b([%b%b])" % (q, q, e, q, e)) if q and e else None
         self._may_touch_quote = np.zeros(256, bool)
         self._may_touch_quote[list(self.sep + self.quote + b"\r\n")] = True
+
+    def blocks(self, chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+        """Regroups chunks into blocks, and tells of each whether it ends between records.
+
+        Only the last may not: its quote is never closed, or it exceeds `MAX_RECORD_BYTES`.
+        """
+        pending: list[bytes] = []
+        size = retry_at = 0
+        for chunk in chunks:
+            pending.append(chunk)
+            if (size := size + len(chunk)) < retry_at:
+                continue
+            data = b"".join(pending)
+            if cut := self.whole_records(data[: whole_lines(data)]):
+                yield data[:cut], True
+            pending, size = [data[cut:]], size - cut
+            if size > MAX_RECORD_BYTES:
+                yield pending[0], False
+                return
+            # Doubling keeps the search for the end of a very long record linear.
+            retry_at = 0 if cut else min(2 * size, MAX_RECORD_BYTES + 1)
+        data = with_line_end(b"".join(pending))
+        if cut := self.whole_records(data):
+            yield data[:cut], True
+        if cut < len(data):
+            yield data[cut:], False
 
     def whole_records(self, data: bytes) -> int:
         """Returns the number of bytes before the record, if any, whose quote is left open."""

@@ -2,35 +2,30 @@
 
 from __future__ import annotations
 
-import io
-import tempfile
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ....batch import Chunk
 from ....errors import InputError, SettingError
 from ....ports import ReadReport
-from ....serialization import warn
-from ...filesystems.base import CorruptFileError, InputFile
+from ...filesystems.base import InputFile
 from ...splits import FileRange, FileSource, FileSplit, divide
-from ...streams import LookAheadReport, OpenFile, open_file, skipping
+from ...streams import DriverReport, LookAheadReport, open_file, skipping
 from ...types.arrow_batch import python_values, table_chunk
 from ...types.schema import repeated
 from ..common_columns import common_columns
 from ..partition_columns import partition_values
 from . import timestamps as times
+from .opening import Opener, opened
 
 _BATCH_BYTES = 2 << 20
 _MOST_BATCH_ROWS = 64 << 10
-_Opener: TypeAlias = Callable[[str], pq.ParquetFile]
-"""An opener takes a unit of time, and opens a file so that INT96 timestamps have that unit."""
 
 
 class _Footer(NamedTuple):
@@ -46,11 +41,6 @@ class _RowGroups(NamedTuple):
     file: InputFile
     row_groups: range
     constants: Mapping[str, Any]
-
-
-class _DriverReport(LookAheadReport):
-    def warn(self, message: str) -> None:
-        warn(message)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -73,7 +63,7 @@ class ParquetSource(FileSource):
         constants = {file: values.get(file.location, {}) for file in files}
         footers = dict.fromkeys(files, _Footer([], [], []))
         for file in files:
-            with skipping(self._errors, _DriverReport()):
+            with skipping(self._errors, DriverReport()):
                 footers[file] = _footer(file)
         names = self._names(
             {
@@ -133,10 +123,14 @@ class ParquetSplit(FileSplit):
 
     def read(self, report: ReadReport) -> Iterator[Chunk]:
         for part in self.parts:
-            with skipping(self.errors, report), _opened(part.file, report) as open_parquet:
+            with (
+                skipping(self.errors, report),
+                open_file(part.file) as file,
+                opened(file, report) as open_parquet,
+            ):
                 yield from self._chunks(part, open_parquet)
 
-    def _chunks(self, part: _RowGroups, open_parquet: _Opener) -> Iterator[Chunk]:
+    def _chunks(self, part: _RowGroups, open_parquet: Opener) -> Iterator[Chunk]:
         # Nanoseconds, Arrow's usual unit for INT96, overflow outside the years 1677 to 2262.
         file, in_nanos = open_parquet("us"), open_parquet("ns")
         schema, nanos_schema = file.schema_arrow, in_nanos.schema_arrow
@@ -180,7 +174,7 @@ class ParquetSplit(FileSplit):
 
 
 def _footer(listed: InputFile) -> _Footer:
-    with _opened(listed, LookAheadReport()) as open_parquet:
+    with open_file(listed) as stored, opened(stored, LookAheadReport()) as open_parquet:
         file = open_parquet("us")
         names, metadata = file.schema_arrow.names, file.metadata
     if twice := repeated(names):
@@ -231,64 +225,3 @@ def _in_microseconds(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_large_list(kind):
         return pa.large_list(inner(kind.value_field))
     return pa.list_(inner(kind.value_field)) if pa.types.is_list(kind) else kind
-
-
-@contextmanager
-def _opened(listed: InputFile, report: ReadReport) -> Iterator[_Opener]:
-    """Opens a file for Arrow, and turns Arrow's errors into a `CorruptFileError`."""
-    with ExitStack() as stack:
-        file = stack.enter_context(open_file(listed))
-        source: Any = _Seekable(file, report)
-        if not file.head.startswith(b"PAR") and file.codec:
-            # The footer comes last, so a file that was compressed whole has to be unpacked first.
-            source = stack.enter_context(tempfile.TemporaryFile())
-            source.writelines(file.chunks(report))
-        footer = None
-
-        def open_parquet(int96_unit: str) -> pq.ParquetFile:
-            nonlocal footer
-            parquet = pq.ParquetFile(
-                source,
-                metadata=footer,
-                buffer_size=1 << 20,
-                pre_buffer=False,
-                page_checksum_verification=True,
-                coerce_int96_timestamp_unit=int96_unit,
-            )
-            footer = parquet.metadata
-            return parquet
-
-        try:
-            yield open_parquet
-        except (InputError, MemoryError):
-            raise
-        except (pa.ArrowException, OSError) as error:
-            raise CorruptFileError(
-                f"{listed.location} is not a Parquet file, or is damaged ({str(error).strip()}); "
-                "copy it again or leave it out of the input"
-            ) from None
-
-
-class _Seekable(io.RawIOBase):
-    """Presents an `OpenFile` to Arrow as a file object, and reports the bytes that are read."""
-
-    def __init__(self, file: OpenFile, report: ReadReport) -> None:
-        self._file = file
-        self._report = report
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._file.size)[whence]
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._file.read_at(self._position, self._file.size if size < 0 else size)
-        self._position += len(data)
-        self._report.add_input_bytes(len(data))
-        return data

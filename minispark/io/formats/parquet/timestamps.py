@@ -9,33 +9,33 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ....columnar.arrow_compute import to_numpy
+from ....columnar.arrow_compute import call, cast, to_numpy
 from ....errors import InputError
 from ....row import Row, row_maker
 
-_SPARK_VERSION = b"org.apache.spark.version"
-_SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+SPARK_VERSION = b"org.apache.spark.version"
+SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 _LEGACY_MARKS = (b"org.apache.spark.legacyDateTime", b"org.apache.spark.legacyINT96")
 # The Gregorian calendar began on 1582-10-15. This counts days from 1970.
 _FIRST_GREGORIAN_DAY = -141_427
 
 
 def is_from_spark(metadata: Mapping[bytes, bytes]) -> bool:
-    return _SPARK_VERSION in metadata or _SPARK_SCHEMA in metadata
+    return SPARK_VERSION in metadata or SPARK_SCHEMA in metadata
 
 
 def has_julian_dates(metadata: Mapping[bytes, bytes]) -> bool:
     """Spark 2 wrote early dates in the Julian calendar, as later versions do in LEGACY mode."""
-    is_old = is_from_spark(metadata) and metadata.get(_SPARK_VERSION, b"2")[:2] in (b"2", b"2.")
+    is_old = is_from_spark(metadata) and metadata.get(SPARK_VERSION, b"2")[:2] in (b"2", b"2.")
     return is_old or any(mark in metadata for mark in _LEGACY_MARKS)
 
 
 def refuse_julian_dates(column: pa.Array, what: str) -> None:
     for leaf in _leaves(column):
         if pa.types.is_date32(leaf.type) or pa.types.is_timestamp(leaf.type):
-            first = pc.min(leaf.cast(pa.date32(), safe=False).cast(pa.int32())).as_py()
+            days = cast(leaf, pa.date32())
+            first = call("min", days.view(pa.int32())).as_py()
             if first is not None and first < _FIRST_GREGORIAN_DAY:
                 raise InputError(
                     f"{what} has dates before 1582-10-15 in Spark 2's Julian calendar, which would "
@@ -80,7 +80,7 @@ def in_local_time(value: Any) -> Any:
 
 
 def _ticks(times: pa.Array) -> np.ndarray:
-    return to_numpy(times.cast(pa.int64()).drop_null(), np.int64)
+    return to_numpy(call("drop_null", times.view(pa.int64())), np.int64)
 
 
 def _leaves(column: pa.Array) -> Iterator[pa.Array]:

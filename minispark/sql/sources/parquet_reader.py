@@ -1,0 +1,204 @@
+"""Reads Parquet into DataFrames, and skips the row groups that cannot hold a wanted row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from ...io.formats.parquet import timestamps
+from ...io.formats.parquet.opening import opened
+from ...io.splits import FileRange
+from ...io.streams import OpenFile
+from ...ports import ReadReport
+from .. import types as t
+from ..table import Condition
+from ..values.arrow_types import to_arrow_type
+from .format import Columns, FileFormat, Selection, check_types, folding
+from .inputs import Inputs
+from .options import Options
+from .parquet_types import conformed, merged, schema_of
+from .records import Settings
+
+_BATCH_BYTES = 4 << 20
+_FIRST_BATCH_ROWS = 256
+_MOST_BATCH_ROWS = 128 << 10
+_ORDERED = t.IntegralType, t.StringType, t.DecimalType, t.DateType
+
+
+def reading(options: Options, settings: Settings) -> ParquetFormat:
+    for name in ("datetimeRebaseMode", "int96RebaseMode"):
+        options.only(name, "CORRECTED", "EXCEPTION")
+    merges = options.flag("mergeSchema", settings.conf("spark.sql.parquet.mergeSchema", "false"))
+    return ParquetFormat(merges, settings.case_sensitive)
+
+
+class _Footer(NamedTuple):
+    schema: t.StructType
+    rows: int
+    size: int
+    """The rough number of bytes that the rows take in Arrow."""
+    stored_size: int
+
+
+@dataclass
+class ParquetFormat(FileFormat):
+    name = "Parquet"
+    weight = 4
+
+    merges: bool
+    case_sensitive: bool
+    is_given: bool = False
+    """The program gave the schema."""
+    footers: dict[str, _Footer] = field(default_factory=dict, compare=False)
+    """The footers that the driver has read. They do not travel to tasks."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ParquetFormat, (self.merges, self.case_sensitive, self.is_given)
+
+    def infer_schema(self, inputs: Inputs) -> t.StructType:
+        found = inputs.each(_footer) if self.merges else [inputs.first(_footer)]
+        self.footers.update(filter(None, found))
+        if not self.footers:
+            raise inputs.no_schema()
+        schema: Any = t.StructType()
+        for footer in self.footers.values():
+            is_first = not schema.names
+            fold = folding(self.case_sensitive)
+            schema = footer.schema if is_first else merged(schema, footer.schema, fold)
+        assert isinstance(schema, t.StructType)
+        check_types(self.name, schema, lambda kind: True)
+        return schema
+
+    def with_schema(self, schema: t.StructType) -> ParquetFormat:
+        check_types(self.name, schema, lambda kind: True)
+        return replace(self, is_given=True)
+
+    def measure(self, inputs: Inputs) -> tuple[int, int | None]:
+        known = [self.footers[f.location] for f in inputs.files if f.location in self.footers]
+        if len(known) == len(inputs.files):
+            return sum(footer.size for footer in known), sum(footer.rows for footer in known)
+        ratios = [footer.size / footer.stored_size for footer in self.footers.values()]
+        return int(inputs.size * max([self.weight, *ratios])), None
+
+    def can_cut(self, file: OpenFile) -> bool:
+        return file.head.startswith(b"PAR")
+
+    def read(
+        self, file: OpenFile, piece: FileRange, selection: Selection, report: ReadReport
+    ) -> Iterator[Columns]:
+        if not file.size:  # Spark passes over empty files.
+            return
+        fold = folding(self.case_sensitive)
+        with opened(file, report) as open_parquet:
+            parquet = open_parquet("us")
+            metadata, own = parquet.metadata, {fold(n): n for n in parquet.schema_arrow.names}
+            extra = own.keys() - set(map(fold, selection.schema.names))
+            if extra and not self.is_given:
+                report.warn(
+                    f"the column {own[min(extra)]!r} is left out, because the first Parquet file "
+                    "lacks it; pass mergeSchema=True to read it"
+                )
+            groups = [
+                at
+                for at in _groups_in(piece, metadata)
+                if _may_match(metadata.row_group(at), selection, own, self.case_sensitive)
+            ]
+            names = [own.get(fold(field.name)) for field in selection.fields]
+            is_julian = timestamps.has_julian_dates(metadata.metadata or {})
+            for count, found in _batches(parquet, groups, list(filter(None, names))):
+                arrays = []
+                for name, wanted in zip(names, selection.fields, strict=True):
+                    if name is None:
+                        arrays.append(pa.nulls(count, to_arrow_type(wanted.dataType)))
+                        continue
+                    what = f"{file.location}: column {name!r}"
+                    arrays.append(conformed(found[name], wanted.dataType, fold, what))
+                    if is_julian:
+                        timestamps.refuse_julian_dates(arrays[-1], what)
+                yield count, arrays
+
+
+def _footer(file: OpenFile, piece: FileRange, report: ReadReport) -> tuple[str, _Footer] | None:
+    if piece.start or not file.size:
+        return None
+    with opened(file, report) as open_parquet:
+        schema, metadata = schema_of(open_parquet), open_parquet("us").metadata
+    groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+    rows = sum(group.num_rows for group in groups)
+    # A dictionary hides how long its values are, so each value counts for at least 12 bytes.
+    size = max(sum(group.total_byte_size for group in groups), 12 * rows * metadata.num_columns)
+    return file.location, _Footer(schema, rows, size, file.size)
+
+
+def _groups_in(piece: FileRange, metadata: Any) -> list[int]:
+    """A row group belongs to the piece that holds its middle, if the groups filled the file."""
+    sizes = [metadata.row_group(at).total_byte_size + 1 for at in range(metadata.num_row_groups)]
+    ends = list(accumulate(sizes))
+    middles = (
+        (end - 1 - size // 2) * piece.file.size // ends[-1]
+        for end, size in zip(ends, sizes, strict=True)
+    )
+    return [at for at, middle in enumerate(middles) if piece.start <= middle < piece.end]
+
+
+def _batches(parquet: Any, groups: Sequence[int], names: list[str]) -> Iterator[tuple[int, Any]]:
+    """Yield batches of a few megabytes. Only reading some rows shows how large they are."""
+    for group in groups:
+        if not names:
+            count = parquet.metadata.row_group(group).num_rows
+            for start in range(0, count, _MOST_BATCH_ROWS):
+                yield min(_MOST_BATCH_ROWS, count - start), None
+    if not names or not groups:
+        return
+    first = parquet.metadata.row_group(groups[0])
+    rows = min(_FIRST_BATCH_ROWS, 1 + first.num_rows * _BATCH_BYTES // (first.total_byte_size + 1))
+    for batch in parquet.iter_batches(rows, groups, names, use_threads=False):
+        fitting = len(batch) * _BATCH_BYTES // (batch.get_total_buffer_size() + 1)
+        parquet.reader.set_batch_size(max(1, min(fitting, _MOST_BATCH_ROWS)))
+        yield len(batch), batch
+
+
+def _may_match(group: Any, selection: Selection, own: dict[str, str], case_sensitive: bool) -> bool:
+    if not selection.conditions:
+        return True
+    chunks = {chunk.path_in_schema: chunk for chunk in map(group.column, range(group.num_columns))}
+    for condition in selection.conditions:
+        column = selection.schema[condition.column]
+        chunk = chunks.get(own.get(folding(case_sensitive)(column.name)))
+        # The statistics of another type, or of a date that Python cannot hold, prove nothing.
+        with suppress(TypeError, ValueError, OverflowError, pa.ArrowException):
+            if chunk and not _may_pass(
+                condition, column.dataType, chunk.statistics, group.num_rows
+            ):
+                return False
+    return True
+
+
+def _may_pass(condition: Condition, kind: t.DataType, statistics: Any, rows: int) -> bool:
+    if statistics is None:
+        return True
+    nulls, value = statistics.null_count if statistics.has_null_count else None, condition.value
+    if condition.comparison == "null":
+        return nulls != 0
+    if nulls == rows:
+        return False
+    if condition.comparison == "not null" or not statistics.has_min_max:
+        return True
+    if not isinstance(kind, _ORDERED):
+        return True
+    low, high = statistics.min, statistics.max
+    match condition.comparison:
+        case "<":
+            return bool(low < value)
+        case "<=":
+            return bool(low <= value)
+        case ">":
+            return bool(high > value)
+        case ">=":
+            return bool(high >= value)
+    return any(low <= each <= high for each in (value if condition.comparison == "in" else [value]))
