@@ -10,6 +10,7 @@ from ..batch import Stream
 from .steps import Combiner
 
 if TYPE_CHECKING:
+    from ..io.output.division import Division
     from ..io.output.folder import OutputFolder
 
 
@@ -89,3 +90,5 @@ class Save(Action):
     has_effects = True
     folder: OutputFolder
     write: Callable[[IO[bytes], Stream], None] | None = None
+    division: Division | None = None
+    """If set, it divides the rows among any number of files, and the result lists them."""

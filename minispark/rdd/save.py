@@ -18,6 +18,7 @@ from ..plan.actions import Action, Consume, Save
 from ..serialization import warn
 
 if TYPE_CHECKING:
+    from ..io.output.division import Division
     from ..io.output.folder import OutputFolder
     from ..io.types.column_layout import ColumnLayout
 
@@ -36,9 +37,12 @@ class Output:
     """None writes each row as a line of text."""
     plan: Callable[[RunJob], _TablePlan] | None = None
     """For a table: runs a job to find the columns, and gives the writer and any sidecar files."""
+    division: Division | None = None
 
     def save(self, run: RunJob, driver: Driver) -> None:
         """Whatever is not committed is deleted, even if the driver is killed."""
+        if self.folder.is_ignored():
+            return
         staging = self.folder.staging_path
         if staging:
             driver.guard(staging, is_unfinished=True)
@@ -46,7 +50,7 @@ class Output:
             self.folder.begin()
             try:
                 write, sidecars = self.plan(run) if self.plan else (self.write, {})
-                self.folder.commit(run(Save(self.folder, write)), sidecars)
+                self.folder.commit(run(Save(self.folder, write, self.division)), sidecars)
             except BaseException:
                 self.folder.abort()
                 raise
@@ -87,7 +91,8 @@ def csv(path: PathLike, config: FileConfig, options: Mapping[str, Any]) -> Outpu
 
 
 def parquet(path: PathLike, config: FileConfig, schema: Any, compression: str | None) -> Output:
-    from ..io.formats.parquet.writer import ParquetWriter, parquet_codec
+    from ..io.formats.parquet.row_groups import parquet_codec
+    from ..io.formats.parquet.writer import ParquetWriter
     from ..io.types.arrow_types import arrow_schema
 
     codec = parquet_codec(compression)

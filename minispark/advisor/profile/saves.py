@@ -57,7 +57,8 @@ class SaveRedirector:
         measurements.write(measurements.WithheldSave(target))
         self._substitutes.pop(target, None)
         if self._has_overlay:  # Without one, the script may have failed to delete an old target.
-            if os.path.lexists(target) and not (config.overwrites and os.path.isdir(target)):
+            may_exist = folder.replacement.mode != "error" and os.path.isdir(target)
+            if os.path.lexists(target) and not may_exist:
                 note = f"{target} exists, so the real run will refuse to save there."
                 measurements.write(measurements.TagNote(note))
             elif not is_remote(target) and _can_be_made(target):

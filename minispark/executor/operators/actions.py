@@ -58,6 +58,9 @@ def _result(task: Task, what: action.Action, stream: Stream) -> Any:
             return function(interpreted(task, stream))
         case action.Consume(consume):
             return consume(stream)
+        case action.Save(folder, write, division) if write and division:
+            rows = _counted(task, stream)
+            return division.save(folder, write, rows, task.partition, task.attempt, task.folder)
         case action.Save(folder, write):
             with folder.open_part(task.partition, task.attempt) as out:
                 if write is None:

@@ -28,7 +28,16 @@ _AddColumns: TypeAlias = Callable[[Any, Mapping[str, Any], str], Any]
 """Takes a row, its partition values and its file's location, and returns the wider row."""
 
 _NULLS = ("__HIVE_DEFAULT_PARTITION__", "")
+_ESCAPES = {code: f"%{code:02X}" for code in (*range(32), *b"\"#%'*/:=?\\\x7f{[]^")}
 _DATE = r"\d{4}-\d\d-\d\d"
+
+
+def partition_folder(names: Sequence[str], texts: Sequence[str | None]) -> str:
+    """Returns the folders for these values, spelled as Spark and Hive spell them."""
+    return "/".join(
+        f"{name.translate(_ESCAPES)}={text.translate(_ESCAPES) if text else _NULLS[0]}"
+        for name, text in zip(names, texts, strict=True)
+    )
 
 
 def partition_texts(paths: InputPaths, files: Sequence[InputFile]) -> PartitionValues:

@@ -3,33 +3,14 @@
 from __future__ import annotations
 
 import errno
+import fcntl
 import os
-import re
 import shutil
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, Protocol
 
-from ..compression import CODECS
-
-SUCCESS = "_SUCCESS"
-_CODEC_SUFFIX = "|".join(re.escape(codec.suffix) for codec in CODECS)
-_PART = re.compile(rf"part-\d{{5,}}(.*?)(?:{_CODEC_SUFFIX})?")
-
-
-def outdated(names: Iterable[str], suffix: str) -> list[str]:
-    """Returns the files that an earlier save in this format left, with Hadoop's checksum files.
-
-    An old part that the new save does not replace would be read together with the new ones.
-    """
-
-    def is_outdated(name: str) -> bool:
-        if name.startswith(".") and name.endswith(".crc"):
-            name = name[1:].removesuffix(".crc")
-        part = _PART.fullmatch(name)
-        return name == SUCCESS or (part is not None and part[1] == suffix)
-
-    return list(filter(is_outdated, names))
+from .modes import SUCCESS, Replacement
 
 
 class OutputCommitter(Protocol):
@@ -49,26 +30,33 @@ class OutputCommitter(Protocol):
     def discard(self, name: str) -> None: ...
 
     def publish(self, parts: Mapping[str, str]) -> None:
-        """Creates the target, and gives these attempts their final names. `_SUCCESS` comes last."""
+        """Creates the target, and gives these attempts their final names. `_SUCCESS` comes last.
+
+        A final name may begin with sub-folders.
+        """
 
     def remove(self) -> None:
         """Deletes whatever has not been published."""
 
 
 class LocalCommitter:
-    """Stages in a folder beside the target, so that one rename publishes the whole result."""
+    """Stages beside a new target, so that one rename publishes the whole result.
 
-    def __init__(self, target: str, folder: str, replaces: str | None) -> None:
-        """`replaces` is the suffix of the parts to replace, if the target may exist already."""
+    In a target that exists, old entries are moved aside and new ones moved in. Each move is undone
+    if a later one fails, and the old entries are deleted only when all have succeeded.
+    """
+
+    def __init__(self, target: str, folder: str, replacement: Replacement) -> None:
         self._target = target
-        self._replaces = replaces
+        self._replacement = replacement
         self._folder = folder
         self._attempts = os.path.join(folder, "attempts")
         self._new_parents: list[str] = []
 
     def begin(self) -> None:
-        if not self._merges():
+        if not self._merges() and not self._replaces_a_file():
             self._refuse_existing()
+        self._replacement.refuse_to_empty(self._target)
         parent = os.path.dirname(self._target)
         while not os.path.lexists(parent):
             self._new_parents.append(parent)
@@ -92,21 +80,20 @@ class LocalCommitter:
         os.unlink(os.path.join(self._attempts, name))
 
     def publish(self, parts: Mapping[str, str]) -> None:
-        if self._merges():
-            self._merge(parts)
-            return
         result = os.path.join(self._folder, "result")
-        os.mkdir(result)
+        folders = {os.path.join(result, name) for final in parts.values() for name in _above(final)}
+        for folder in sorted({result, *folders}):
+            os.mkdir(folder)
         for attempt, final in parts.items():
             os.rename(os.path.join(self._attempts, attempt), os.path.join(result, final))
-        _sync_folder(result)
-        # A rename replaces an empty folder, but never another save's result, which holds files.
-        self._refuse_existing()
-        try:
-            os.rename(result, self._target)
-        except OSError:
-            self._refuse_existing()
-            raise
+        for folder in (*folders, result):
+            _sync_folder(folder)
+        if self._replaces_a_file():
+            with self._moving() as moves:
+                moves.set_aside(self._target)
+                moves.move(result, self._target)
+        elif not self._renamed(result):
+            self._merge(result, list(parts.values()))
         for created in (self._target, *self._new_parents):
             _sync_folder(os.path.dirname(created))
 
@@ -121,23 +108,51 @@ class LocalCommitter:
                 os.rmdir(parent)
 
     def _merges(self) -> bool:
-        return self._replaces is not None and os.path.isdir(self._target)
+        return self._replacement.may_exist and os.path.isdir(self._target)
 
-    def _merge(self, parts: Mapping[str, str]) -> None:
-        """Replaces the parts in an existing folder, which has no `_SUCCESS` meanwhile."""
-        for attempt in parts:  # Nothing old is deleted unless every new part exists.
-            os.stat(os.path.join(self._attempts, attempt))
-        old = outdated(os.listdir(self._target), self._replaces or "")
-        if SUCCESS in old:
-            os.unlink(os.path.join(self._target, SUCCESS))
-            _sync_folder(self._target)
-        for name in set(old) - {SUCCESS, *parts.values()}:
-            os.unlink(os.path.join(self._target, name))
-        for attempt, final in parts.items():
-            if final == SUCCESS:
-                _sync_folder(self._target)
-            os.rename(os.path.join(self._attempts, attempt), os.path.join(self._target, final))
-        _sync_folder(self._target)
+    def _replaces_a_file(self) -> bool:
+        return self._replacement.mode == "overwrite" and os.path.isfile(self._target)
+
+    def _renamed(self, result: str) -> bool:
+        """Makes the result the target, unless it has to be merged into a folder that is there."""
+        if self._merges():
+            return False
+        # A rename replaces an empty folder, but never another save's result, which holds files.
+        try:
+            self._refuse_existing()
+            os.rename(result, self._target)
+        except OSError:
+            if self._merges():
+                return False
+            self._refuse_existing()
+            raise
+        return True
+
+    def _merge(self, result: str, finals: list[str]) -> None:
+        """The target has no `_SUCCESS` while it is a mixture."""
+        with _locked(self._target), self._moving() as moves:
+            old = self._replacement.outdated(os.listdir(self._target), finals)
+            for name in dict.fromkeys([SUCCESS, *old, *finals]):
+                if os.path.lexists(path := os.path.join(self._target, name)):
+                    moves.set_aside(path)
+                    if name == SUCCESS:
+                        _sync_folder(self._target)
+            for name in sorted(os.listdir(result), key=lambda name: name == SUCCESS):
+                if name == SUCCESS:
+                    moves.sync()
+                moves.merge(os.path.join(result, name), os.path.join(self._target, name))
+
+    @contextmanager
+    def _moving(self) -> Iterator[_Moves]:
+        # The staging folder is deleted if the driver dies, so the old data must wait elsewhere.
+        moves = _Moves(f"{self._folder}.old")
+        try:
+            yield moves
+            moves.sync()
+        except BaseException:
+            moves.undo()
+            raise
+        moves.delete_old()
 
     def _refuse_existing(self) -> None:
         try:
@@ -145,6 +160,61 @@ class LocalCommitter:
         except (FileNotFoundError, NotADirectoryError):
             return
         raise FileExistsError(self._target)
+
+
+class _Moves:
+    """Renames that can be taken back."""
+
+    def __init__(self, aside: str) -> None:
+        self._aside = aside
+        self._done: list[tuple[str, str]] = []
+
+    def move(self, source: str, destination: str) -> None:
+        self._done.append((source, destination))  # An interrupt may come straight after the rename.
+        os.rename(source, destination)
+
+    def set_aside(self, path: str) -> None:
+        """The entry keeps its name and its folders, so that a person could restore it."""
+        place = os.path.join(self._aside, os.path.relpath(path, os.path.dirname(self._aside)))
+        os.makedirs(os.path.dirname(place), exist_ok=True)
+        self.move(path, place)
+
+    def merge(self, source: str, destination: str) -> None:
+        if not os.path.isdir(destination):
+            self.move(source, destination)
+            return
+        for name in os.listdir(source):
+            self.merge(os.path.join(source, name), os.path.join(destination, name))
+
+    def sync(self) -> None:
+        for folder in {os.path.dirname(destination) for _, destination in self._done}:
+            _sync_folder(folder)
+
+    def undo(self) -> None:
+        for source, destination in reversed(self._done):
+            if not os.path.lexists(source):
+                os.rename(destination, source)
+        self.delete_old()
+
+    def delete_old(self) -> None:
+        shutil.rmtree(self._aside, ignore_errors=True)
+
+
+def _above(name: str) -> Iterator[str]:
+    while name := os.path.dirname(name):
+        yield name
+
+
+@contextmanager
+def _locked(folder: str) -> Iterator[None]:
+    """Makes saves into one folder take turns, on the file systems that have locks."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _sync(descriptor: int) -> None:

@@ -4,22 +4,34 @@ from __future__ import annotations
 
 import io
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, BinaryIO
+from itertools import pairwise
+from typing import Any, BinaryIO, NamedTuple
 
 from ...errors import OutputError
 from ..compression import codec_named
 from ..config import DEFAULTS, FileConfig
+from ..filesystems import file_system_of
 from ..filesystems.base import reason_of
 from ..paths import BadPathError, OnePath, anchor, is_remote, join
-from .committer import SUCCESS, LocalCommitter, OutputCommitter
+from .committer import LocalCommitter, OutputCommitter
+from .modes import SUCCESS, Mode, Replacement
 
 _BUFFER_BYTES = 256 << 10
 
 
 class OutputExistsError(OutputError, FileExistsError):
     """The path of a save is taken."""
+
+
+class StagedFile(NamedTuple):
+    """One of the files that a task has written."""
+
+    name: str
+    folder: str = ""
+    """Its place in the result, such as `year=2024/month=5`."""
 
 
 class OutputFolder:
@@ -32,7 +44,10 @@ class OutputFolder:
         suffix: str = "",
         codec: str | None = None,
         config: FileConfig = DEFAULTS,
+        mode: Mode | None = None,
+        has_unique_names: bool = False,
     ) -> None:
+        """With no `mode`, Hadoop's settings say whether the path may exist."""
         try:
             self.path = join(*anchor(os.fsdecode(path), os.getcwd()))
         except BadPathError as error:
@@ -41,7 +56,11 @@ class OutputFolder:
         self._suffix = suffix + (self._codec.suffix if self._codec else "")
         parent, _, name = self.path.rpartition("/")
         folder = f"{parent}/.{name[:40]}.minispark-{os.urandom(8).hex()}"
-        replaces = suffix if config.overwrites else None
+        self.replacement = Replacement(mode or ("parts" if config.overwrites else "error"), suffix)
+        # New parts lie beside old ones for a while in an object store, and for good in an append.
+        is_beside = mode == "append" or (mode in ("overwrite", "dynamic") and is_remote(self.path))
+        self._job = _unique_name() if has_unique_names or is_beside else None
+        self.s3 = config.s3_options(self.path)
         self._marks_success = config.marks_success
         self.staging_path: str | None = None
         self._committer: OutputCommitter
@@ -50,18 +69,23 @@ class OutputFolder:
                 raise OutputError(f"{self.path} is a bucket; save to a new folder inside it")
             from .object_store_committer import ObjectStoreCommitter
 
-            self._committer = ObjectStoreCommitter(
-                self.path, folder, replaces, config.s3_options(self.path)
-            )
+            self._committer = ObjectStoreCommitter(self.path, folder, self.replacement, self.s3)
         else:
-            if config.overwrites and os.path.isdir(self.path):
+            if self.replacement.may_exist and os.path.isdir(self.path):
                 # The target may be a mount point, into which nothing can be renamed from outside.
                 folder = os.path.join(self.path, os.path.basename(folder))
             self.staging_path = folder
-            self._committer = LocalCommitter(self.path, folder, replaces)
+            self._committer = LocalCommitter(self.path, folder, self.replacement)
 
     def __str__(self) -> str:
         return self.path
+
+    def is_ignored(self) -> bool:
+        """Tells whether the mode says to leave a path that exists as it is, and it does."""
+        if self.replacement.mode != "ignore":
+            return False
+        with self._explained():
+            return file_system_of(self.path, self.s3).exists(self.path)
 
     def begin(self) -> None:
         try:
@@ -99,12 +123,21 @@ class OutputFolder:
                 self._committer.discard(name)
             raise
 
-    def commit(self, names: Sequence[str], sidecars: Mapping[str, bytes] | None = None) -> None:
-        """Publishes the winning attempt of each partition, given in order. A failure aborts.
+    def commit(
+        self,
+        results: Sequence[str | Sequence[StagedFile]],
+        sidecars: Mapping[str, bytes] | None = None,
+    ) -> None:
+        """Publishes the file or files of each partition, given in order. A failure aborts.
 
         `sidecars` maps names to the content of small files that appear together with the parts.
         """
-        parts = {name: f"part-{index:05d}{self._suffix}" for index, name in enumerate(names)}
+        parts = {}
+        for partition, result in enumerate(results):
+            counts = Counter[str]()
+            for name, folder in [StagedFile(result)] if isinstance(result, str) else result:
+                parts[name] = self._final_name(partition, folder, counts[folder])
+                counts[folder] += 1
         sidecars = {**(sidecars or {}), **({SUCCESS: b""} if self._marks_success else {})}
         try:
             with self._explained(staged=True):
@@ -121,6 +154,10 @@ class OutputFolder:
         """Deletes the staged files. This is always safe: it never touches a committed result."""
         self._committer.remove()
 
+    def _final_name(self, partition: int, folder: str, number: int) -> str:
+        job = f"-{self._job}{'.' if folder else '-'}c{number:03d}" if self._job else ""
+        return os.path.join(folder, f"part-{partition:05d}{job}{self._suffix}")
+
     @contextmanager
     def _explained(self, *, staged: bool = False) -> Iterator[None]:
         try:
@@ -129,6 +166,8 @@ class OutputFolder:
             raise OutputExistsError(
                 f"{self.path} already exists; delete it or save to another path"
             ) from None
+        except OutputError:
+            raise
         except OSError as error:
             if staged and isinstance(error, FileNotFoundError):
                 raise OutputError(
@@ -139,6 +178,11 @@ class OutputFolder:
                 f"cannot save to {self.path}: {reason_of(error)}; "
                 "save to a place that is writable and has room"
             ) from None
+
+
+def _unique_name() -> str:
+    digits = os.urandom(16).hex()  # This has the shape of a UUID, whose module is slow to import.
+    return "-".join(digits[start:end] for start, end in pairwise((0, 8, 12, 16, 20, 32)))
 
 
 class _PartWriter(io.RawIOBase):

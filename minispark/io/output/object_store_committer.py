@@ -6,13 +6,14 @@ import shutil
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any, BinaryIO
 
 from pyarrow.fs import FileType
 
 from ..config import S3Options
 from ..filesystems.object_store import ObjectFileSystem, connect
-from .committer import SUCCESS, outdated
+from .modes import SUCCESS, Replacement
 
 MAX_SERVER_COPY_BYTES = 5 * 10**9  # S3 refuses to copy more in one request.
 _COPY_THREADS = 8
@@ -23,10 +24,9 @@ class ObjectStoreCommitter:
     """A marker object in the staging folder tells tasks that the save is still in progress."""
 
     def __init__(
-        self, target: str, folder: str, replaces: str | None, s3: S3Options | None
+        self, target: str, folder: str, replacement: Replacement, s3: S3Options | None
     ) -> None:
-        """`replaces` is the suffix of the parts to replace, if the target may exist already."""
-        self._replaces = replaces
+        self._replacement = replacement
         self._s3 = s3
         self._store = ObjectFileSystem(s3)
         self._target = target
@@ -58,24 +58,32 @@ class ObjectStoreCommitter:
         self.confirm()
         self._refuse_existing()
         system, target = self._connect(self._target)
-        old = [] if self._replaces is None else self._store.names(self._target)
+        names = self._store.names(self._target) if self._replacement.may_exist else []
+        copies = {attempt: final for attempt, final in parts.items() if final != SUCCESS}
+        old = self._objects(names)
         if SUCCESS in old:
             system.delete_file(f"{target}/{SUCCESS}")
-        copies = {attempt: final for attempt, final in parts.items() if final != SUCCESS}
         pool = ThreadPoolExecutor(_COPY_THREADS)
         try:
             list(pool.map(self._copy, copies.keys(), copies.values()))
-            for name in set(outdated(old, self._replaces or "")) - {SUCCESS, *copies.values()}:
-                system.delete_file(f"{target}/{name}")
-            if SUCCESS in parts:
-                self._open(f"{self._target}/{SUCCESS}").close()
         except BaseException:
             pool.shutdown(cancel_futures=True)
-            if not old:  # A folder that was there before may hold the user's other files.
-                with suppress(OSError):
-                    system.delete_dir(target)
+            with suppress(OSError):
+                self._take_back(set(copies.values()), old, is_new=not names)
             raise
-        pool.shutdown()
+        with pool:
+            outdated = set(self._replacement.outdated(names, list(copies.values())))
+            gone = {name for name in old if not outdated.isdisjoint(_path_to(name))}
+            gone -= {SUCCESS, *copies.values()}
+            list(pool.map(system.delete_file, (f"{target}/{name}" for name in gone)))
+        # Arrow leaves a marker object in each folder that it has emptied.
+        left = {step for name in (*(old - gone), *copies.values()) for step in _path_to(name)}
+        for folder in {step for name in gone for step in _path_to(name)[:-1]} - left:
+            if all(step in left for step in _path_to(folder)[:-1]):
+                with suppress(FileNotFoundError):
+                    system.delete_dir(f"{target}/{folder}")
+        if SUCCESS in parts:
+            self._open(f"{self._target}/{SUCCESS}").close()
 
     def remove(self) -> None:
         # The marker goes first, so that an upload which the listing misses removes itself.
@@ -84,6 +92,22 @@ class ObjectStoreCommitter:
             with suppress(OSError):
                 system.delete_file(f"{folder}/{_OPEN_MARKER}")
             system.delete_dir(folder)
+
+    def _objects(self, names: list[str]) -> set[str]:
+        """Returns the paths, from the target, of all the objects in it."""
+        files = self._store.files(self._target, lambda location, is_folder: True) if names else []
+        return {file.location[len(self._target) + 1 :] for file in files}
+
+    def _take_back(self, finals: set[str], old: set[str], *, is_new: bool) -> None:
+        system, target = self._connect(self._target)
+        if is_new:
+            system.delete_dir(target)
+            return
+        for name in finals - old:
+            with suppress(FileNotFoundError):
+                system.delete_file(f"{target}/{name}")
+        if SUCCESS in old and self._replacement.mode != "parts":  # No old part has been replaced.
+            self._open(f"{self._target}/{SUCCESS}").close()
 
     def _copy(self, attempt: str, final: str) -> None:
         system, source = self._connect(f"{self._folder}/{attempt}")
@@ -101,7 +125,7 @@ class ObjectStoreCommitter:
     def _refuse_existing(self) -> None:
         system, target = self._connect(self._target)
         found = system.get_file_info(target)
-        if found.is_file or (self._replaces is None and found.type != FileType.NotFound):
+        if found.is_file or (not self._replacement.may_exist and found.type != FileType.NotFound):
             raise FileExistsError(self._target)
 
     def _connect(self, location: str) -> tuple[Any, str]:
@@ -111,3 +135,8 @@ class ObjectStoreCommitter:
         system, path = self._connect(location)
         stream: BinaryIO = system.open_output_stream(path, compression=None)
         return stream
+
+
+def _path_to(name: str) -> list[str]:
+    """Returns `a`, `a/b` and `a/b/c` for `a/b/c`."""
+    return list(accumulate(name.split("/"), "{}/{}".format))
