@@ -371,16 +371,28 @@ class Context:
         return self._scan(source)
 
     def jsonFile(
-        self, path: Paths, minPartitions: int | None = None, *, encoding: str | None = None
+        self,
+        path: Paths,
+        minPartitions: int | None = None,
+        *,
+        encoding: str | None = None,
+        mode: str | None = None,
+        multiLine: bool = False,
     ) -> RDD[Any]:
-        """Read each line that is not blank with `json.loads`."""
+        """Read each line that is not blank with `json.loads`.
+
+        With `multiLine`, each file is one document, and an array gives a row for each item.
+        """
         from ..io.formats.json.reader import JsonSource
+        from ..io.formats.options import flag
 
         source = JsonSource(
             self._table_paths(path),
             min_partitions=checks.partition_count(minPartitions or None, "minPartitions"),
             parallelism=self.defaultParallelism,
             encoding=encoding,
+            mode=mode,
+            multi_line=flag("multiLine", multiLine),
         )
         return self._scan(source)
 

@@ -774,19 +774,44 @@ class RDD(Generic[T]):
         """Write the rows for `Context.pickleFile` to read. `batchSize` is ignored."""
         self._save(save.pickles(path, self.ctx._hadoop.file_config()))
 
-    def saveAsCsvFile(self, path: PathLike, **options: Any) -> None:
+    def saveAsCsvFile(
+        self,
+        path: PathLike,
+        *,
+        mode: str | None = None,
+        partitionBy: save.Names | None = None,
+        partitionOverwriteMode: str | None = None,
+        **options: Any,
+    ) -> None:
         """Write the rows as CSV. The options are schema, header, sep, nullValue and compression."""
-        self._save(save.csv(path, self.ctx._hadoop.file_config(), options))
+        self._save(save.csv(self._target(path, mode, partitionBy, partitionOverwriteMode), options))
 
-    def saveAsJsonFile(self, path: PathLike, *, compression: str | None = None) -> None:
+    def saveAsJsonFile(
+        self,
+        path: PathLike,
+        *,
+        mode: str | None = None,
+        partitionBy: save.Names | None = None,
+        partitionOverwriteMode: str | None = None,
+        compression: str | None = None,
+    ) -> None:
         """Write each row as a line of JSON. Rows, namedtuples and dataclasses become objects."""
-        self._save(save.json(path, self.ctx._hadoop.file_config(), compression))
+        target = self._target(path, mode, partitionBy, partitionOverwriteMode)
+        self._save(save.json(target, compression))
 
     def saveAsParquetFile(
-        self, path: PathLike, *, schema: Any = None, compression: str | None = "zstd"
+        self,
+        path: PathLike,
+        *,
+        mode: str | None = None,
+        partitionBy: save.Names | None = None,
+        partitionOverwriteMode: str | None = None,
+        schema: Any = None,
+        compression: str | None = "zstd",
     ) -> None:
         """Write the rows as Parquet, with one schema for all the parts."""
-        self._save(save.parquet(path, self.ctx._hadoop.file_config(), schema, compression))
+        target = self._target(path, mode, partitionBy, partitionOverwriteMode)
+        self._save(save.parquet(target, schema, compression))
 
     def toArrow(self, schema: Any = None) -> Any:
         """Return all the rows as a `pyarrow.Table`."""
@@ -953,6 +978,13 @@ class RDD(Generic[T]):
         except TimedOut as late:
             results = list(map(pickle.loads, late.results))
         return PartialResult(results, stage.partitions, confidence)
+
+    def _target(
+        self, path: PathLike, mode: str | None, by: save.Names | None, scope: str | None
+    ) -> save.Target:
+        hadoop = self.ctx._hadoop
+        scope = scope or hadoop.get("spark.sql.sources.partitionOverwriteMode") or "static"
+        return save.target(path, hadoop.file_config(), mode, by, scope)
 
     def _save(self, output: save.Output) -> None:
         # A table's types are found by a first job. The user's functions must still run only once,

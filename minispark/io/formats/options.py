@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ...errors import SettingError
+from ..config import ErrorPolicy
 
 _SYNONYMS = {
     "delimiter": "sep",
@@ -23,6 +24,14 @@ _SYNONYMS = {
     "onbadlines": "mode",
     "codec": "compression",
     "compressioncodecclass": "compression",
+}
+_MODES = {
+    "failfast": "failfast",
+    "error": "failfast",
+    "permissive": "permissive",
+    "dropmalformed": "dropmalformed",
+    "skip": "dropmalformed",
+    "warn": "dropmalformed",
 }
 
 
@@ -46,6 +55,16 @@ def flag(name: str, value: Any) -> bool:
     if text not in ("true", "false"):
         raise SettingError(f"{name}={value!r} must be True or False")
     return text == "true"
+
+
+def parse_mode(value: Any, errors: ErrorPolicy) -> tuple[str, ErrorPolicy]:
+    """Checks `mode=`, and returns it with the policy for invalid bytes that goes with it."""
+    usual = "permissive" if errors.permissive else "failfast"
+    if (mode := _MODES.get(usual if value is None else str(value).lower())) is None:
+        raise SettingError("mode= must be 'failfast', 'permissive' or 'dropmalformed'")
+    if mode != "dropmalformed":
+        errors = errors._replace(permissive=mode == "permissive")
+    return mode, errors
 
 
 def mark(name: str, value: Any, *, longest: int = 1) -> str:

@@ -47,6 +47,8 @@ def _type(inferred: InferredType, path: str, warn: Warn) -> pa.DataType:
             "give it the type float in schema= to confirm that"
         )
         return pa.float64()
+    if kinds == {"float"} and not inferred.has_doubles:
+        return pa.float32()
     if kinds == {"Decimal"}:
         return _decimal(inferred, path)
     if kinds == {LIST}:

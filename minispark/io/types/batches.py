@@ -79,7 +79,7 @@ def _as_array(column: Any) -> pa.Array | None:
 def _infer_array(array: pa.Array) -> InferredType:
     if array.null_count == len(array):
         return InferredType()
-    inferred = InferredType({_KINDS[array.type]})
+    inferred = InferredType({_KINDS[array.type]}, has_doubles=array.type == pa.float64())
     if pa.types.is_integer(array.type):
         inferred.lowest, inferred.highest = pc.min_max(array).as_py().values()
     return inferred

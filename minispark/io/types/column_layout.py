@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from ...errors import SettingError
 from .inference import TUPLE, InferredType, merged
 from .records import split_fields, without_numpy
 from .schema import ColumnType, Schema
@@ -28,6 +29,18 @@ class ColumnLayout(NamedTuple):
             return [rows]
         found, _ = split_fields(without_numpy(rows)[0])
         return [found.get(column.source) or [None] * len(rows) for column in self.columns]
+
+    def divided(self, names: Sequence[str]) -> tuple[ColumnLayout, ColumnLayout]:
+        """Returns the columns that `partitionBy=` names, and the others."""
+        others = {column.name: column for column in self.columns}
+        if not others:  # An RDD with no rows has no columns either.
+            return self, self
+        if missing := [name for name in names if name not in others]:
+            raise SettingError(f"partitionBy names {missing[0]!r}; the columns are {list(others)}")
+        keys = [others.pop(name) for name in names]
+        if not others:
+            raise SettingError("partitionBy names every column, which leaves none for the files")
+        return self._replace(columns=keys), self._replace(columns=list(others.values()))
 
 
 def column_layout(

@@ -10,6 +10,8 @@ from functools import reduce
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from .records import as_dict, field_names, split_fields, without_numpy
 
 # If dicts have more distinct keys than this, the keys are data and not the names of fields.
@@ -36,12 +38,15 @@ class InferredType:
     digits: int = 0
     scale: int = 0
     """`digits` and `scale` are the most digits that a Decimal has before and after its point."""
+    has_doubles: bool = False
+    """Some float is not one of NumPy's `float32`."""
 
     def add(self, other: InferredType) -> InferredType:
         if self.kinds and other.kinds and self.fields.keys() != other.fields.keys():
             self.is_ragged = True
         self.is_ragged |= other.is_ragged
         self.kinds |= other.kinds
+        self.has_doubles |= other.has_doubles
         for name, inferred in other.fields.items():
             self.fields.setdefault(name, InferredType()).add(inferred)
         if other.keys:
@@ -62,12 +67,17 @@ def merged(types: Iterable[InferredType | None]) -> InferredType:
 
 
 def infer_type(values: Sequence[Any]) -> InferredType:
+    if not {np.float32, np.ndarray}.isdisjoint(map(type, values)):
+        depths = {v.ndim for v in values if _is_float32(v) and v.size}
+        if depths:
+            rest = [value for value in values if not _is_float32(value)]
+            return merged([*map(_float32_type, depths), infer_type(rest)])
     values, types = without_numpy(values)
     groups: dict[str, set[type]] = {}
     for kind in types:
         groups.setdefault(kind_name(kind), set()).add(kind)
     return merged(
-        InferredType({name})
+        InferredType({name}, has_doubles=name == "float")
         if name in ("str", "float", "bool")
         else _infer_one_kind(name, [v for v in values if type(v) in kinds])
         for name, kinds in groups.items()
@@ -76,13 +86,17 @@ def infer_type(values: Sequence[Any]) -> InferredType:
 
 def infer_row_type(rows: Sequence[Any]) -> InferredType:
     """Infers the type of whole rows: a list is a tuple of cells, and a dict is always a record."""
-    rows, types = without_numpy(rows)
+    given, (rows, types) = rows, without_numpy(rows)
     kinds = {TUPLE if (name := kind_name(kind)) == LIST else name for kind in types}
     records = kinds & {NAMED, TUPLE, DICT}
     if not records:
-        return InferredType({"scalar"}, {"value": infer_type(rows)})
+        return InferredType({"scalar"}, {"value": infer_type(given)})
     if kinds != records or any(row is None for row in rows):  # `column_layout` refuses this.
         return InferredType({"scalar", *records})
+    if rows is not given:  # The cells of a float32 vector must keep their type.
+        rows = [
+            list(old) if _is_float32(old) else new for old, new in zip(given, rows, strict=True)
+        ]
     columns, is_ragged = split_fields(rows)
     return InferredType(
         kinds, {name: infer_type(values) for name, values in columns.items()}, is_ragged
@@ -121,6 +135,16 @@ def _infer_one_kind(kind: str, values: list[Any]) -> InferredType:
         columns, inferred.is_ragged = split_fields(values)
         inferred.fields = {name: infer_type(column) for name, column in columns.items()}
     return inferred
+
+
+def _is_float32(value: Any) -> bool:
+    return type(value) in (np.float32, np.ndarray) and value.dtype == np.float32
+
+
+def _float32_type(depth: int) -> InferredType:
+    return (
+        InferredType({LIST}, items=_float32_type(depth - 1)) if depth else InferredType({"float"})
+    )
 
 
 def _are_names(keys: set[Any]) -> bool:

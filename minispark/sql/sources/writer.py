@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from ...io.output.folder import OutputExistsError, OutputFolder
 from ...io.output.modes import Mode, mode_named
 from ...io.paths import OnePath
 from ...plan.actions import Action
-from ...rdd.save import Output
+from ...rdd.save import Names, Output, Writing
 from ...unsupported import OutOfScope, Refusal, refusal
 from .. import types as t
 from ..errors import AnalysisException, IllegalArgumentException
@@ -20,8 +19,6 @@ from .reader import OTHER_FORMATS
 
 if TYPE_CHECKING:
     from ..dataframe import DataFrame
-
-Names = str | Sequence[str]
 
 
 class PathExistsError(AnalysisException, FileExistsError):
@@ -82,7 +79,7 @@ class DataFrameWriter(TakesOptions):
             has_unique_names=True,
         )
         given.refuse_the_rest()
-        output = Output(folder, writer, division=division)
+        output = Output(folder, Writing(writer, division))
         try:
             output.save(self._run, session.sparkContext._driver)
         except OutputExistsError:

@@ -10,7 +10,7 @@ from ....errors import SettingError
 from ...config import STRICT, ErrorPolicy
 from ...decoding import UTF8, resolve_encoding
 from ...types.schema import Schema, parse_schema, python_type
-from ..options import flag, mark, standard_names
+from ..options import flag, mark, parse_mode, standard_names
 from .syntax import CsvSyntax, syntax_of
 
 _KNOWN = (
@@ -25,14 +25,6 @@ _FLAGS = {
     "multiLine": "multi_line",
     "skipRepeatedHeader": "skip_repeated_header",
     "skipBlankRows": "skip_blank_rows",
-}
-_MODES = {
-    "failfast": "failfast",
-    "error": "failfast",
-    "permissive": "permissive",
-    "dropmalformed": "dropmalformed",
-    "skip": "dropmalformed",
-    "warn": "dropmalformed",
 }
 _LONGEST_MARK = 32
 
@@ -85,13 +77,7 @@ def parse_options(keywords: Mapping[str, Any], errors: ErrorPolicy) -> CsvOption
         chosen |= _header(spelled["header"], chosen.get("skip"))
     nulls = given.get("nullValue", ())
     chosen["nulls"] = tuple(map(str, nulls if isinstance(nulls, list | tuple | set) else [nulls]))
-    mode = _MODES.get(
-        str(given.get("mode", "permissive" if errors.permissive else "error")).lower()
-    )
-    if mode is None:
-        raise SettingError("mode= must be 'failfast', 'permissive' or 'dropmalformed'")
-    if mode != "dropmalformed":
-        errors = errors._replace(permissive=mode == "permissive")
+    mode, errors = parse_mode(given.get("mode"), errors)
     if given.get("quote"):  # A user who names the quote has confirmed that the file uses it.
         chosen["multi_line"] = True
     options = CsvOptions(

@@ -6,17 +6,21 @@ Without it, a reader could not tell the text "7" from the number 7.
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ....errors import InputError
+from ....errors import InputError, OutputError
 from ...config import S3Options
 from ...filesystems import file_system_of
-from ...filesystems.base import InputFile
+from ...filesystems.base import InputFile, is_hidden
 from ...streams import open_file
 from ...types.schema import Schema, parse_schema
 from .options import CsvOptions
+
+if TYPE_CHECKING:
+    from ...output.folder import OutputFolder
 
 SIDECAR_NAME = "_schema.json"
 
@@ -25,6 +29,31 @@ def sidecar_content(types: Mapping[str, type], sep: str, header: bool, null: str
     names = {name: kind.__name__ for name, kind in types.items()}
     sidecar = {"minispark_csv": 1, "types": names, "sep": sep, "header": header, "nullValue": null}
     return json.dumps(sidecar, indent=2).encode() + b"\n"
+
+
+def sidecar_files(output: OutputFolder, content: bytes, folders: Iterable[str]) -> dict[str, bytes]:
+    """Returns the sidecar of each sub-folder of a save. It must also fit any parts that stay."""
+    paths = [os.path.join(folder, SIDECAR_NAME) for folder in folders]
+    if output.replacement.mode == "append":
+        paths = [p for p in paths if _may_describe(f"{output.path}/{p}", output.s3, content)]
+    return dict.fromkeys(paths, content)
+
+
+def _may_describe(location: str, s3: S3Options | None, content: bytes) -> bool:
+    folder = os.path.dirname(location)
+    old, new = _read(location, s3), _parse(content, location)
+    if old is None or new is None:
+        return all(map(is_hidden, file_system_of(folder, s3).names(folder)))
+    if old["types"] and new["types"] and repr(old) != repr(new):
+        raise OutputError(
+            f"cannot append to {folder}: its parts have {_described(old)}, but these rows have "
+            f"{_described(new)}; pass the same schema= and options as before"
+        )
+    return not old["types"]
+
+
+def _described(sidecar: Mapping[str, Any]) -> dict[str, Any]:
+    return {**sidecar, "types": {name: kind.__name__ for name, kind in sidecar["types"].items()}}
 
 
 def apply_sidecars(options: CsvOptions, files: Sequence[InputFile]) -> CsvOptions:
@@ -80,7 +109,10 @@ def _read(location: str, s3: S3Options | None) -> dict[str, Any] | None:
     if not system.exists(location):
         return None
     with open_file(system.files(location)[0]) as file:
-        text = file.read_at(0, file.size)
+        return _parse(file.read_at(0, file.size), location)
+
+
+def _parse(text: bytes, location: str) -> dict[str, Any] | None:
     if b'"minispark_csv"' not in text:
         return None
     try:

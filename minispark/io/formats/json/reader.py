@@ -1,4 +1,4 @@
-"""Reads one JSON value from each line of the input, for `jsonFile`."""
+"""Reads a JSON value from each line, or a document from each file, for `jsonFile`."""
 
 from __future__ import annotations
 
@@ -7,30 +7,49 @@ import os
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ....batch import Chunk
+from ....batch import Chunk, in_lists
 from ....errors import InputError
 from ....ports import ReadReport
 from ....util.counted_warnings import counted
+from ...decoding import to_utf8
+from ...filesystems.base import InputFile
 from ...splits import FileRange, FileSplit
+from ...streams import LookAheadReport, OpenFile
+from ..options import parse_mode
 from ..partition_columns import PartitionValues, partition_values, with_partition_columns
 from ..text import TextSource, TextSplit
 
+_FATES = {"permissive": "read as None", "dropmalformed": "left out"}
+_WAY_OUT = "correct it, or pass mode='dropmalformed' to leave it out or mode='permissive' for None"
 _brief = reprlib.Repr()
 _brief.maxstring = 120
 
 
+@dataclass(eq=False, kw_only=True)
 class JsonSource(TextSource):
     method = "jsonFile"
+
+    mode: str | None = None
+    multi_line: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._mode, self._errors = parse_mode(self.mode, self._errors)
 
     @cached_property
     def _partition_values(self) -> PartitionValues:
         return partition_values(self._paths, self._files)
 
+    def _can_cut(self, listed: InputFile) -> bool:
+        return not self.multi_line and super()._can_cut(listed)
+
     def _split(self, pieces: Sequence[FileRange]) -> FileSplit:
-        split = JsonSplit(pieces, self._errors, self._encoding)
+        kind = DocumentSplit if self.multi_line else JsonSplit
+        split = kind(pieces, self._errors, self._encoding, self._mode)
         return with_partition_columns(split, self._partition_values, _with_partition_values)
 
 
@@ -43,8 +62,14 @@ def _with_partition_values(row: Any, values: Mapping[str, Any], location: str) -
     return {**(row or {}), **values}
 
 
+@dataclass(eq=False)
 class JsonSplit(TextSplit):
     """Yields lists of values. Arrow's reader is not used: it pads dicts and widens ints."""
+
+    mode: str
+
+    def recipe(self) -> object:
+        return (super().recipe(), self.mode) if self.mode == "dropmalformed" else super().recipe()
 
     def read(self, report: ReadReport) -> Iterator[Chunk]:
         for piece in self.pieces:
@@ -52,15 +77,15 @@ class JsonSplit(TextSplit):
             for run in self._runs(piece, report):
                 text = run.decode()
                 count = text.count("\n")
-                values = _parse_together(text, count)
-                yield (
-                    self._parse_apart(text, piece, lines_read, report) if values is None else values
-                )
+                if (values := _parse_together(text, count)) is None:
+                    yield from self._parse_apart(text, piece, lines_read, report)
+                else:
+                    yield values
                 lines_read += count
 
     def _parse_apart(
         self, text: str, piece: FileRange, lines_read: int, report: ReadReport
-    ) -> list[Any]:
+    ) -> Iterator[list[Any]]:
         """Parses line by line, to skip blank lines and to find malformed ones."""
         values, malformed = [], 0
         for number, line in enumerate(text.split("\n"), lines_read + 1):
@@ -68,21 +93,60 @@ class JsonSplit(TextSplit):
                 if line and not line.isspace():
                     values.append(json.loads(line))
             except (ValueError, RecursionError) as error:
-                if self.errors.permissive:
-                    values.append(None)
-                    malformed += 1
-                    continue
-                if piece.start:  # Only the earlier bytes of the file tell the number of the line.
-                    earlier = self._runs(FileRange(piece.file, 0, piece.start), report)
-                    number += sum(run.count(b"\n") for run in earlier)
-                raise InputError(
-                    f"{piece.file.location}, line {number}: {_problem(line, error)}\n"
-                    f"  the line was: {_brief.repr(line)}"
-                ) from None
+                if self.mode == "failfast":
+                    yield values  # `take` may need no more than these.
+                    raise self._refusal(piece, number, line, error) from None
+                values += [None] * (self.mode == "permissive")
+                malformed += 1
         if malformed:
-            message = f"{piece.file.location} has lines that are not JSON. Lines read as None"
+            message = (
+                f"{piece.file.location} has lines that are not JSON. Lines {_FATES[self.mode]}"
+            )
             report.warn(counted(message, malformed, (piece.start, lines_read)))
-        return values
+        yield values
+
+    def _refusal(self, piece: FileRange, number: int, line: str, error: Exception) -> InputError:
+        """Names the file's first line if that is bad too, since it shows a document best."""
+        runs = self._runs(FileRange(piece.file, 0, piece.file.size), LookAheadReport())
+        head = next(runs).decode()
+        first = head.lstrip().partition("\n")[0] or "null"
+        try:
+            json.loads(first)
+        except (ValueError, RecursionError) as first_error:
+            number = head.count("\n", 0, len(head) - len(head.lstrip())) + 1
+            line, error = first, first_error
+        else:
+            if piece.start:  # Only the earlier bytes of the file tell the number of the line.
+                earlier = self._runs(FileRange(piece.file, 0, piece.start), LookAheadReport())
+                number += sum(run.count(b"\n") for run in earlier)
+        return InputError(
+            f"{piece.file.location}, line {number}: {_problem(line, error)}\n"
+            f"  the line was: {_brief.repr(line)}"
+        )
+
+
+@dataclass(eq=False)
+class DocumentSplit(FileSplit):
+    """Yields the items of each file's array, or else its one value."""
+
+    encoding: str | None
+    mode: str
+
+    def _read_piece(self, file: OpenFile, piece: FileRange, report: ReadReport) -> Iterator[Chunk]:
+        text = b"".join(to_utf8(file, self.encoding, self.errors.permissive, report)).decode()
+        try:
+            value = json.loads(text) if text.strip() else []
+        except (ValueError, RecursionError) as error:
+            if self.mode == "failfast":
+                is_lines = getattr(error, "msg", None) == "Extra data"
+                raise InputError(
+                    f"{file.location}, line {getattr(error, 'lineno', 1)}: this is not one JSON "
+                    f"document ({error}); "
+                    + ("for a value on each line, leave out multiLine" if is_lines else _WAY_OUT)
+                ) from None
+            report.warn(f"{file.location} is not one JSON document, and is {_FATES[self.mode]}")
+            value = [None] * (self.mode == "permissive")
+        yield from in_lists(value if isinstance(value, list) else [value])
 
 
 def _parse_together(text: str, count: int) -> list[Any] | None:
@@ -111,6 +175,7 @@ def _problem(line: str, error: Exception) -> str:
     if bare.endswith(("[", "{", ",")) or bare.startswith("[{"):
         return (
             f"{problem}; jsonFile needs one whole value on each line, with no comma after it. For "
-            "one array or object over many lines, use wholeTextFiles(path).values().map(json.loads)"
+            "one array or object over many lines, pass multiLine=True, or parse the text that "
+            "wholeTextFiles gives"
         )
-    return f"{problem}; correct it, or set bad_input=permissive to read such lines as None"
+    return f"{problem}; {_WAY_OUT}"

@@ -27,6 +27,26 @@ class ParquetWriter:
         write_row_groups(out, self.schema, batches, self.codec)
 
 
+def without_null_types(schema: pa.Schema) -> pa.Schema:
+    """Makes text of the columns that hold only None.
+
+    Other tools take the types of a table from one of its files, and they can convert any value to
+    text but none to the null type.
+    """
+    return pa.schema(map(_without_null_type, schema))
+
+
+def _without_null_type(field: pa.Field) -> pa.Field:
+    kind = field.type
+    if pa.types.is_struct(kind):
+        kind = pa.struct(map(_without_null_type, kind))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(*map(_without_null_type, (kind.key_field, kind.item_field)))
+    elif pa.types.is_list(kind):
+        kind = pa.list_(_without_null_type(kind.value_field))
+    return field.with_type(pa.string() if pa.types.is_null(kind) else kind)
+
+
 def _batches_or_rows(stream: Stream) -> Iterator[pa.RecordBatch | list[Any]]:
     for chunk in stream:
         if isinstance(chunk, TableBlock):
