@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import itertools
 import lzma
 import os
 import resource
@@ -12,7 +13,7 @@ import pytest
 
 from minispark.errors import OutputError, SettingError
 from minispark.io.config import FileConfig
-from minispark.io.output.folder import OutputFolder
+from minispark.io.output.folder import OutputFolder, StagedFile
 
 HADOOP = "org.apache.hadoop.io.compress."
 
@@ -171,3 +172,58 @@ def test_overwriting_replaces_the_old_parts_and_nothing_else(stage, write, tmp_p
     folder, names = stage(tmp_path / "out", [b"new"], config=FileConfig(overwrites=True))
     folder.commit(names)
     assert contents(tmp_path / "out") == kept | {"part-00000": b"new", "_SUCCESS": b""}
+
+
+def tree(folder):
+    return {str(p.relative_to(folder)): p.is_file() and p.read_bytes() for p in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("mode", ["overwrite", "dynamic", "append"])
+def test_a_publication_that_fails_at_any_step_is_undone(stage, write, tmp_path, monkeypatch, mode):
+    for name in ("_SUCCESS", "k=1/a", "k=2/b"):
+        write(f"out/{name}")
+    before, rename = tree(tmp_path), os.rename
+    for fatal in itertools.count():
+        steps = itertools.count()
+
+        def failing(source, destination, steps=steps, fatal=fatal):
+            if next(steps) == fatal:
+                raise OSError("no luck")
+            rename(source, destination)
+
+        folder, names = stage(tmp_path / "out", [b"2", b"3"], mode=mode)
+        monkeypatch.setattr(os, "rename", failing)
+        try:
+            folder.commit([[StagedFile(names[0], "k=2")], [StagedFile(names[1], "k=3")]])
+            break
+        except OutputError:
+            assert tree(tmp_path) == before
+    old = {"overwrite": [], "dynamic": [b"out/k=1/a"], "append": [b"out/k=1/a", b"out/k=2/b"]}
+    assert sorted(filter(None, tree(tmp_path).values())) == [b"2", b"3", *old[mode]]
+
+
+def test_overwriting_a_file_or_through_a_link(stage, write, tmp_path):
+    (tmp_path / "link").symlink_to(write("real/old").parent)
+    for target in (write("file"), tmp_path / "link"):
+        folder, names = stage(target, [b"new"], mode="overwrite")
+        folder.commit(names)
+        assert contents(target) == {"part-00000": b"new", "_SUCCESS": b""}
+    assert sorted(os.listdir(tmp_path)) == ["file", "link", "real"]
+
+
+def test_appends_that_begin_together_both_arrive(stage, tmp_path):
+    for folder, names in [stage(tmp_path / "out", [data], mode="append") for data in (b"a", b"b")]:
+        folder.commit(names)
+    assert sorted(contents(tmp_path / "out").values()) == [b"", b"a", b"b"]
+
+
+@pytest.mark.parametrize("target", [".", "..", "../../link", "../../home", "../../repository"])
+def test_an_overwrite_spares_folders_that_are_no_result(write, tmp_path, monkeypatch, target):
+    monkeypatch.chdir(write("project/work/job.py").parent)
+    monkeypatch.setenv("HOME", str(write("home/notes").parent))
+    write("repository/.git/HEAD")
+    (tmp_path / "link").symlink_to("project")
+    before = tree(tmp_path)
+    with pytest.raises(OutputError, match="would delete"):
+        OutputFolder(target, mode="overwrite").begin()
+    assert tree(tmp_path) == before

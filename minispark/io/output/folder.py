@@ -142,10 +142,11 @@ class OutputFolder:
         try:
             with self._explained(staged=True):
                 for name, content in sidecars.items():
-                    with self._committer.create(name) as file:
+                    staged = f"sidecar-{len(parts)}" if "/" in name else name
+                    with self._committer.create(staged) as file:
                         file.write(content)
                         self._committer.finish(file)
-                    parts[name] = name
+                    parts[staged] = name
                 self._committer.publish(parts)
         finally:
             self._committer.remove()

@@ -90,11 +90,12 @@ class CsvColumns:
         return self._data[record.start : record.end - 1].decode()
 
     def _by_arrow(self, width: int, wanted: Sequence[int]) -> list[pa.Array] | None:
-        data, dialect, syntax = self._data, self._dialect, self._dialect.syntax
+        dialect, syntax = self._dialect, self._dialect.syntax
+        if (data := syntax.standardised(self._data)) is None:
+            return None
         has_quotes, trims = syntax.has_quotes(data), any(dialect.trims)
         if (
-            not syntax.is_standard(data)
-            or data.startswith(codecs.BOM_UTF8)
+            data.startswith(codecs.BOM_UTF8)
             or (has_quotes and dialect.empty)
             or (has_quotes and trims and (b"\t" in data or syntax.has_unquoted_padding(data)))
             or ((width == 1 or dialect.sep in SPACES) and _BLANK_LINE.search(data))

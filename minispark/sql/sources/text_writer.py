@@ -71,6 +71,9 @@ class TextWriter:
 
     def __call__(self, out: IO[bytes], stream: Stream) -> None:
         encoding = self.style.encoding
+        if encoding == "utf-16":  # Java writes the high byte first.
+            out.write(codecs.BOM_UTF16_BE)
+            encoding = "utf-16-be"
         encode = codecs.getincrementalencoder(encoding)().encode
         for lines in chain(self.heading(), map(self.lines, _slices(stream))):
             data = text_bytes(joined(lines, self.style.ending, nulls="replace"))

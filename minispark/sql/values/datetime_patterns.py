@@ -130,7 +130,7 @@ def parser(pattern: str, zone: str | None) -> Callable[[str], int | None]:
             moment = datetime.combine(_day(fields, century), _clock(fields))
             if zone:
                 own = next((fields[letter] for letter in _ZONE_LETTERS if letter in fields), zone)
-                own = _ABBREVIATIONS.get(own, own) if "z" in fields else own
+                own = _region(own, pattern) if "z" in fields else own
                 moment = moment.replace(tzinfo=zone_named(own))
         except (ValueError, OverflowError):
             return None
@@ -174,7 +174,8 @@ def _writer(token: Token, pattern: str, zone: str | None) -> Callable[[datetime]
 
 def _abbreviation(token: Token, pattern: str, at: datetime) -> str:
     name = at.tzname() or ""
-    if not name.isalpha():  # Java has names of its own for the zones that the system only numbers.
+    # Java has names of its own for local mean time, and for the zones that the system only numbers.
+    if name == "LMT" or not name.isalpha():
         raise _unbuilt(token, pattern)
     return name
 
@@ -224,6 +225,13 @@ def _expression(token: Token, pattern: str) -> str:
     if letters[0] == "O":
         return r"(GMT(?:[+-]\d\d?(?::\d\d){0,2})?)"
     return f"({'Z|' * (letters[0] == 'X')}[+-]{_OFFSETS[len(letters) - 1]})"
+
+
+def _region(name: str, pattern: str) -> str:
+    """Other abbreviations, such as BST and IST, stand for several regions."""
+    if name.isalpha() and name not in (*_ABBREVIATIONS, "UTC", "GMT", "UT", "Z"):
+        raise _unbuilt(Token("z", f"the zone {name}"), pattern)
+    return _ABBREVIATIONS.get(name, name)
 
 
 def _day(fields: dict[str, str], century: int) -> date:

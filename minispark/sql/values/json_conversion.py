@@ -7,6 +7,7 @@ import json
 import math
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from .. import types as t
@@ -91,7 +92,9 @@ class JsonConverter:
             return {bool: bool}
         if isinstance(kind, t.BinaryType):
             return {str: _from_base64}
-        rules = {str: text_parser(kind, self._forms)} if isinstance(kind, t.DatetimeType) else {}
+        if not isinstance(kind, t.DatetimeType):
+            return {}
+        rules = {str: lru_cache(4096)(text_parser(kind, self._forms))}
         if isinstance(kind, t.TimestampType):
             rules[int] = lambda seconds: seconds * 10**6 if abs(seconds) < _LAST_SECOND else None
         return rules

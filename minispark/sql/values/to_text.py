@@ -38,7 +38,7 @@ def to_texts(array: pa.Array, kind: t.DataType, forms: TextForms) -> pa.Array:
         return map_distinct(array, lambda days: write(days * DAY_MICROS))
     if pattern is None and (texts := _iso_timestamps(array, zone)) is not None:
         return texts
-    pattern = pattern or _NTZ_PATTERN + "XXX" * bool(zone)
+    pattern = pattern or _NTZ_PATTERN + "XXXXX" * bool(zone)
     return map_distinct(array, datetime_patterns.formatter(pattern, zone))
 
 
@@ -121,5 +121,5 @@ def _iso_timestamps(array: pa.Array, zone: str | None) -> pa.Array | None:
 
 
 def _offset(seconds: int) -> str:
-    hours, minutes = divmod(abs(seconds) // 60, 60)
-    return f"{'-' if seconds < 0 else '+'}{hours:02}:{minutes:02}" if hours or minutes else "Z"
+    text = f"{abs(seconds) // 3600:02}:{abs(seconds) // 60 % 60:02}:{abs(seconds) % 60:02}"
+    return "-+"[seconds > 0] + text.removesuffix(":00") if seconds else "Z"

@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from minispark import JobFailed
+from minispark import DataWarning, JobFailed
 from minispark.row import Row
 
 
@@ -90,3 +90,28 @@ def test_what_json_cannot_hold_fails_the_save(sc, tmp_path):
 def test_keys_that_would_merge_fail_the_save(sc, tmp_path, fields):
     with pytest.raises(JobFailed, match="would both be written as the JSON key"):
         sc.parallelize([{"m": fields}]).saveAsJsonFile(tmp_path / "out")
+
+
+def test_a_document(sc, file):
+    path = file(json.dumps([{"n": n} for n in range(60)], indent=2))
+    assert sc.jsonFile(path, multiLine=True).collect() == [{"n": n} for n in range(60)]
+    assert sc.jsonFile(file('{\n"a": 1}'), multiLine=True).collect() == [{"a": 1}]
+    with pytest.raises(JobFailed, match=r"line 2: .*leave out multiLine"):
+        sc.jsonFile(file("1\n2\n"), multiLine=True).collect()
+
+
+def test_every_partition_of_a_document_gives_the_same_advice(sc, file):
+    lines = sc.jsonFile(file(json.dumps([{"n": n} for n in range(60)], indent=2)), 3)
+    for partition in range(3):
+        with pytest.raises(JobFailed, match=r"line 1: .*multiLine=True"):
+            sc.runJob(lines, list, [partition])
+
+
+def test_take_stops_before_a_bad_line(sc, file):
+    assert sc.jsonFile(file("1\n2\n{\n" + "3\n" * 9)).take(2) == [1, 2]
+
+
+@pytest.mark.parametrize(("mode", "rows"), [("permissive", [1, None]), ("dropmalformed", [1])])
+def test_modes(sc, file, mode, rows):
+    with pytest.warns(DataWarning, match="not JSON.*: 1"):
+        assert sc.jsonFile(file("1\n{\n"), mode=mode).collect() == rows

@@ -233,3 +233,21 @@ def test_columns_make_the_same_table_as_rows(compiled, interpreted, tmp_path, ma
     before = compiled.metrics()["rows_interpreted"]
     assert compiled.parquetFile(tmp_path / "out").toArrow().equals(expected)
     assert compiled.metrics()["rows_interpreted"] == before
+
+
+def test_a_column_of_none_does_not_break_a_table_of_several_saves(sc, tmp_path):
+    sc.parallelize([{"a": None, "b": []}]).saveAsParquetFile(tmp_path / "day=1")
+    sc.parallelize([{"a": "x", "b": ["y"]}]).saveAsParquetFile(tmp_path / "day=2")
+    assert pq.read_table(tmp_path, columns=["a", "b"]).to_pydict() == {
+        "a": [None, "x"],
+        "b": [[], ["y"]],
+    }
+
+
+def test_float32_stays_float32_unless_a_double_joins_it(compiled, tmp_path):
+    tenth = np.float32(0.1)
+    rows = [{"v": np.full((1, 2), tenth), "x": tenth, "mixed": m} for m in (tenth, None, 0.1)]
+    compiled.parallelize(rows, 2).map(lambda row: row).saveAsParquetFile(tmp_path / "out")
+    table = pq.read_table(tmp_path / "out")
+    assert table.schema.types == [pa.list_(pa.list_(pa.float32())), pa.float32(), pa.float64()]
+    assert table["mixed"].to_pylist() == [float(tenth), None, 0.1]

@@ -14,6 +14,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+import numpy as np
+
 from .syntax import CsvRecord, CsvSyntax
 
 SPACES = bytes(range(33))
@@ -63,6 +65,23 @@ class SparkCsvSyntax(CsvSyntax):
             return super().is_standard(data)
         return len(self.sep) == 1 and not self._has_comments(data)
 
+    def standardised(self, data: bytes) -> bytes | None:
+        """Returns the same records as standard CSV, or None if it takes parsing to find them."""
+        if self.is_standard(data):
+            return data
+        if not self._escape or not self.has_quotes(data) or b"\0" in data:
+            return None
+        # Each escaped character is hidden behind a NUL, so that the quotes that remain are real.
+        escape, quote = self._escape, self.quote
+        hidden = data.replace(escape * 2, b"\0e").replace(escape + quote, b"\0q")
+        if not self.is_standard(hidden.replace(escape, b"e")):
+            return None
+        view = np.frombuffer(hidden, np.uint8)
+        quotes, escaped = np.flatnonzero(view == quote[0]), np.flatnonzero(view == 0)
+        if not (np.searchsorted(quotes, escaped) % 2).all():  # Outside quotes, nothing is escaped.
+            return None
+        return hidden.replace(b"\0e", escape).replace(b"\0q", quote * 2)
+
     def records(self, data: bytes, start: int = 0) -> Iterator[CsvRecord]:
         """Yields each record that is neither a comment nor a blank line."""
         return (record for record in self._lines(data, start) if record.cells)
@@ -103,7 +122,7 @@ class SparkCsvSyntax(CsvSyntax):
                 cells.append(self._trim(self.quote + inside + closing + spaces + bare))
             else:
                 is_open = closing is None
-                cells.append(inside + (closing or b"")[1:])
+                cells.append((inside or self.quote) if is_open else inside + closing[1:])
         return CsvRecord(line, start, end, cells, quoted, is_broken, is_open)
 
     def _trim(self, text: bytes) -> bytes:
