@@ -11,24 +11,23 @@ from types import ModuleType
 from typing import Any
 
 from ..ports import load
-from ..unsupported import DATAFRAMES, JVM, AttributeOutOfScope, OutOfScope, refusal
+from ..unsupported import JVM, NOT_BUILT, AttributeOutOfScope, OutOfScope, refusal
 from ..util.task_setup import run_in_executors
 from .absent import absent
 from .names import FORWARDED, MODULES
 
 _PACKAGES = {name.partition(".")[0] for name in MODULES}
-# RDD programs often import from these and never use what they get, so only a use is refused.
-_TOLERATED = {"pyspark.sql": DATAFRAMES, "py4j": JVM}
-_SQL_MODULES = ("column", "dataframe", "functions", "group", "readwriter", "udf", "window")
+# Programs often import from these and never use what they get, so only a use is refused.
+_TOLERATED = {"pyspark.sql": NOT_BUILT, "pyspark.errors": NOT_BUILT, "py4j": JVM}
 _LEARNING = "it has only the vectors of MLlib. Use NumPy or scikit-learn, in tasks or the driver"
 _ADVICE = {
     "ml": _LEARNING,
     "mllib": _LEARNING,
-    "pandas": DATAFRAMES,
-    "sql": DATAFRAMES,
+    "pandas": "it has no pandas API. Use DataFrames, with toPandas or mapInPandas",
+    "sql": NOT_BUILT,
     "streaming": "it runs batch jobs only. Run the job again as files arrive",
 }
-_NO_SUCH_PART = "it has the RDD API only. Run this program with PySpark"
+_NO_SUCH_PART = "it has RDDs and DataFrames only. Run this program with PySpark"
 
 
 class ImportOutOfScope(OutOfScope, ImportError):
@@ -52,7 +51,7 @@ class _Finder:
     ) -> ModuleSpec | None:
         if name.partition(".")[0] not in _PACKAGES:
             return None
-        if not _exists(name):
+        if name not in MODULES:
             raise ImportOutOfScope(_refusal(name))
         return ModuleSpec(name, self, origin="minispark", is_package=True)  # type: ignore[arg-type]
 
@@ -79,7 +78,7 @@ def _find(module: ModuleType, name: str) -> Any:
         value = _exports(module.__name__)
     elif name.startswith("_"):
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
-    elif _exists(path):
+    elif path in MODULES:
         value = import_module(path)
     elif (forwarded := _forwarded(module.__name__, name)) is not None:
         value = forwarded
@@ -110,10 +109,6 @@ def _exports(module: str) -> list[str]:
 
         names += FUNCTION_NAMES
     return list(dict.fromkeys(names))
-
-
-def _exists(module: str) -> bool:
-    return module in MODULES or module.removeprefix("pyspark.sql.") in _SQL_MODULES
 
 
 def _tolerance(path: str) -> str | None:

@@ -27,8 +27,28 @@ _TASKS = _from(".taskcontext", "TaskContext", "BarrierTaskContext", "BarrierTask
 _STATUS = _from(".status", "StatusTracker", "SparkJobInfo", "SparkStageInfo", "SparkExecutorInfo")
 _THREADS = _from(".context.threads", "InheritableThread", "inheritable_thread_target")
 _PROFILERS = _from(".profiler", "Profiler", "BasicProfiler")
-_SESSION = _from(".compat.session", "SparkSession")
-_SQL_CONTEXTS = _from(".compat.session", "SQLContext", HiveContext="SQLContext")
+_SESSION = _from(".sql.session", "SparkSession")
+_SQL_CONTEXTS = _from(".sql.session", "SQLContext", HiveContext="SQLContext")
+_COLUMN = _from(".sql.column", "Column")
+_FRAME = (
+    _from(".sql.dataframe", "DataFrame")
+    | _from(".sql.na", "DataFrameNaFunctions")
+    | _from(".sql.stat", "DataFrameStatFunctions")
+)
+_GROUPED = _from(".sql.group", "GroupedData")
+_WINDOWS = _from(".sql.window", "Window", "WindowSpec")
+_READER = _from(".sql.sources.reader", "DataFrameReader")
+_WRITER = _from(".sql.sources.writer", "DataFrameWriter")
+_CATALOG = _from(".sql.catalog", "Catalog")
+_UDF = _from(".sql.udf", "UserDefinedFunction")
+_UDF_REGISTRATION = _from(".sql.udf", "UDFRegistration")
+# PySpark's functions import these, and programs have come to take them from there.
+_BESIDE_FUNCTIONS = (
+    _COLUMN
+    | _UDF
+    | _from(".sql.dataframe", "DataFrame")
+    | _from(".sql.types", "ArrayType", "DataType", "MapType", "StringType", "StructType")
+)
 _SERIALIZERS = _from(
     ".compat.serializers", "MarshalSerializer",
     CPickleSerializer="PickleSerializer", PickleSerializer="PickleSerializer",
@@ -109,11 +129,27 @@ MODULES: dict[str, Names] = {
         "BatchedSerializer", "CompressedSerializer",
         FramedSerializer="Serializer", AutoBatchedSerializer="BatchedSerializer",
     ),
-    "pyspark.sql": _SESSION | _ROW | _SQL_CONTEXTS,
-    "pyspark.sql.context": _SQL_CONTEXTS,
+    "pyspark.sql": _SESSION | _ROW | _SQL_CONTEXTS | _FRAME | _COLUMN | _GROUPED | _WINDOWS
+    | _READER | _WRITER | _CATALOG | _UDF_REGISTRATION,
+    "pyspark.sql.catalog": _CATALOG,
+    "pyspark.sql.classic": {},
+    "pyspark.sql.classic.column": _COLUMN,
+    "pyspark.sql.classic.dataframe": _FRAME,
+    "pyspark.sql.column": _COLUMN,
+    "pyspark.sql.conf": _from(".sql.conf", "RuntimeConfig"),
+    "pyspark.sql.context": _SQL_CONTEXTS | _SESSION,
+    "pyspark.sql.dataframe": _FRAME | _COLUMN,
+    "pyspark.sql.functions": _BESIDE_FUNCTIONS,
+    "pyspark.sql.functions.builtin": _BESIDE_FUNCTIONS,
+    "pyspark.sql.group": _GROUPED,
+    "pyspark.sql.pandas": {},
+    "pyspark.sql.pandas.functions": {},
+    "pyspark.sql.readwriter": _READER | _WRITER,
     "pyspark.sql.session": _SESSION,
     "pyspark.sql.types": {},
+    "pyspark.sql.udf": _UDF | _UDF_REGISTRATION,
     "pyspark.sql.utils": _ERRORS,
+    "pyspark.sql.window": _WINDOWS,
     "pyspark.statcounter": _STATS,
     "pyspark.storagelevel": _LEVELS,
     "pyspark.taskcontext": _TASKS,
@@ -128,5 +164,10 @@ MODULES: dict[str, Names] = {
     "findspark": _from(".compat.findspark", "init", "find"),
 }  # fmt: skip
 
-FORWARDED = {"pyspark.sql.types": "minispark.sql.types"}
+FORWARDED = {
+    "pyspark.sql.functions": "minispark.sql.functions",
+    "pyspark.sql.functions.builtin": "minispark.sql.functions",
+    "pyspark.sql.pandas.functions": "minispark.sql.functions",
+    "pyspark.sql.types": "minispark.sql.types",
+}
 """These modules also have every public name of a module of minispark."""

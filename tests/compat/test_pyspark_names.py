@@ -67,8 +67,9 @@ def test_what_is_out_of_scope_says_what_to_use(submit, write):
         "from pyspark.ml.feature import Tokenizer": "scikit-learn",
         "from pyspark import streaming": "batch jobs",
         "import pyspark.pandas": "toPandas",
-        "from pyspark.sql.functions import col; col('a')": "functions.col is out of scope",
-        "from pyspark.sql import Window; Window.partitionBy('a')": "no DataFrames",
+        "from pyspark.sql.functions import reflect; reflect('a')": "functions.reflect is out of",
+        "from pyspark.sql.functions import *; java_method('a')": "functions.java_method is out of",
+        "import pyspark.sql.streaming": "not built",
     }
     script = f"""
         import minispark
@@ -133,3 +134,14 @@ def test_a_script_with_only_rdds_loads_nothing_of_sql(submit, write):
         print([name for name in sys.modules if name.startswith(("minispark.sql", "minispark.ml"))])
     """
     assert submit(write("a.py", script)).stdout == "[]\n"
+
+
+def test_functions_are_those_of_minispark_sql(submit, write):
+    script = """
+        import minispark.sql.functions as ours, pyspark.sql.functions as F
+        from pyspark.sql.functions import *
+
+        print(all(getattr(F, n) is globals()[n] is getattr(ours, n) for n in ours.__all__))
+        print(isinstance(col("a"), F.Column))
+    """
+    assert submit(write("a.py", script)).stdout == "True\nTrue\n"
