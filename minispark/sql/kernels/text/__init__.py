@@ -1,0 +1,1 @@
+"""Java's ways with strings, for the cases in which DuckDB has another."""
