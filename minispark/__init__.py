@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from .accumulators import Accumulator, AccumulatorParam
     from .broadcast import Broadcast
     from .compat import install_as_pyspark
-    from .compat.session import SparkSession
     from .conf.spark_conf import SparkConf
     from .context import Context, SparkContext
     from .context.threads import InheritableThread, inheritable_thread_target
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from .resultiterable import ResultIterable
     from .row import Row
     from .sparkfiles import SparkFiles
+    from .sql.session import SparkSession
     from .statcounter import StatCounter
     from .status import SparkExecutorInfo, SparkJobInfo, SparkStageInfo, StatusTracker
     from .storagelevel import StorageLevel
@@ -41,7 +41,7 @@ _HOMES = {
     "accumulators": ("Accumulator", "AccumulatorParam"),
     "broadcast": ("Broadcast",),
     "compat": ("install_as_pyspark",),
-    "compat.session": ("SparkSession",),
+    "sql.session": ("SparkSession",),
     "conf.spark_conf": ("SparkConf",),
     "context": ("Context", "SparkContext"),
     "errors": (

@@ -18,10 +18,6 @@ HADOOP_OUTPUT = (
     "Hadoop output formats need a JVM. Use saveAsTextFile, saveAsPickleFile, saveAsCsvFile, "
     "saveAsJsonFile or saveAsParquetFile"
 )
-DATAFRAMES = (
-    "it has RDDs, but no DataFrames or SQL. Read tables with sc.csvFile, jsonFile or parquetFile, "
-    "and hand rows to pandas, Polars or DuckDB with rdd.toPandas() or toArrow()"
-)
 NOT_BUILT = "that part of Spark SQL is not built. Use other functions, a UDF or df.rdd"
 JVM = (
     "there is no JVM. Use Python's logging for logs, pyarrow.fs for file systems, and "
@@ -55,6 +51,21 @@ class Refusal:
 
     def __call__(self, *arguments: object, **keywords: object) -> NoReturn:
         raise OutOfScope(refusal(self._name, self._advice))
+
+
+class Absent:
+    """A property that PySpark has and minispark leaves out. Reading it says what to use."""
+
+    def __init__(self, advice: str) -> None:
+        self._advice = advice
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Absent:
+        if instance is None:
+            return self
+        raise AttributeOutOfScope(refusal(self._name, self._advice))
 
 
 class JavaHandle:

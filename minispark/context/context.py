@@ -118,7 +118,7 @@ class Context:
         self._checkpoints = Checkpoints()
         self._profiles = Profiles(self._conf, partial(profiler_cls or BasicProfiler, self))
         self._pid = os.getpid()
-        folder = scratch.create(chosen.local_dir)
+        folder = self._scratch = scratch.create(chosen.local_dir)
         self._added = AddedFiles(os.path.join(folder, "files"), self._hadoop.file_config)
         policy = Policy(
             chosen.master.cores, chosen.attempts, chosen.max_result_bytes, chosen.speculation

@@ -31,7 +31,13 @@ _PATIENCE_SECONDS = 1.0
 _MOST_STEPS = 60
 _MOST_CHARACTERS = 200
 _LONGEST_ERROR = 20_000
-_SINKS = {op.Shuffle: "shuffle", op.Sort: "sort", op.RoundRobin: "repartition", op.Cache: "cache"}
+_SINKS = {
+    op.Shuffle: "shuffle",
+    op.Exchange: "shuffle",
+    op.Sort: "sort",
+    op.RoundRobin: "repartition",
+    op.Cache: "cache",
+}
 _WORDS = {op.Aggregate: "combine by key", op.Group: "group by key", op.SortWithin: "sort"}
 
 current: ContextVar[JobListener | None] = ContextVar("listener", default=None)
@@ -189,6 +195,8 @@ def _steps(stage: Stage) -> Iterator[tuple[str, str]]:
                 yield f"read {str(stage.scans[position].source)[:_MOST_CHARACTERS]}", site
             elif isinstance(operator, op.Join):
                 yield f"{operator.kind} join", site
+            elif isinstance(operator, op.Relational):
+                yield operator.name[:_MOST_CHARACTERS], site
             elif kind != "asPair" and not isinstance(operator, ReadStored):
                 yield kind or _WORDS.get(type(operator)) or type(operator).__name__.lower(), site
 

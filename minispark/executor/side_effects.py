@@ -71,7 +71,7 @@ def sees_identities(
 
 def _observed_by(reader: Reader) -> _Observes:
     match reader.load() if isinstance(reader, Payload) else reader:
-        case actions.Count() | actions.Sum() | actions.Save(write=None):
+        case actions.Count() | actions.Sum() | actions.Save(write=None) | op.Relational():
             return _Observes.VALUES
         case actions.Fold(combiner) if _changes_nothing(combiner):
             return _Observes.VALUES

@@ -7,6 +7,7 @@ import os
 from ..batch import Stream, pieces
 from ..plan import operators as op
 from ..plan.partitioning import Partitioner
+from ..ports import load
 from ..shuffle.blocks import BlockWriter, FileSummary
 from .operators import sort
 from .shuffle_writer import ShuffleWriter
@@ -23,6 +24,8 @@ def store(task: Task, operator: op.Stored, stream: Stream, name: str) -> FileSum
                 shuffle.flush()
             case op.Sort():
                 notes = sort.write_runs(task, stream, operator, writer)
+            case op.Exchange():
+                load("minispark.sql.runtime.exchange:write")(task, operator, stream, writer)
             case _:
                 for piece in pieces(stream):
                     writer.write(0, piece)

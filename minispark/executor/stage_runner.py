@@ -105,6 +105,8 @@ def _operate(
         case op.Zip():
             task.reads_ahead = True
             return iter([_zip(*map(flatten, inputs))])
+        case op.Relational():
+            return operator.function.load()(task, partition, inputs)
         case op.Cartesian():
             return join.cartesian(task, *inputs)
     raise AssertionError(f"{operator} cannot be run")

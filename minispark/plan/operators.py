@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from ..batch import Stream
 from ..ports import Source, Split
 from ..serialization import Payload
 from .partitioning import Partitioner
@@ -163,6 +164,22 @@ class SortWithin(Operator):
     ascending: bool
 
 
+@dataclass(frozen=True)
+class Relational(Operator):
+    """A part of a DataFrame's query: a function from the task and its parents' streams to a stream.
+
+    Every task reads the one partition of each parent whose position is in `broadcast`.
+    """
+
+    function: Payload[Callable[..., Stream]]
+    name: str
+    broadcast: frozenset[int] = frozenset()
+    effects: Effects = PURE
+
+    def reads(self, partition: int, parents: int) -> list[tuple[int, int]]:
+        return [(at, 0 if at in self.broadcast else partition) for at in range(parents)]
+
+
 class Stored(Operator):
     """Ends a stage: the parent's rows go to block files, which later stages read."""
 
@@ -173,6 +190,13 @@ class Shuffle(Stored):
     partitions: int
     bucketed: bool
     effects: Effects = PURE
+
+
+@dataclass(frozen=True)
+class Exchange(Stored):
+    """Shuffles a DataFrame's batches. If there are several partitions, the last column picks one."""
+
+    partitions: int
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class Program:
         if position == 0:
             return self.drains
         readers = [operator for operator, parents in self.entries if position in parents]
-        return all(isinstance(operator, op.Aggregate) for operator in readers)
+        return all(isinstance(operator, op.Aggregate | op.Relational) for operator in readers)
 
     def inputs(self, position: int, partition: int) -> list[tuple[int, int]]:
         """List the (position, partition) pairs that one partition of an entry is made from."""

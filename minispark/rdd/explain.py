@@ -22,6 +22,7 @@ from ..util.format import counted
 
 _SINKS = {
     op.Shuffle: "shuffle by key",
+    op.Exchange: "shuffle",
     op.Sort: "sort",
     op.RoundRobin: "repartition",
     op.Cache: "cache",
@@ -85,6 +86,8 @@ class _Description:
             return f"read stage {self._numbers[operator.stage]}"
         if isinstance(operator, op.Join):
             return f"{operator.kind} join"
+        if isinstance(operator, op.Relational):
+            return operator.name
         return type(operator).__name__.lower()
 
     def _lanes(self, steps: tuple[Step, ...], is_drained: bool) -> list[tuple[str, str | None]]:

@@ -32,6 +32,7 @@ from ..plan.row_iterators import Numbered
 from ..plan.stages import Stage
 from ..plan.steps import Combiner, Kind, OnBatches, WithoutIndex
 from ..plan.visibility import Result
+from ..ports import load
 from ..resultiterable import ResultIterable
 from ..scheduler.events import Release
 from ..serialization import describe, pack
@@ -813,6 +814,11 @@ class RDD(Generic[T]):
         target = self._target(path, mode, partitionBy, partitionOverwriteMode)
         self._save(save.parquet(target, schema, compression))
 
+    def toDF(self, schema: Any = None, sampleRatio: float | None = None) -> Any:
+        """Make a DataFrame of the rows. Without types, the first rows decide them."""
+        session = load("minispark.sql.session:SparkSession")._of(self.ctx)
+        return session.createDataFrame(self, schema, sampleRatio)
+
     def toArrow(self, schema: Any = None) -> Any:
         """Return all the rows as a `pyarrow.Table`."""
         return save.to_arrow(self._run, schema)
@@ -828,7 +834,6 @@ class RDD(Generic[T]):
     saveAsHadoopDataset = unsupported.Refusal(unsupported.HADOOP_OUTPUT)
     saveAsNewAPIHadoopFile = unsupported.Refusal(unsupported.HADOOP_OUTPUT)
     saveAsNewAPIHadoopDataset = unsupported.Refusal(unsupported.HADOOP_OUTPUT)
-    toDF = unsupported.Refusal(unsupported.DATAFRAMES)
     _jrdd = unsupported.JavaHandle()
 
     # Building the plan

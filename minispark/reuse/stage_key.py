@@ -168,6 +168,8 @@ class StageKey:
                 return "stored", self._label(written_by)
             case op.Shuffle(partitioner):
                 return "shuffle", None if operator.bucketed else fingerprint(partitioner).digest
+            case op.Relational(function):
+                return "query", self.code.add_function(function), sorted(operator.broadcast)
             case op.Sort():
                 return "sort", operator.ascending
             case op.Group() | op.Join() | op.SortWithin():
@@ -186,6 +188,8 @@ class StageKey:
             return "noReuse() was called on it"
         if stage.barrier:
             return "it is a barrier stage"
+        if any(isinstance(operator, op.Relational) for operator in self.operators):
+            return "it is part of a DataFrame's query"
         return self.code.blocker
 
 
@@ -193,6 +197,6 @@ def _cuts(operator: op.Operator) -> object:
     match operator:
         case ReadStored(_, written_by):
             return _cuts(written_by)
-        case op.Shuffle() | op.Sort():
+        case op.Shuffle() | op.Sort() | op.Exchange():
             return operator.partitions
     return astuple(operator) if isinstance(operator, _LAYOUT_ONLY) else None

@@ -24,8 +24,8 @@ _TO_ARROW: dict[type[t.DataType], pa.DataType] = {
     t.TimestampType: pa.timestamp("us", "UTC"),
     t.TimestampNTZType: pa.timestamp("us"),
     t.DayTimeIntervalType: pa.duration("us"),
-    # PyArrow cannot make Arrow's interval of months alone.
-    t.YearMonthIntervalType: pa.month_day_nano_interval(),
+    # PyArrow cannot make Arrow's interval of months alone, so this is the number of months.
+    t.YearMonthIntervalType: pa.int32(),
     t.CalendarIntervalType: pa.month_day_nano_interval(),
 }
 _ARROW_FORMS: list[tuple[t.DataType, list[pa.DataType]]] = [

@@ -1,0 +1,1 @@
+"""Expressions: as the program wrote them (`syntax`), and with names and types resolved (`typed`)."""

@@ -1,0 +1,179 @@
+"""Runs a query with DuckDB, on one thread, over streams of Arrow batches.
+
+Each process has one database with no tables, which cannot read files or load extensions. Each query
+has a connection of its own, since one query's input may be another's output.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from inspect import Parameter, Signature
+from itertools import chain
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from ..errors import PySparkException
+from .batches import batch_of, relabelled, retyped, without_zone
+from .failures import marked, spark_error
+from .query import KernelUse, Query
+
+# The rest is for the batches on their way in and out, and for what DuckDB does not count.
+_SHARE_OF_MEMORY = 0.5
+_LEAST_MEMORY = 64 << 20
+_BATCH_BYTES = 4 << 20
+_BATCH_ROWS = range(64, 65536 + 1)
+_SETTINGS: dict[str, Any] = {
+    "threads": 1,
+    "async_threads": 0,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "max_expression_depth": 10_000,
+}
+# DuckDB knows nothing of a stream's size, and the planner has placed the conditions already.
+_PLANNED_ALREADY = "join_order, build_side_probe_side, filter_pullup, reorder_filter"
+
+
+class Engine:
+    _lock = threading.Lock()
+    _current: tuple[tuple[int, str, int], Engine] | None = None
+
+    @classmethod
+    def of_process(cls, folder: str, memory: int) -> Engine:
+        """Return the engine that spills into `folder`."""
+        key = os.getpid(), folder, memory
+        with cls._lock:
+            if cls._current is None or cls._current[0] != key:
+                cls._current = key, cls(folder, memory)
+            return cls._current[1]
+
+    def __init__(self, folder: str, memory: int) -> None:
+        limit = max(int(memory * _SHARE_OF_MEMORY), _LEAST_MEMORY)
+        spill = os.path.join(folder, f"sql-spill-{os.getpid()}")
+        limits = {"memory_limit": f"{limit}B", "temp_directory": spill}
+        self._database = duckdb.connect(config=_SETTINGS | limits)
+        self._database.execute(
+            f"SET disabled_optimizers = '{_PLANNED_ALREADY}'; SET enable_external_access = false"
+        )
+        self._kernels: set[str] = set()
+
+    def run(
+        self, query: Query, inputs: Sequence[Iterator[pa.RecordBatch]], partition: int = 0
+    ) -> Iterator[pa.RecordBatch]:
+        with self._lock:
+            for kernel in query.kernels:
+                self._register(kernel)
+            connection = self._database.cursor()
+        streams = [
+            _Input(_inside(schema), batches)
+            for (_, schema), batches in zip(query.inputs, inputs, strict=True)
+        ]
+        try:
+            for (name, _), stream in zip(query.inputs, streams, strict=True):
+                connection.register(name, stream)
+            if query.sees_partition:
+                connection.execute(f"SET VARIABLE partition = {partition:d}")
+            rows = streams[0].rows_for_a_batch() if streams else _BATCH_ROWS[-1]
+            reader = connection.sql(query.sql).to_arrow_reader(rows)
+            _check_layout(reader.schema, query.output)
+            for batch in reader:
+                yield relabelled(batch, query.output) if query.output else batch.select([])
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            for stream in streams:
+                stream.raise_its_error()
+            raise spark_error(error, query.site) from None
+        finally:
+            connection.close()
+
+    def _register(self, use: KernelUse) -> None:
+        if use.name in self._kernels:
+            return
+        kernel = use.kernel
+
+        def call(*values: Any) -> Any:
+            if not kernel.takes_nulls and not kernel.takes_arrays and None in values:
+                return None
+            try:
+                return kernel.function(*kernel.constants, *values)
+            except PySparkException as error:
+                raise RuntimeError(marked(error)) from None
+
+        # DuckDB counts the function's parameters, and takes `*values` for one.
+        slots = (Parameter(f"p{at}", Parameter.POSITIONAL_ONLY) for at in range(len(use.parameters)))
+        call.__signature__ = Signature(list(slots))  # type: ignore[attr-defined]
+        self._database.create_function(
+            use.name,
+            call,
+            [duckdb.sqltype(kind) for kind in use.parameters],
+            duckdb.sqltype(use.result),
+            type="arrow" if kernel.takes_arrays else "native",  # type: ignore[arg-type]
+            null_handling="special",  # type: ignore[arg-type]
+        )
+        self._kernels.add(use.name)
+
+
+@dataclass
+class _Input:
+    """A stream as DuckDB reads it. It keeps the stream's error, of which DuckDB keeps only text."""
+
+    schema: pa.Schema
+    batches: Iterator[pa.RecordBatch]
+    error: BaseException | None = None
+    is_opened: bool = False
+
+    def rows_for_a_batch(self) -> int:
+        """Choose the length of the result's batches, by the width of the first rows."""
+        first = next(self._read(), None)
+        self.raise_its_error()
+        if first is None:
+            return _BATCH_ROWS[-1]
+        self.batches = chain([first], self.batches)
+        fitting = _BATCH_BYTES * len(first) // max(first.nbytes, 1)
+        return int(min(max(fitting, _BATCH_ROWS[0]), _BATCH_ROWS[-1]))
+
+    def raise_its_error(self) -> None:
+        if self.error is not None:
+            raise self.error from self.error.__cause__
+
+    def _read(self) -> Iterator[pa.RecordBatch]:
+        try:
+            # Not `yield from`, which would close the stream along with this generator.
+            for batch in self.batches:  # noqa: UP028
+                yield batch
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self.error = error
+            raise OSError("the query's input failed") from None
+
+    def __arrow_c_schema__(self) -> Any:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        assert not self.is_opened, "a stream can be read only once"
+        self.is_opened = True
+        batches = (
+            relabelled(b if b.num_columns else batch_of([pa.nulls(len(b))], len(b)), self.schema)
+            for b in self._read()
+        )
+        return pa.RecordBatchReader.from_batches(self.schema, batches).__arrow_c_stream__()
+
+
+def _inside(schema: pa.Schema) -> pa.Schema:
+    """Return the schema under which DuckDB sees the same memory. It needs at least one column."""
+
+    def leaf(kind: pa.DataType) -> pa.DataType:
+        return pa.int64() if pa.types.is_duration(kind) else without_zone(kind)
+
+    fields = [(field.name, retyped(field.type, leaf, by_position=True)) for field in schema]
+    return pa.schema(fields or [("nothing", pa.null())])
+
+
+def _check_layout(found: pa.Schema, wanted: pa.Schema) -> None:
+    """Viewing memory under a wrong type would give wrong values, or crash."""
+    assert found.types == _inside(wanted).types, f"the query gave {found.types}, not {wanted.types}"
