@@ -14,6 +14,7 @@ from .errors import IllegalArgumentException
 
 ANSI = "spark.sql.ansi.enabled"
 CASE_SENSITIVE = "spark.sql.caseSensitive"
+MAP_KEY_POLICY = "spark.sql.mapKeyDedupPolicy"
 TIME_ZONE = "spark.sql.session.timeZone"
 
 _UTC_NAMES = frozenset({"UTC", "Etc/UTC", "GMT", "Etc/GMT", "UT", "Z", "UCT", "Etc/UCT", "Zulu"})
@@ -32,12 +33,15 @@ class Options:
     ansi: bool = True
     case_sensitive: bool = False
     zone: str = "UTC"
+    last_key_wins: bool = False
+    """A key that comes twice in a new map keeps its last value, and is no error."""
 
     @classmethod
     def of(cls, conf: Mapping[str, str]) -> Options:
         zone = conf.get(TIME_ZONE) or local_zone()
         time_zone(zone)
-        return cls(flag(conf, ANSI, True), flag(conf, CASE_SENSITIVE, False), zone)
+        last_key_wins = conf.get(MAP_KEY_POLICY, "").upper() == "LAST_WIN"
+        return cls(flag(conf, ANSI, True), flag(conf, CASE_SENSITIVE, False), zone, last_key_wins)
 
     def fold(self, name: str) -> str:
         """Return the form in which two names are compared."""

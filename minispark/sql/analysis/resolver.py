@@ -160,13 +160,11 @@ class Resolver:
         found: tuple[Expr, Sequence[str]] | None = None
         if variable := self.variables.get(env.options.fold(name.parts[0])):
             found = variable, name.parts[1:]
-        if not found and not (name.is_outer and self.scope.outer):
-            found = self.scope.find(name)
+        found = found or self.scope.find(name)
         if not found and self.scope.outer and (found := self.scope.outer.find(name)):
             found = _from_outside(found[0]), found[1]
-        found = found or self.scope.find(name)
         if found is None:
-            if name.parts[0].lower() in ("current_date", "current_timestamp"):
+            if name.parts[0].lower() in ("current_date", "current_timestamp", "current_user"):
                 return self.value(s.Call(name.parts[0], site=name.site))
             raise self.scope.unresolved(name)
         value, fields = found
@@ -274,6 +272,7 @@ class _Closure:
         self._resolver = resolver
         self._node = node
         self.arity = len(node.parameters)
+        self.around = tuple(resolver.variables.values())
         self.text = "lambdafunction()"
 
     def __call__(self, *parameters: tuple[t.DataType, bool]) -> tuple[list[Variable], Expr]:
@@ -283,9 +282,8 @@ class _Closure:
                 f"the lambda has {self.arity} parameters, and needs {len(parameters)}",
                 "INVALID_LAMBDA_FUNCTION_CALL.NUM_ARGS_MISMATCH",
             )
-        around = tuple(resolver.variables.values())
         own = [
-            b.variable(*parameter, around, at).named("namedlambdavariable()")
+            b.variable(*parameter, self.around, at).named("namedlambdavariable()")
             for at, parameter in enumerate(parameters)
         ]
         named = dict(zip(map(resolver.scope.options.fold, names), own, strict=True))
@@ -370,7 +368,9 @@ def _named(env: Env, node: s.Syntax, value: Expr) -> list[Item]:
                 value,
             )
         ]
-    column = node.child if isinstance(node, s.Cast) else node
+    column = node
+    while isinstance(column, s.Cast):
+        column = column.child
     name = column.parts[-1] if isinstance(column, s.Name) else value.text
     name = column.attribute.name if isinstance(column, s.Bound) else name
     return [(Attribute.of(name, value), value)]

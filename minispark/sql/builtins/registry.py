@@ -29,6 +29,7 @@ MODULES = ["predicates", "arithmetic", "aggregates", "windows", "generators", "p
 MODULES += ["items", "statistics"]
 MODULES += ["text.strings", "text.search", "rounding", "maths", "text.patterns"]
 MODULES += ["text.encodings", "hashes"]
+MODULES += ["containers.arrays", "containers.sets", "containers.maps", "containers.higher_order"]
 _DEFAULTS: dict[type, DataType] = {
     t.NumericType: b.DOUBLE,
     t.IntegralType: b.INT,
@@ -41,6 +42,8 @@ class Closure(Protocol):
     """A lambda, whose body is resolved once the types of its parameters are known."""
 
     arity: int
+    around: tuple[Expr, ...]
+    """The parameters of the lambdas that this one is inside."""
 
     def __call__(self, *parameters: tuple[DataType, bool]) -> tuple[list[Variable], Expr]:
         """Take each parameter's type and whether it can be null. Return them and the body."""

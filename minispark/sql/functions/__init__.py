@@ -10,6 +10,7 @@ from ..udf import pandas_udf as pandas_udf
 from ..udf import udf as udf
 from . import _calls
 from .aggregates import *
+from .collections import *
 from .core import *
 from .maths import *
 from .strings import *
