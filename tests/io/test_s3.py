@@ -14,6 +14,8 @@ from minispark.errors import InputError, OutputError
 from minispark.io.config import FileConfig, S3Options
 from minispark.io.filesystems.object_store import connect
 from minispark.io.formats.whole_files import WholeTextSource
+from minispark.io.output.folder import StagedFile
+from minispark.sql import SparkSession
 
 pytestmark = pytest.mark.full
 
@@ -209,3 +211,31 @@ assert sc.textFile({bucket.put("in", b"a")!r}).collect() == ["a"]
     tag = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert "failed" not in tag
     assert "hunter" not in tag
+
+
+@pytest.mark.parametrize(
+    ("mode", "kept"), [("overwrite", []), ("dynamic", ["k=1/a"]), ("append", ["k=1/a", "k=2/b"])]
+)
+def test_save_modes(bucket, stage, lines, mode, kept):
+    for name in ["_SUCCESS", "k=1/a", "k=2/b"]:
+        bucket.put(f"out/{name}", name.encode())
+    bucket.put("outer/c")
+    before = bucket.keys()
+    folder, [name] = stage(f"{bucket.uri}/out", [b"new"], mode=mode)
+    with pytest.raises(OutputError):
+        folder.commit([[StagedFile(name, "k=2"), StagedFile("gone", "k=3")]])
+    assert [key for key in bucket.keys() if not key.endswith("/")] == before  # noqa: SIM118
+    folder, [name] = stage(f"{bucket.uri}/out", [b"new"], mode=mode)
+    folder.commit([[StagedFile(name, "k=2")]])
+    assert lines(f"{bucket.uri}/out") == [*kept, "new"]
+    assert {"out/_SUCCESS", "outer/c"} <= set(bucket.keys())
+    assert any("k=1" in key for key in set(bucket.keys())) == bool(kept)
+
+
+def test_dataframes(bucket):
+    with Context("local[2]") as context:
+        spark, path = SparkSession(context), f"{bucket.uri}/table"
+        df = spark.createDataFrame([(1, "a b"), (2, "c/d")], "v long, k string")
+        for name in ("json", "parquet"):
+            df.write.save(path, name, "overwrite", "k")
+            assert spark.read.load(path, name).collect() == df.collect()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...io.paths import uri_of
@@ -37,6 +37,9 @@ class BinaryFormat(FileFormat):
         if any(field not in parse_schema(_COLUMNS) for field in schema.toNullable()):
             raise AnalysisException(f"the columns of binaryFile are {_COLUMNS}")
         return self
+
+    def recipe(self, pieces: Sequence[FileRange]) -> object:
+        return self, [(piece.file.location, piece.file.version) for piece in pieces]
 
     def read(
         self, file: OpenFile, piece: FileRange, selection: Selection, report: ReadReport

@@ -14,6 +14,7 @@ from ...io.formats.csv.syntax import MAX_RECORD_BYTES, CsvRecord, brief, count_l
 from ...io.splits import FileRange
 from ...io.streams import OpenFile
 from ...ports import ReadReport
+from ...serialization import warn
 from .. import types as t
 from ..values.from_text import TextForms, from_texts, text_parser
 from .csv_dialect import CsvColumns, CsvDialect
@@ -68,7 +69,9 @@ class CsvFormat(FileFormat):
     def infer_schema(self, inputs: Inputs) -> t.StructType:
         if not inputs.files:
             raise inputs.no_schema()
-        names = self.names(inputs.first(self._first_record) or [])
+        names = self.names(first := inputs.first(self._first_record) or [])
+        if len(first) == 1 and (others := [sep for sep in ",;\t|" if sep in first[0]]):
+            warn(f"{inputs.name} is read as one column; sep={others[0]!r} would split it")
         found = inputs.each(partial(self._piece_types, len(names))) if self.infers and names else []
         return self.schema_of(names, found)
 

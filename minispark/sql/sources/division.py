@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,16 +16,13 @@ from ...io.formats.partition_columns import partition_folder
 from ...io.output.division import Division, Share, by_folder
 from ...io.types.arrow_batch import TableBlock
 from .. import types as t
+from ..runtime.batches import batches_of
 from ..values.from_text import TextForms
 from ..values.to_text import to_texts
 
 # Grouping costs much for each folder, so batches are gathered until they have this size.
 _GROUPED_BYTES = 8 << 20
 _TIMESTAMP = "yyyy-MM-dd HH:mm:ss.SSSSSS"
-
-
-def batches_of(stream: Iterable[Any]) -> Iterator[pa.RecordBatch]:
-    return (block.table for block in stream if len(block))
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,8 @@ class TableSplit(FileSplit):
         return self._size
 
     def recipe(self) -> object:
-        return self.errors, self.format, self.selection, self.fields, self.constants
+        format = self.format.recipe(self.pieces)
+        return self.errors, format, self.selection, self.fields, self.constants
 
     def _read_piece(
         self, file: OpenFile, piece: FileRange, report: ReadReport

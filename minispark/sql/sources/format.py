@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from .inputs import Inputs
 
+OTHER_FORMATS = "the formats are csv, json, parquet and text, and binaryFile for reading"
 _MODULES = {
     "csv": "csv",
     "com.databricks.spark.csv": "csv",
@@ -68,6 +69,10 @@ class FileFormat:
         """Return the rough size in Arrow, and the number of rows if it is known."""
         return inputs.size, None
 
+    def recipe(self, pieces: Sequence[FileRange]) -> object:
+        """Return what decides the rows of these pieces, other than their bytes."""
+        return self
+
     def can_cut(self, file: OpenFile) -> bool:
         return False
 
@@ -80,8 +85,7 @@ class FileFormat:
 def format_name(name: str) -> str:
     short = name.lower().removeprefix("org.apache.spark.sql.")
     if short not in _MODULES:
-        advice = "the formats are csv, json, parquet, text and binaryFile"
-        raise OutOfScope(refusal(f"the format {name!r}", advice))
+        raise OutOfScope(refusal(f"the format {name!r}", OTHER_FORMATS))
     return _MODULES[short]
 
 

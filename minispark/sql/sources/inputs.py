@@ -75,6 +75,10 @@ class Inputs:
 class _ExaminedSplit(FileSplit):
     examine: Callable[[OpenFile, FileRange, ReadReport], Any]
 
+    def recipe(self) -> object:
+        """A result may name its file."""
+        return super().recipe(), [piece.file.location for piece in self.pieces]
+
     def _read_piece(
         self, file: OpenFile, piece: FileRange, report: ReadReport
     ) -> Iterator[list[Any]]:

@@ -22,7 +22,7 @@ _SHARED = {
     "charset", "nullvalue", "emptyvalue", "nanvalue", "dateformat", "timestampformat", "timezone",
     "ignoreleadingwhitespace", "ignoretrailingwhitespace", "mergeschema", "overwriteschema",
     "compression", "codec", "columnnameofcorruptrecord", "quoteall", "escapequotes", "comment",
-    "wholetext", "linesep", "treatemptyvaluesasnulls",
+    "wholetext", "linesep", "treatemptyvaluesasnulls", "schema",
 }  # fmt: skip
 """Programs give one set of options to every format, and Spark passes over those that it lacks."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from ...io.formats.parquet.opening import opened
 from ...io.splits import FileRange
 from ...io.streams import OpenFile
 from ...ports import ReadReport
+from ...unsupported import OutOfScope, refusal
 from .. import types as t
 from ..table import Condition
 from ..values.arrow_types import to_arrow_type
@@ -27,14 +29,27 @@ from .records import Settings
 _BATCH_BYTES = 4 << 20
 _FIRST_BATCH_ROWS = 256
 _MOST_BATCH_ROWS = 128 << 10
+_PREFIX = "spark.sql.parquet."
+_UNBUILT_SETTINGS = {
+    f"{_PREFIX}binaryAsString": "false",
+    f"{_PREFIX}inferTimestampNTZ.enabled": "true",
+    f"{_PREFIX}fieldId.read.enabled": "false",
+    "spark.sql.legacy.parquet.nanosAsLong": "false",
+}
 _ORDERED = t.IntegralType, t.StringType, t.DecimalType, t.DateType
 
 
 def reading(options: Options, settings: Settings) -> ParquetFormat:
-    for name in ("datetimeRebaseMode", "int96RebaseMode"):
-        options.only(name, "CORRECTED", "EXCEPTION")
-    merges = options.flag("mergeSchema", settings.conf("spark.sql.parquet.mergeSchema", "false"))
-    return ParquetFormat(merges, settings.case_sensitive)
+    for key, usual in _UNBUILT_SETTINGS.items():
+        if str(settings.conf(key, usual)).lower() != usual:
+            raise OutOfScope(refusal(f"a change to {key}", "give the reader a schema instead"))
+    modes = "corrected", "exception", "legacy"
+    calendars = [
+        options.choice(name, *modes, default=settings.conf(f"{_PREFIX}{name}InRead", modes[0]))
+        for name in ("datetimeRebaseMode", "int96RebaseMode")
+    ]
+    merges = options.flag("mergeSchema", settings.conf(f"{_PREFIX}mergeSchema", "false"))
+    return ParquetFormat(merges, settings.case_sensitive, calendars != ["corrected"] * 2)
 
 
 class _Footer(NamedTuple):
@@ -52,24 +67,28 @@ class ParquetFormat(FileFormat):
 
     merges: bool
     case_sensitive: bool
+    doubts_calendar: bool
+    """A file that Spark did not write may have the Julian calendar."""
     is_given: bool = False
     """The program gave the schema."""
     footers: dict[str, _Footer] = field(default_factory=dict, compare=False)
     """The footers that the driver has read. They do not travel to tasks."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ParquetFormat, (self.merges, self.case_sensitive, self.is_given)
+        return ParquetFormat, (
+            self.merges,
+            self.case_sensitive,
+            self.doubts_calendar,
+            self.is_given,
+        )
 
     def infer_schema(self, inputs: Inputs) -> t.StructType:
         found = inputs.each(_footer) if self.merges else [inputs.first(_footer)]
         self.footers.update(filter(None, found))
         if not self.footers:
             raise inputs.no_schema()
-        schema: Any = t.StructType()
-        for footer in self.footers.values():
-            is_first = not schema.names
-            fold = folding(self.case_sensitive)
-            schema = footer.schema if is_first else merged(schema, footer.schema, fold)
+        schemas: list[t.DataType] = [footer.schema for footer in self.footers.values()]
+        schema = reduce(partial(merged, fold=folding(self.case_sensitive)), schemas)
         assert isinstance(schema, t.StructType)
         check_types(self.name, schema, lambda kind: True)
         return schema
@@ -109,7 +128,10 @@ class ParquetFormat(FileFormat):
                 if _may_match(metadata.row_group(at), selection, own, self.case_sensitive)
             ]
             names = [own.get(fold(field.name)) for field in selection.fields]
-            is_julian = timestamps.has_julian_dates(metadata.metadata or {})
+            marks = metadata.metadata or {}
+            is_julian = timestamps.has_julian_dates(marks) or (
+                self.doubts_calendar and not timestamps.is_from_spark(marks)
+            )
             for count, found in _batches(parquet, groups, list(filter(None, names))):
                 arrays = []
                 for name, wanted in zip(names, selection.fields, strict=True):

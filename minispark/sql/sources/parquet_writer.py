@@ -13,8 +13,8 @@ from ...io.formats.parquet.row_groups import parquet_codec, write_row_groups
 from ...io.formats.parquet.timestamps import SPARK_SCHEMA, SPARK_VERSION
 from ...unsupported import PYSPARK_VERSION
 from .. import types as t
+from ..runtime.batches import batches_of
 from ..values.arrow_types import to_arrow_schema
-from .division import batches_of
 from .format import check_types
 from .options import Options
 

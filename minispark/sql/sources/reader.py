@@ -18,7 +18,7 @@ from ..errors import PySparkTypeError
 from ..types import StructType
 from ..values.datetime_text import parse_timestamp
 from .file_table import file_table
-from .format import folding, format_name, module_of
+from .format import OTHER_FORMATS, folding, format_name, module_of
 from .inputs import Inputs
 from .options import Options, TakesOptions
 from .records import Settings
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from ..dataframe import DataFrame
     from ..session import SparkSession
 
-OTHER_FORMATS = "the formats are CSV, JSON, Parquet and text"
 _CSV_ORDER = "sep", "encoding", "quote", "escape", "comment", "header", "inferSchema"
 
 
@@ -79,7 +78,7 @@ class DataFrameReader(TakesOptions):
 
     def parquet(self, *paths: OnePath, **options: Any) -> DataFrame:
         """Read Parquet files."""
-        return self._read("parquet", list(paths), options.pop("schema", None), options)
+        return self._read("parquet", list(paths), None, options)
 
     def text(
         self,

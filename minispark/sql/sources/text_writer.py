@@ -15,9 +15,9 @@ from ...errors import OutputError
 from ...io.compression import codec_named
 from ...io.decoding import UTF8, resolve_encoding
 from .. import types as t
+from ..runtime.batches import batches_of
 from ..values.raw import text_bytes
 from ..values.to_text import joined
-from .division import batches_of
 from .options import Options
 from .text_reader import check_one_string
 

@@ -13,9 +13,8 @@ from ...unsupported import OutOfScope, Refusal, refusal
 from .. import types as t
 from ..errors import AnalysisException, IllegalArgumentException
 from .division import BatchDivision
-from .format import check_distinct, folding, format_name, module_of
+from .format import OTHER_FORMATS, check_distinct, folding, format_name, module_of
 from .options import Options, TakesOptions
-from .reader import OTHER_FORMATS
 
 if TYPE_CHECKING:
     from ..dataframe import DataFrame

@@ -12,8 +12,8 @@ from typing import Any
 
 _TOKEN = re.compile(
     r"""
-    (?P<double>"(?:[^"\\]|\\.)*+")
-    | (?P<single>'(?:[^'\\]|\\.)*+')
+    (?P<double>"(?>(?:[^"\\]++|\\.)*)")
+    | (?P<single>'(?>(?:[^'\\]++|\\.)*)')
     | (?P<comment>//[^\n]*|/\*.*?\*/)
     | (?P<name>[\w$@\#*+-]++(?=\s*:))
     | (?P<infinity>[+-]INF\b|\+Infinity\b)

@@ -39,7 +39,7 @@ def refuse_julian_dates(column: pa.Array, what: str) -> None:
             if first is not None and first < _FIRST_GREGORIAN_DAY:
                 raise InputError(
                     f"{what} has dates before 1582-10-15 in Spark 2's Julian calendar, which would "
-                    "be read days off; have Spark 3 rewrite the file, or leave it out with columns="
+                    "be read days off; have Spark 3 rewrite the file, or leave the column out"
                 )
 
 
