@@ -224,9 +224,9 @@ def is_plumbing(filename: str) -> bool:
     return is_ours(filename) or filename in (contextlib.__file__, functools.__file__)
 
 
-def call_site() -> str:
-    """Return the `file:line` of the user's code that called into minispark."""
-    frame = sys._getframe(1)
+def call_site(depth: int = 1) -> str:
+    """Return the `file:line` of the user's code that called into minispark, from `depth` up."""
+    frame = sys._getframe(depth)
     while frame.f_back and is_ours(frame.f_code.co_filename):
         frame = frame.f_back
     return _site(frame.f_code.co_filename, frame.f_lineno)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..unsupported import JVM, AttributeOutOfScope, refusal
+from ..unsupported import JVM, AttributeOutOfScope, Refusal, refusal
 from .ddl import parse_type
 from .errors import (
     IllegalArgumentException,
@@ -170,10 +169,7 @@ class Column:
             raise PySparkTypeError("Argument `window` should be a WindowSpec.", "NOT_WINDOWSPEC")
         return Column(window._applied_to(self._node))
 
-    def outer(self) -> Column:
-        """In a subquery, mark a name as that of a column of the query around it."""
-        is_name = isinstance(self._node, s.Name)
-        return Column(replace(self._node, is_outer=True)) if is_name else self  # type: ignore[call-arg]
+    outer = Refusal("write the correlated subquery in spark.sql, or as a join")
 
     def transform(self, f: Callable[[Column], Column]) -> Column:
         return f(self)

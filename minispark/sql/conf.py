@@ -93,7 +93,8 @@ class RuntimeConfig:
             raise SettingError(
                 f"{EXCLUDED_RULES} names {unknown[0]!r}; the rules are {', '.join(NAMES)}"
             )
-        return names
+        never_broadcasts = self._values.get("spark.sql.autoBroadcastJoinThreshold") == "-1"
+        return [*names, "broadcast_small_sides"] if never_broadcasts else names
 
 
 def setting_text(value: object) -> str:

@@ -164,6 +164,9 @@ class DataFrame:
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *filter(str.isidentifier, self.columns)})
 
+    def _ipython_key_completions_(self) -> list[str]:
+        return self.columns
+
     def colRegex(self, colName: str) -> Column:
         """Select the columns whose names match a pattern, which is written in backticks."""
         if not (colName.startswith("`") and colName.endswith("`")):
@@ -398,13 +401,17 @@ class DataFrame:
 
     # The program's functions of tables
 
-    def mapInPandas(self, func: Callable[..., Any], schema: t.StructType | str) -> DataFrame:
+    def mapInPandas(
+        self, func: Callable[..., Any], schema: t.StructType | str, barrier: bool = False
+    ) -> DataFrame:
         """Give `func` an iterator over each partition's pandas frames. It yields frames."""
-        return self._mapped(func, schema, uses_arrow=False)
+        return self._mapped(func, schema, barrier, uses_arrow=False)
 
-    def mapInArrow(self, func: Callable[..., Any], schema: t.StructType | str) -> DataFrame:
+    def mapInArrow(
+        self, func: Callable[..., Any], schema: t.StructType | str, barrier: bool = False
+    ) -> DataFrame:
         """Like `mapInPandas`, with Arrow record batches."""
-        return self._mapped(func, schema, uses_arrow=True)
+        return self._mapped(func, schema, barrier, uses_arrow=True)
 
     # Missing values and statistics
 
@@ -574,6 +581,10 @@ class DataFrame:
     asTable = unsupported.Refusal("use mapInPandas")
     metadataColumn = unsupported.Refusal("use input_file_name")
     repartitionById = unsupported.Refusal("use repartition")
+    zip = unsupported.Refusal("select all the columns at once")
+    zipWithIndex = unsupported.Refusal("use df.rdd.zipWithIndex, or row_number over a window")
+    nearestByJoin = unsupported.Refusal("use crossJoin, and row_number over a window")
+    _joinAsOf = unsupported.Refusal("use join, and row_number over a window")
     _jdf = unsupported.JavaHandle()
 
     # Private
@@ -647,7 +658,9 @@ class DataFrame:
             set_operations.matched(self._env(), self._plan, self._other(other), **how)
         )
 
-    def _mapped(self, func: Any, schema: t.StructType | str, uses_arrow: bool) -> DataFrame:
+    def _mapped(self, func: Any, schema: t.StructType | str, barrier: bool, uses_arrow: bool) -> DataFrame:
+        if barrier:
+            self._env().refuse("barrier=True", "use df.rdd.barrier()")
         function = PythonFunction.of_tables(func, as_type(schema), Calling.TABLES, uses_arrow)
         return self._with(reshaping.map_tables(function, self._plan))
 

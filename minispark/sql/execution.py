@@ -21,7 +21,7 @@ from .logical import nodes
 from .logical.nodes import Plan
 from .optimizer.estimates import Estimates
 from .optimizer.rules import optimized
-from .optimizer.scans import folders_query
+from .optimizer.scans import folders_query, push_into_scans
 from .physical.fragment import applied
 from .physical.planner import Planner
 from .runtime.exchange import size_of
@@ -72,11 +72,11 @@ class Execution:
 
     @cached_property
     def plan(self) -> Plan:
-        plan, excluded = self._written, self._session.conf._excluded_rules
+        plan = self._written
         if self._session._caches and not _fits_the_driver(plan):
             plan = self._with_caches(plan)
-        plan = optimized(plan, excluded)
-        return plan if "prune_folders" in excluded else self._prune_folders(plan)
+        plan = optimized(plan, self._session.conf._excluded_rules)
+        return self._with_narrow_scans(plan) if nodes.Scan in plan.kinds else plan
 
     def collect(self) -> list[pa.RecordBatch]:
         most_bytes = self._context._settings.max_result_bytes
@@ -127,8 +127,12 @@ class Execution:
 
     def _planner(self, in_driver: bool) -> Planner:
         self._session._check_running()
-        batch_rows = self._session.conf._batch_rows
-        return Planner(self._context, self._session._options, batch_rows, in_driver)
+        return Planner(self._session, self._with_narrow_scans, in_driver)
+
+    def _with_narrow_scans(self, plan: Plan) -> Plan:
+        excluded = self._session.conf._excluded_rules
+        plan = plan if "push_into_scans" in excluded else push_into_scans(plan)
+        return plan if "prune_folders" in excluded else self._prune_folders(plan)
 
     def _in_driver(self, plan: Plan) -> Iterator[pa.RecordBatch]:
         planner = self._planner(in_driver=True)

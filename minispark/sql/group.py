@@ -107,7 +107,9 @@ class GroupedData:
 
     def __repr__(self) -> str:
         keys = ", ".join(column.name for column, _ in self._keys)
-        return f"GroupedData[grouping expressions: [{keys}], value: {self._df!r}]"
+        columns = ", ".join(f"{name}: {kind}" for name, kind in self._df.dtypes)
+        kind = "Pivot" if self._pivot else "GroupBy" if self._sets is None else "GroupingSets"
+        return f"GroupedData[grouping expressions: [{keys}], value: [{columns}], type: {kind}]"
 
     def _aggregated(self, written: Sequence[s.Syntax]) -> DataFrame:
         df, env = self._df, self._df._env()

@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import NoReturn
 
 from .. import types as t
+from ..builtins.aggregates import aggregate
 from ..expressions import build as b
 from ..expressions.build import Env
 from ..expressions.coercion import holds
@@ -74,6 +75,12 @@ def grouped(
         return columns.get(part)
 
     return result, [value.rewritten(after).named(value.text) for value in values]
+
+
+def of_first_row(value: Expr) -> Expr:
+    """All such aggregates of one group take their values from the same row."""
+    template = "first({0}){over}"
+    return aggregate(template, value.type, value, merge=template, nullable=value.nullable, sees_order=True)
 
 
 def not_grouped(env: Env, column: Attribute) -> NoReturn:

@@ -10,7 +10,7 @@ from ..builtins.predicates import equal
 from ..errors import AnalysisException
 from ..expressions import build as b
 from ..expressions.build import Env
-from ..expressions.typed import Attribute, Expr, Op, Position, SubqueryCall
+from ..expressions.typed import Attribute, Expr, Op, OuterColumn, Position, SubqueryCall
 from ..logical import nodes
 from ..logical.nodes import Item, JoinKind, Plan
 from . import relations
@@ -22,8 +22,6 @@ _KINDS: dict[str, JoinKind] = {
     "left": "left", "leftouter": "left", "right": "right", "rightouter": "right", "semi": "semi",
     "leftsemi": "semi", "anti": "anti", "leftanti": "anti",
 }  # fmt: skip
-# A random number is drawn for each pair of rows, and a subquery may read either side.
-_SEES_BOTH = (Position, SubqueryCall)
 
 
 def kind_of(how: str) -> JoinKind:
@@ -76,16 +74,22 @@ def _on_each_side(env: Env, sides: list[Plan], condition: Expr) -> Expr | None:
     if not condition.references:
         return None
     for at, side in enumerate(sides):
-        if condition.references <= side.ids and not condition.has(*_SEES_BOTH):
+        if condition.references <= side.ids and not _sees_both(condition):
             sides[at], [condition] = extracted(env, side, [condition])
             return condition
     if not isinstance(condition, Op):
         return None
     args = [
-        _on_each_side(env, sides, arg) if arg.references or arg.has(*_SEES_BOTH) else arg
+        _on_each_side(env, sides, arg) if arg.references or _sees_both(arg) else arg
         for arg in condition.args
     ]
     return None if None in args else condition.with_args(filter(None, args))
+
+
+def _sees_both(value: Expr) -> bool:
+    """A random number is drawn for each pair of rows, and a subquery may read either side."""
+    subqueries = (part for part in value.walk() if isinstance(part, SubqueryCall))
+    return value.has(Position) or any(OuterColumn in call.plan.kinds for call in subqueries)
 
 
 def join_using(env: Env, left: Plan, right: Plan, kind: JoinKind, names: Sequence[str]) -> Plan:

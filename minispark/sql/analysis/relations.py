@@ -18,7 +18,7 @@ from ..expressions.typed import (
 from ..logical import nodes
 from ..logical.nodes import Item, Plan
 from .extraction import extracted
-from .grouping import GroupingSets, grouped, not_grouped
+from .grouping import GroupingSets, grouped, not_grouped, of_first_row
 from .scope import hidden_columns
 from .subqueries import joined_as_filter
 
@@ -132,7 +132,10 @@ def revealed(env: Env, plan: Plan, values: Sequence[Expr]) -> tuple[Plan, list[E
     if not parts or isinstance(plan, nodes.Leaf | nodes.Union | nodes.MapTables):
         return plan, list(values)
     columns: list[Expr]
-    if isinstance(plan, nodes.Aggregate):
+    if isinstance(plan, nodes.Aggregate) and plan.drops_duplicates:
+        child, columns = revealed(env, plan.child, parts)
+        plan, columns = _regrouped(env, plan.with_children([child]), [*map(of_first_row, columns)])
+    elif isinstance(plan, nodes.Aggregate):
         plan, columns = _regrouped(env, plan, parts)
     elif isinstance(plan, nodes.Join):
         sides = [with_hidden(env, side, parts) for side in plan.children]

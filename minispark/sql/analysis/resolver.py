@@ -193,6 +193,8 @@ class Resolver:
         name = call.name.lower()
         if registered := self.functions.get(name):
             return self._udf(s.UdfCall(registered, call.args, site=call.site))
+        if name == "not" and isinstance(test := call.args[0], s.Subquery) and test.kind == "in":
+            return self._subquery(env, replace(test, kind="not in"))
         if name == "struct":
             return self._struct(call)
         function = registry.find(name)
@@ -264,7 +266,8 @@ class Resolver:
         if node.kind == "scalar":
             return SubqueryCall(plan.output[0].type, True, node.kind, plan, text="scalarsubquery()")
         text = f"({', '.join(value.text for value in values)} IN (listquery()))"
-        return SubqueryCall(b.BOOLEAN, True, node.kind, plan, args=(*values,), text=text)
+        text = f"(NOT {text})" if node.kind == "not in" else text
+        return SubqueryCall(b.BOOLEAN, False, node.kind, plan, args=(*values,), text=text)
 
 
 class _Closure:

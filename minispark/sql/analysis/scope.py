@@ -58,7 +58,8 @@ class Scope:
         plan = self.plans[0] if self.reaches_down else None
         while isinstance(plan, (nodes.Project, nodes.Aggregate, *KEEPS_COLUMNS)):
             yield plan.child
-            plan = None if isinstance(plan, nodes.Aggregate) else plan.child
+            is_grouping = isinstance(plan, nodes.Aggregate) and not plan.drops_duplicates
+            plan = None if is_grouping else plan.child
 
     @cached_property
     def ungrouped(self) -> Scope | None:
@@ -68,7 +69,7 @@ class Scope:
         if not self.reaches_down:
             return None
         lineage = (self.plans[0], *self._below())
-        grouping = next((plan for plan in lineage if isinstance(plan, nodes.Aggregate)), None)
+        grouping = next((p for p in lineage if isinstance(p, nodes.Aggregate) and not p.drops_duplicates), None)
         return Scope(self.options, [grouping.child], outer=self.outer) if grouping else None
 
     def find(self, name: Name) -> tuple[Expr, Sequence[str]] | None:

@@ -16,27 +16,20 @@ from ..expressions.typed import Attribute, Expr, Frame, SortKey
 from ..logical import nodes
 from ..logical.nodes import Item, Plan
 from . import relations
+from .grouping import of_first_row
 from .joins import apart
 from .windows import over
 
 
 def distinct(env: Env, plan: Plan, keys: Sequence[Attribute] | None = None) -> Plan:
     """Keep one row for each value of the keys, which by default are all the columns."""
-    if not plan.output:
-        return nodes.Limit((plan,), 1)
-    keys = plan.output if keys is None else keys
+    keys = list(dict.fromkeys(plan.output if keys is None else keys))
     if not keys:
         return nodes.Limit((plan,), 1)
-    others = [column for column in plan.output if column not in keys]
-    # One aggregate of all the other columns takes them all from the same row.
-    row = registry.call(env, "first", b.struct_of([""] * len(others), others)) if others else None
-    items = [
-        (column, b.retyped(b.field_of(row, others.index(column)), column.type, column.nullable))
-        if row and column in others
-        else (column, column)
-        for column in plan.output
-    ]
-    return relations.aggregate(env, plan, keys, items)
+    items = [(column, column if column in keys else of_first_row(column)) for column in plan.output]
+    result = relations.aggregate(env, plan, keys, items)
+    assert isinstance(result.child, nodes.Aggregate)
+    return result.with_children([replace(result.child, drops_duplicates=True)])
 
 
 def union(env: Env, plans: Sequence[Plan]) -> Plan:

@@ -26,7 +26,7 @@ def joined_as_filter(env: Env, plan: Plan, condition: Expr) -> Plan | None:
     call = condition.args[0] if is_negated else condition
     if not isinstance(call, SubqueryCall) or call.kind == "scalar":
         return None
-    if is_negated and call.kind == "in":
+    if call.kind == "not in" or (is_negated and call.kind == "in"):
         return None
     inner, conditions, matches = _prepared(env, call)
     return nodes.Join(
@@ -39,9 +39,11 @@ def joined_for_value(env: Env, plan: Plan, call: SubqueryCall) -> tuple[Plan, Ex
         return _scalar(env, plan, call.plan)
     inner, conditions, matches = _prepared(env, call)
     plan, is_found = _marked(plan, inner, conditions + matches)
-    if not any(match.nullable for match in matches):
+    if call.kind != "not in":
         return plan, is_found
-    # With no match, IN is null if a null on either side could have been one.
+    if not any(match.nullable for match in matches):
+        return plan, b.test(b.NOT, is_found)
+    # NOT IN also fails where a null on either side could have been a match. Spark gives false.
     inner, conditions, matches = _prepared(env, call)
     if len(matches) == 1 and not conditions:
         value, listed = matches[0].args
@@ -52,7 +54,7 @@ def joined_for_value(env: Env, plan: Plan, call: SubqueryCall) -> tuple[Plan, Ex
         is_unknown = b.test("({0} > 0 OR ({1} > 0 AND {2} IS NULL))", nulls, rows, value)
     else:
         plan, is_unknown = _marked(plan, inner, [*conditions, b.is_null(b.all_of(matches))])
-    return plan, b.when(is_found, b.TRUE, is_unknown, b.literal(None, b.BOOLEAN), b.FALSE)
+    return plan, b.test(b.NOT, b.either(is_found, is_unknown))
 
 
 def _marked(plan: Plan, inner: Plan, conditions: Sequence[Expr]) -> tuple[Plan, Expr]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from .. import types as t
 from ..expressions import build as b
@@ -39,6 +40,11 @@ def over(
                 "a distinct aggregate cannot be used over a window; use size of collect_set",
                 "DISTINCT_WINDOW_FUNCTION_UNSUPPORTED",
             )
+        if part.template in ("first({0}){over}", "last({0}){over}") and part.args[-1] != b.TRUE:
+            # Over a window DuckDB has no FILTER for these. Their values are boxed, so never null.
+            kept = b.when(part.args[-1], part.args[0], b.literal(None, part.type))
+            template = part.template.replace("{0}", "{0} IGNORE NULLS")
+            part = RankingCall(part.type, True, template, takes_frame=True, args=(kept,))
         return WindowCall(
             part.type, part.nullable, len(keys), len(orders), frame,
             function=replace(part, args=()), args=(*part.args, *keys, *orders),
@@ -69,7 +75,8 @@ def _bound(distance: object, direction: str) -> str:
 
 
 def _checked(env: Env, frame: Frame, orders: Sequence[Expr]) -> Frame:
-    if None not in (frame.start, frame.end) and frame.start > frame.end:
+    start, end = (d.total_seconds() if isinstance(d, timedelta) else d for d in (frame.start, frame.end))
+    if start is not None and end is not None and start > end:
         env.reject(
             "the window's frame begins after it ends",
             "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON",
@@ -82,7 +89,7 @@ def _checked(env: Env, frame: Frame, orders: Sequence[Expr]) -> Frame:
         return frame
     if len(orders) > 1:
         env.reject("a range frame takes one sort key", "DATATYPE_MISMATCH.RANGE_FRAME_MULTI_ORDER")
-    is_time = any(hasattr(bound, "days") for bound in (frame.start, frame.end))
+    is_time = any(isinstance(bound, timedelta) for bound in (frame.start, frame.end))
     kind = orders[0].type
     if kind != b.DATE and not isinstance(kind, t.DatetimeType if is_time else t.NumericType):
         env.reject(

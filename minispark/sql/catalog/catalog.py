@@ -17,7 +17,7 @@ from ..analysis.scope import quoted
 from ..builtins import registry
 from ..column import Column as Expression
 from ..dataframe import DataFrame
-from ..errors import AnalysisException, TempTableAlreadyExistsException
+from ..errors import AnalysisException
 from ..expressions.syntax import name_parts
 from ..logical import nodes
 from ..logical.nodes import Plan
@@ -186,7 +186,7 @@ class Catalog:
                 "TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS",
             )
         if (folded := self._session._options.fold(name[0])) in views and not replaces:
-            raise TempTableAlreadyExistsException(
+            raise AnalysisException(
                 f"The temporary view `{name[0]}` already exists.",
                 "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS",
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from ...serialization import call_site
@@ -28,7 +29,8 @@ def name_parts(text: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Syntax:
-    site: str = field(default_factory=call_site, kw_only=True, repr=False)
+    # The nearest frame is the generated `__init__`, whose file is not one of ours.
+    site: str = field(default_factory=partial(call_site, 2), kw_only=True, repr=False)
     """The program's line that made the expression, for error messages."""
 
 
@@ -37,8 +39,6 @@ class Name(Syntax):
     """A column, perhaps after a table's name and before the names of fields."""
 
     parts: tuple[str, ...]
-    is_outer: bool = False
-    """True if the name may belong to the query around a subquery, as after `Column.outer`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +137,7 @@ class UdfCall(Syntax):
 
 @dataclass(frozen=True, eq=False)
 class Subquery(Syntax):
-    """A query used as a value ("scalar"), in EXISTS ("exists"), or after IN ("in")."""
+    """A query used as a value ("scalar"), in EXISTS ("exists"), or after "in" or "not in"."""
 
     kind: str
     analyse: Any

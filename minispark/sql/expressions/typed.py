@@ -266,6 +266,11 @@ class AggregateCall(Expr):
     def identity(self) -> tuple[Any, ...]:
         return self.template, self.distinct
 
+    def merging(self, results: Expr, where: Expr) -> AggregateCall:
+        """Return the aggregate that combines this one's results."""
+        assert self.merge is not None
+        return replace(self, template=self.merge, args=(results, where))
+
 
 @dataclass(frozen=True, eq=False)
 class RankingCall(Expr):

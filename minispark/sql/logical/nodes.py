@@ -114,6 +114,11 @@ class Batches(Leaf):
 
 
 @dataclass(frozen=True, eq=False)
+class Shuffled(Batches):
+    """Batches that a shuffle has stored, in one partition. They are few enough to broadcast."""
+
+
+@dataclass(frozen=True, eq=False)
 class Project(Plan):
     items: tuple[Item, ...]
     hidden: tuple[Attribute, ...] = ()
@@ -153,6 +158,8 @@ class Aggregate(Plan):
 
     keys: tuple[Item, ...]
     calls: tuple[Item, ...]
+    drops_duplicates: bool = False
+    """True if each group stands for its first row, whose other columns a sort may still use."""
 
     @cached_property
     def output(self) -> tuple[Attribute, ...]:
@@ -170,6 +177,8 @@ class Join(Plan):
     kind: JoinKind
     condition: Expr = b.TRUE
     mark: Attribute | None = None
+    rows: float | None = None
+    """An estimate of its rows, from a rule that knew more than the node itself shows."""
 
     @property
     def left(self) -> Plan:

@@ -56,6 +56,10 @@ class Estimates:
             return int(plan.batch.nbytes)
         return int(self.rows(plan) * width(plan.output))
 
+    def input_size(self, plan: Plan) -> int:
+        """Return the bytes that the plan reads, which most plans' results do not exceed."""
+        return sum(self.size(node) for node in plan.walk() if isinstance(node, nodes.Leaf))
+
     def rows(self, plan: Plan) -> float:
         if plan not in self._rows:
             self._rows[plan] = max(self._count(plan), 1)
@@ -90,7 +94,7 @@ class Estimates:
                 groups = math.prod(self.distinct(plan.child, key) for _, key in plan.keys)
                 return min(groups, inputs[0] / _ROWS_IN_A_GROUP)
             case nodes.Join():
-                return self._joined(plan, *inputs)
+                return plan.rows or self._joined(plan, *inputs)
             case nodes.Limit() if plan.count is not None:
                 return min(inputs[0], plan.count)
             case nodes.Generate():

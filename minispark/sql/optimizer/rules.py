@@ -6,20 +6,22 @@ from collections.abc import Callable, Collection
 
 from ..logical.nodes import Plan
 from .columns import merge_projections, prune_columns
+from .distinct import split_distinct
 from .filters import push_filters
-from .scans import push_into_scans
+from .join_order import order_joins
 from .sorts import drop_sorts, push_limits
 
 RULES: tuple[Callable[[Plan], Plan], ...] = (
     push_filters,
     drop_sorts,
     push_limits,
-    push_into_scans,
+    order_joins,
+    split_distinct,
     prune_columns,
     merge_projections,
 )
-# The others need more than the plan, so `execution` and the planner apply them.
-NAMES = (*(rule.__name__ for rule in RULES), "prune_folders")
+# The others run while the query does, so `execution` and the planner apply them.
+NAMES = (*(rule.__name__ for rule in RULES), "push_into_scans", "prune_folders", "pass_join_keys", "broadcast_small_sides")
 
 
 def optimized(plan: Plan, excluded: Collection[str] = ()) -> Plan:

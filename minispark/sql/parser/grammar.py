@@ -23,9 +23,16 @@ from .intervals import UNITS, interval_value
 # It warns of each statement that it leaves unparsed, and we report those ourselves.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
-_DIALECT = Spark()
+
+
+class _Dialect(Spark):
+    class Tokenizer(Spark.Tokenizer):
+        # In a string, a quote is escaped by a backslash or by doubling it.
+        STRING_ESCAPES: ClassVar[list[str]] = ["\\", "'", '"']
+
+
+_DIALECT = _Dialect()
 _SPECIAL_SYNTAX = (
-    "EXTRACT",
     "OVERLAY",
     "POSITION",
     "TRIM",
@@ -68,6 +75,7 @@ class _Parser(SparkParser):
     FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
         **{name: SparkParser.FUNCTION_PARSERS[name] for name in _SPECIAL_SYNTAX},
         "CAST": lambda self: self._parse_conversion(False),
+        "EXTRACT": lambda self: self._parse_field_of(),
         "TRY_CAST": lambda self: self._parse_conversion(True),
         "SUBSTR": lambda self: self._parse_substring_call("substr"),
         "SUBSTRING": lambda self: self._parse_substring_call("substring"),
@@ -79,6 +87,13 @@ class _Parser(SparkParser):
         **SparkParser.PLACEHOLDER_PARSERS,
         TokenType.PLACEHOLDER: lambda self: exp.Placeholder(this=self._markers_before()),
     }
+
+    def _parse_field_of(self) -> exp.Expr:
+        """A column's name shows the field as it was written, and sqlglot makes capitals of it."""
+        written = self._curr.text
+        extract: exp.Expr = self._parse_extract()
+        extract.set("this", exp.var(written))
+        return extract
 
     def _markers_before(self) -> int:
         earlier = self._tokens[: self._index - 1]

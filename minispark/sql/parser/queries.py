@@ -127,8 +127,9 @@ class Analyser:
         env, fold = self.env, self.session._options.fold
         if not node.expressions:
             env.reject("SELECT needs at least one column", "PARSE_SYNTAX_ERROR")
-        items = self.resolver(plan).items(self.converter.each(node.expressions))
-        aliases = {fold(column.name): value for column, value in reversed(items)}
+        windows = self._time_windows(node.args.get("group"), plan)
+        items = self.resolver(plan, preferred=windows).items(self.converter.each(node.expressions))
+        aliases = windows | {fold(column.name): value for column, value in reversed(items)}
         keys, sets = self._keys(node.args.get("group"), self.resolver(plan, aliases=aliases), items)
         # In HAVING a key comes before an alias of the same name. In ORDER BY the alias comes first.
         key_names = {fold(key.name) for key in keys if isinstance(key, Attribute)}
@@ -149,6 +150,14 @@ class Analyser:
             plan = relations.where(env, plan, having)
         shown = [(column, value) for (column, _), value in zip(items, values, strict=False)]
         return self._finished(node, plan, shown, values[len(items) :], orders)
+
+    def _time_windows(self, group: exp.Group | None, plan: Plan) -> dict[str, Expr]:
+        """After `GROUP BY window(...)`, the name `window` means that key."""
+        return {
+            "window": self.resolver(plan).value(self.converter.convert(key))
+            for key in (group.expressions if group else ())
+            if isinstance(key, exp.Anonymous) and key.name.lower() == "window"
+        }
 
     def _finished(
         self,

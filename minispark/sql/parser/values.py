@@ -20,6 +20,7 @@ from ..ddl import parse_type
 from ..errors import AnalysisException
 from ..expressions import build as b
 from ..expressions import syntax as s
+from ..expressions.coercion import BITS
 from ..expressions.typed import Frame
 from ..kernels.parsing import parse_date, parse_timestamp
 from .grammar import Constant, Conversion, syntax_error
@@ -272,9 +273,9 @@ class Converter:
                 if not _is_literal_of(inner.this, kind)
                 else s.Value(Decimal(inner.this))
             )
-        elif kind == b.DOUBLE and not inner.is_string:
+        elif kind in (b.DOUBLE, b.FLOAT) and not inner.is_string:
             value = float(inner.this)
-        elif kind == b.LONG and inner.this.isdecimal() and int(inner.this) < 2**63:
+        elif kind in BITS and inner.this.isdecimal() and int(inner.this) < 2 ** (BITS[kind] - 1):
             value = int(inner.this)
         return s.Cast(self.convert(inner), kind) if value is None else s.Value(value, kind)
 

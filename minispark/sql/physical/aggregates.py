@@ -28,15 +28,10 @@ def aggregate(
     partial = _grouped(builder, child, plan.keys, states, "partial aggregate")
     keys = [column for column, _ in plan.keys]
     merges = [
-        (column, merged(*state)) for (column, _), state in zip(plan.calls, states, strict=True)
+        (column, call.merging(state, b.TRUE))
+        for (column, _), (state, _), call in zip(plan.calls, states, calls, strict=True)
     ]
     return _grouped(builder, exchanges.clustered(partial, keys), nodes.passed_on(keys), merges)
-
-
-def merged(state: Attribute, call: object) -> AggregateCall:
-    """Return the aggregate that combines the results of `call`, which the column `state` holds."""
-    assert isinstance(call, AggregateCall) and call.merge is not None
-    return replace(call, template=call.merge, args=(state, b.TRUE))
 
 
 def _grouped(

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ...rdd import RDD
 
 # Below this, one task is quicker than several, and lets the later steps run with no shuffle.
-FEW_BYTES = 1 << 20
+_FEW_BYTES = 1 << 20
 _MOST_BYTES_IN_A_PARTITION = 64 << 20
 _PARTITIONS_IN_MEMORY = 8
 _MOST_PARTITIONS = 4096
@@ -44,16 +44,26 @@ class Shuffled:
 
 
 class Exchanges:
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: Builder, broadcasts: bool) -> None:
         self._builder = builder
+        self._broadcasts = broadcasts
         self._cores = builder.context.defaultParallelism
         memory = builder.context._settings.executor_memory
-        self.partition_bytes = min(_MOST_BYTES_IN_A_PARTITION, memory // _PARTITIONS_IN_MEMORY)
+        self._partition_bytes = min(_MOST_BYTES_IN_A_PARTITION, memory // _PARTITIONS_IN_MEMORY)
+
+    def is_little(self, size: int) -> bool:
+        return size < _FEW_BYTES
+
+    def suits_broadcast(self, small: Shuffled, other_size: int) -> bool:
+        """Each task builds a hash table of its own, which must cost less than a shuffle would."""
+        is_cheaper = small.size * self.count_for(other_size) <= other_size
+        fits = small.size <= self._partition_bytes
+        return self._broadcasts and fits and (is_cheaper or self.is_little(small.size))
 
     def count_for(self, size: int) -> int:
-        if size < FEW_BYTES:
+        if self.is_little(size):
             return 1
-        waves = -(-size // (self.partition_bytes * self._cores))
+        waves = max(1, -(-size // (self._partition_bytes * self._cores)))
         return min(waves * self._cores, _MOST_PARTITIONS)
 
     def gathered(self, fragment: Fragment) -> Fragment:
@@ -97,7 +107,7 @@ class Exchanges:
     ) -> Fragment:
         """Divide the rows so that each partition's keys sort before the next one's."""
         if count == 1 or (
-            count is None and (fragment.partitions <= 1 or fragment.size < FEW_BYTES)
+            count is None and (fragment.partitions <= 1 or self.is_little(fragment.size))
         ):
             return self.gathered(fragment)
         # The rows are read three times, and may be random or slow to compute.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,16 +13,16 @@ from ..expressions.typed import Attribute, Expr, PythonCall, SortKey, WindowCall
 from ..logical import nodes
 from ..logical.nodes import Plan
 from ..optimizer.estimates import Estimates, width
-from ..options import Options
 from ..runtime.sources import DriverRows, range_batches
 from .aggregates import aggregate
-from .exchanges import FEW_BYTES, Exchanges
+from .exchanges import Exchanges
 from .fragment import Builder, Fragment, applied
 from .joins import JoinPlanner
+from .key_filters import KeyFilters
 from .sql_text import ARRIVAL, counts_rows
 
 if TYPE_CHECKING:
-    from ...context import Context
+    from ..session import SparkSession
 
 _ELEMENTS_IN_AN_ARRAY = 8
 # Up to this many rows, each task finds its first ones and one task merges them.
@@ -31,15 +31,17 @@ _MOST_ROWS_WITHOUT_A_FULL_SORT = 100_000
 
 class Planner:
     def __init__(
-        self, context: Context, options: Options, batch_rows: int, in_driver: bool
+        self, session: SparkSession, narrow_scans: Callable[[Plan], Plan], in_driver: bool
     ) -> None:
-        """`batch_rows` is the most that a pandas function is given at once."""
-        self.builder = Builder(context, in_driver)
-        self._options = options
-        self._batch_rows = batch_rows
-        self._writer = self.builder.writer
-        self._exchanges = Exchanges(self.builder)
-        self._joins = JoinPlanner(self.builder, self._exchanges, Estimates(), self.lower)
+        excluded, estimates = session.conf._excluded_rules, Estimates()
+        self.builder = builder = Builder(session.sparkContext, in_driver)
+        self._options = session._options
+        self._batch_rows = session.conf._batch_rows
+        self._writer = builder.writer
+        self._exchanges = Exchanges(builder, "broadcast_small_sides" not in excluded)
+        filters = KeyFilters(builder, self._exchanges, estimates, narrow_scans)
+        passing = None if "pass_join_keys" in excluded else filters
+        self._joins = JoinPlanner(builder, self._exchanges, estimates, passing, self.lower)
 
     def lower(self, plan: Plan) -> Fragment:
         match plan:
@@ -160,19 +162,33 @@ class Planner:
         )
 
     def _window(self, plan: nodes.Window, child: Fragment) -> Fragment:
-        calls = [call for _, call in plan.items if isinstance(call, WindowCall)]
+        child, calls = self._with_window_inputs(plan, child)
         child = self.builder.shallow(self._exchanges.clustered(child, calls[0].keys))
-        items = (*nodes.passed_on(child.columns), *plan.items)
+        results = [(column, call) for (column, _), call in zip(plan.items, calls, strict=True)]
+        items = dict([*nodes.passed_on(plan.child.output), *results]).items()
         rest = ""
         # Spark leaves the rows in the window's order. That is worth a sort only where it is cheap,
         # or where the rows have a single order that a program may count on.
-        is_ordered = self.builder.in_driver or child.size < FEW_BYTES or not calls[0].keys
+        is_ordered = self.builder.in_driver or self._exchanges.is_little(child.size) or not calls[0].keys
         if is_ordered:
             keys = [*map(_ascending, calls[-1].keys), *calls[-1].orders]
             rest = f" ORDER BY {', '.join([*(self._writer.text(k) for k in keys if k.references), ARRIVAL])}"
         if is_ordered or any(map(counts_rows, calls)):
             child = self._numbered(child)
-        return self.builder.wrap(child, "window", self._writer.items(items), plan.output, rest)
+        return self.builder.wrap(child, "window", self._writer.items(items), dict(items), rest)
+
+    def _with_window_inputs(self, plan: nodes.Window, child: Fragment) -> tuple[Fragment, list[WindowCall]]:
+        """Compute first whatever could raise an error, which DuckDB forbids inside a window."""
+        columns: dict[Expr, Attribute] = {}
+
+        def plain(value: Expr) -> Expr:
+            if isinstance(value, SortKey):
+                return value.with_args(map(plain, value.args))
+            return columns.setdefault(value, Attribute.of("", value)) if value.may_fail else value
+
+        calls = [call.with_args(map(plain, call.args)) for _, call in plan.items if isinstance(call, WindowCall)]
+        added = ((column, value) for value, column in columns.items())
+        return self.builder.project(child, [*nodes.passed_on(child.columns), *added]), calls
 
     def _repartition(self, plan: nodes.Repartition, child: Fragment) -> Fragment:
         if plan.keys and isinstance(plan.keys[0], SortKey):

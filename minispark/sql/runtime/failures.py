@@ -26,7 +26,9 @@ def opening(error: str, condition: str) -> str:
 
 
 def marked(error: PySparkException) -> str:
-    return f"{opening(type(error).__name__, error.getCondition() or '')}{error.getMessage()}{END}"
+    condition = error.getCondition() or ""
+    message = error.getMessage().removeprefix(f"[{condition}] ")
+    return f"{opening(type(error).__name__, condition)}{message}{END}"
 
 
 def spark_error(error: Exception, site: str) -> PySparkException:

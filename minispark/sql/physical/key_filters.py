@@ -1,0 +1,96 @@
+"""Filters the large side of a join by the keys of the small side, which has run already."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from ...plan import actions
+from .. import types as t
+from ..builtins.aggregates import simple
+from ..builtins.predicates import COMPARISONS, in_template
+from ..expressions import build as b
+from ..expressions.typed import Attribute, Expr, Op
+from ..logical import nodes
+from ..logical.conditions import join_keys
+from ..logical.nodes import Plan
+from ..optimizer.estimates import Estimates
+from ..optimizer.key_filters import plain_equalities, restricted
+from ..runtime.results import collect_batches, unpacked
+from .exchanges import Exchanges, Shuffled
+from .fragment import Builder
+
+# A filter that keeps more than this share of the keys costs more than it saves.
+_MOST_KEPT = 0.3
+_MOST_LISTED_KEYS = 1000
+_TOLD_TO_SCANS = (t.IntegralType, t.StringType, t.DateType)
+
+
+@dataclass(frozen=True)
+class KeyFilters:
+    builder: Builder
+    exchanges: Exchanges
+    estimates: Estimates
+    narrow_scans: Callable[[Plan], Plan]
+    """Applies the rules by which a filter on a scan skips row groups and folders."""
+
+    def applied(self, join: nodes.Join, small: int, rows: Shuffled, is_broadcast: bool) -> Plan:
+        """Return the join's other input. `rows` are those of its input number `small`."""
+        other, pairs = join.children[1 - small], plain_equalities(join, join_keys(join)[0])
+        if not pairs or not self.exchanges.suits_broadcast(rows, self.estimates.input_size(other)):
+            return other
+        own = [pair[small] for pair in pairs]
+        values = max(self.estimates.distinct(join.children[small], key) for key in own)
+        is_selective = rows.rows <= _MOST_KEPT * min(values, self.estimates.distinct(other, pairs[0][1 - small]))
+
+        def restrict(plan: Plan, keys: Sequence[Expr], is_deep: bool) -> Plan:
+            plan = self._with_narrower_scan(plan, keys, own, rows, is_selective)
+            # Right below a broadcast join, the filter would only do the join's own work again.
+            return _semi_joined(plan, keys, own, rows) if is_selective and (is_deep or not is_broadcast) else plan
+
+        return restricted(other, [pair[1 - small] for pair in pairs], restrict)
+
+    def _with_narrower_scan(
+        self, plan: Plan, keys: Sequence[Expr], own: Sequence[Expr], rows: Shuffled, is_selective: bool
+    ) -> Plan:
+        scan = plan.child if isinstance(plan, nodes.Filter) else plan
+        if not isinstance(scan, nodes.Scan) or self.exchanges.is_little(self.estimates.size(scan)):
+            return plan
+        tests = []
+        for key, source in zip(keys, own, strict=True):
+            if key not in scan.columns or not isinstance(key.type, _TOLD_TO_SCANS):
+                continue
+            names_folders = scan.positions[scan.columns.index(key)] in scan.table.partition_columns  # type: ignore[arg-type]
+            if names_folders and rows.rows <= _MOST_LISTED_KEYS:
+                listed = list(dict.fromkeys(self._computed(rows, [source], False)))
+                tests.append(Op(b.BOOLEAN, True, in_template(len(listed)), args=(key, *listed)) if listed else b.FALSE)
+            elif names_folders or is_selective:
+                ends = self._computed(rows, [simple("min", source), simple("max", source)], True)
+                tests += (b.test(COMPARISONS[s], key, end) for s, end in zip((">=", "<="), ends, strict=True))
+        if not tests:
+            return plan
+        earlier = b.split(plan.condition) if isinstance(plan, nodes.Filter) else []
+        narrower = self.narrow_scans(nodes.Filter((scan,), b.all_of([*earlier, *tests]))).child
+        # The join itself drops the rows that the scan has not skipped.
+        return replace(plan, children=(narrower,)) if isinstance(plan, nodes.Filter) else narrower
+
+    def _computed(self, rows: Shuffled, values: Sequence[Expr], is_aggregate: bool) -> list[Expr]:
+        """Run a query on the small side, and return all the values of its result as literals."""
+        items = [(Attribute.of("", value), value) for value in values]
+        select, rest = self.builder.writer.items(items), " GROUP BY ()" * is_aggregate
+        query = self.builder.wrap(self.exchanges.read(rows, 1), "find keys", select, dict(items), rest)
+        batches = unpacked(self.builder.rdd(query)._run(actions.Consume(collect_batches)))
+        return [
+            b.literal(value, values[0].type)
+            for batch in batches
+            for column in batch.columns
+            for value in column.to_pylist()
+        ]
+
+
+def _semi_joined(plan: Plan, keys: Sequence[Expr], own: Sequence[Expr], rows: Shuffled) -> Plan:
+    columns = tuple(column.renewed() for column in rows.columns)
+    new: dict[int, Expr] = {old.id: c for old, c in zip(rows.columns, columns, strict=True)}
+    stored = nodes.Shuffled((), columns, lambda: rows.rdd.coalesce(1), lambda: rows.size, "Keys")
+    matches = (b.test(b.EQUAL, key, source.substituted(new)) for key, source in zip(keys, own, strict=True))
+    return nodes.Join((plan, stored), "semi", b.all_of(matches))
