@@ -5,13 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from ..conf.refused_keys import check_key
-from ..conf.spark_conf import SparkConf, listed
+from ..conf.spark_conf import listed
+from ..context import Context
 from ..errors import SettingError
 from .errors import SparkNoSuchElementException
 from .options import ANSI, CASE_SENSITIVE, TIME_ZONE, Options, local_zone
 
 EXCLUDED_RULES = "minispark.sql.excludedRules"
 _BATCH_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
+_OVERWRITE_MODE = "spark.sql.sources.partitionOverwriteMode"
 _UNSET: Any = object()
 _DEFAULTS = {
     ANSI: "true",
@@ -21,6 +23,8 @@ _DEFAULTS = {
     "spark.sql.autoBroadcastJoinThreshold": "10485760b",
     "spark.sql.execution.arrow.pyspark.enabled": "true",
     "spark.sql.files.maxPartitionBytes": "134217728b",
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    "spark.sql.mapKeyDedupPolicy": "EXCEPTION",
     "spark.sql.parquet.compression.codec": "snappy",
     "spark.sql.pivotMaxValues": "10000",
     "spark.sql.repl.eagerEval.enabled": "false",
@@ -28,7 +32,7 @@ _DEFAULTS = {
     "spark.sql.repl.eagerEval.truncate": "20",
     "spark.sql.shuffle.partitions": "200",
     "spark.sql.sources.default": "parquet",
-    "spark.sql.sources.partitionOverwriteMode": "STATIC",
+    _OVERWRITE_MODE: "STATIC",
     "spark.sql.warehouse.dir": "spark-warehouse",
 }
 
@@ -40,8 +44,9 @@ class MissingSetting(SparkNoSuchElementException, SettingError):
 class RuntimeConfig:
     """A session's own keys, over its context's. Changing them does not affect the context."""
 
-    def __init__(self, conf: SparkConf) -> None:
-        self._values = dict(conf.getAll())
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._values = dict(context.getConf().getAll())
         self._changed: dict[str, str] = {}
         """The keys set since the session began, which beat the Hadoop configuration."""
         self._options = Options.of(self._values)
@@ -52,6 +57,8 @@ class RuntimeConfig:
         if self._values.get(key) != text:
             self._options = Options.of(self._values | {key: text})
             self._values[key] = self._changed[key] = text
+        if key == _OVERWRITE_MODE:  # Or an RDD's save would replace partitions that should stay.
+            self._context._hadoop.set(key, text)
 
     def get(self, key: str, default: str | None = _UNSET) -> str | None:
         if key in self._values or default is not _UNSET:

@@ -15,6 +15,7 @@ from .errors import IllegalArgumentException
 ANSI = "spark.sql.ansi.enabled"
 CASE_SENSITIVE = "spark.sql.caseSensitive"
 MAP_KEY_POLICY = "spark.sql.mapKeyDedupPolicy"
+TIME_PARSER_POLICY = "spark.sql.legacy.timeParserPolicy"
 TIME_ZONE = "spark.sql.session.timeZone"
 
 _UTC_NAMES = frozenset({"UTC", "Etc/UTC", "GMT", "Etc/GMT", "UT", "Z", "UCT", "Etc/UCT", "Zulu"})
@@ -35,13 +36,20 @@ class Options:
     zone: str = "UTC"
     last_key_wins: bool = False
     """A key that comes twice in a new map keeps its last value, and is no error."""
+    legacy_times: bool = False
+    """The program has asked for Spark 2's way of parsing dates."""
 
     @classmethod
     def of(cls, conf: Mapping[str, str]) -> Options:
         zone = conf.get(TIME_ZONE) or local_zone()
         time_zone(zone)
-        last_key_wins = conf.get(MAP_KEY_POLICY, "").upper() == "LAST_WIN"
-        return cls(flag(conf, ANSI, True), flag(conf, CASE_SENSITIVE, False), zone, last_key_wins)
+        return cls(
+            flag(conf, ANSI, True),
+            flag(conf, CASE_SENSITIVE, False),
+            zone,
+            last_key_wins=conf.get(MAP_KEY_POLICY, "").upper() == "LAST_WIN",
+            legacy_times=conf.get(TIME_PARSER_POLICY, "").upper() == "LEGACY",
+        )
 
     def fold(self, name: str) -> str:
         """Return the form in which two names are compared."""

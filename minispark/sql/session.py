@@ -92,7 +92,7 @@ class SparkSession:
     def __init__(self, sparkContext: Context) -> None:
         self._sc = sparkContext
         self._jsc = sparkContext._jsc
-        self._conf = RuntimeConfig(sparkContext.getConf())
+        self._conf = RuntimeConfig(sparkContext)
         self._caches: dict[Plan, CacheEntry] = {}
         latest = SparkSession._latest
         if latest and latest._sc is sparkContext:  # A second wrapper must see the same views.
@@ -120,7 +120,7 @@ class SparkSession:
         """Return a session on the same context, with its own settings, views and functions."""
         session = object.__new__(SparkSession)
         vars(session).update(_sc=self._sc, _jsc=self._jsc, _caches=self._caches)
-        session._conf = RuntimeConfig(self._sc.getConf())
+        session._conf = RuntimeConfig(self._sc)
         session.catalog._global_views = self.catalog._global_views
         return session
 

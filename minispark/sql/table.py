@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..batch import Batch
 from ..ports import Source
 from .types import StructType
 
@@ -24,6 +25,32 @@ class Condition:
     comparison: Comparison
     value: Any = None
     """An int, str, Decimal or date, or for "in" a tuple of those. It has the column's type."""
+
+
+@dataclass(frozen=True)
+class ParquetRange:
+    """Some rows and columns of a local Parquet file."""
+
+    path: str
+    rows: range
+    width: int
+    """The number of the file's columns."""
+    columns: tuple[int, ...]
+    size: int
+    """The rough number of bytes."""
+
+
+class ParquetRanges(Batch):
+    """All the rows of a split, for a query to read from their files. It is the split's one chunk."""
+
+    def __init__(self, ranges: Sequence[ParquetRange]) -> None:
+        self.ranges = ranges
+
+    def __len__(self) -> int:
+        return sum(len(each.rows) for each in self.ranges)
+
+    def rows(self) -> list[Any]:
+        raise AssertionError("only a query can read these rows")
 
 
 class Table(ABC):
@@ -55,9 +82,9 @@ class Table(ABC):
         raise NotImplementedError
 
     @abstractmethod
-    def scan(self, columns: Sequence[int], conditions: Sequence[Condition]) -> Source:
+    def scan(self, columns: Sequence[int], conditions: Sequence[Condition], for_query: bool = False) -> Source:
         """Return a source whose splits yield `TableBlock`s of these columns, in this order.
 
         Each array has exactly the type that `to_arrow_type` gives. With no columns, the batches
-        still have their numbers of rows.
+        still have their numbers of rows. `for_query` lets a split yield `ParquetRanges` instead.
         """

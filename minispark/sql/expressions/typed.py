@@ -2,7 +2,7 @@
 
 Nearly every one is an `Op`: a piece of DuckDB's SQL that we wrote, with slots for its arguments.
 The program's own text never becomes SQL. Columns are known by number and struct fields by
-position, and a `Literal` is quoted in one place, `physical.sql_text`.
+position, and a `Literal` is quoted in one place, `runtime.query.quoted`.
 
 Two expressions are equal if they compute the same thing, whatever they are called.
 """

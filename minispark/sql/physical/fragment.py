@@ -36,6 +36,8 @@ class Input:
     rows: RDD[Any] | Iterable[pa.RecordBatch]
     """An RDD of `TableBlock`s, or the batches themselves in a query that the driver runs."""
     is_broadcast: bool = False
+    for_query: RDD[Any] | None = None
+    """The same rows, in a form that only a query can read."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,9 @@ class Builder:
         self._site = call_site()
 
     def read(
-        self, rows: RDD[Any] | Iterable[pa.RecordBatch], columns: Sequence[Attribute], size: int
+        self, rows: RDD[Any] | Iterable[pa.RecordBatch], columns: Sequence[Attribute], size: int, for_query: RDD[Any] | None = None
     ) -> Fragment:
-        source = Input(f"t{next(self._numbers)}", tuple(columns), rows)
+        source = Input(f"t{next(self._numbers)}", tuple(columns), rows, for_query=for_query)
         partitions = 1 if self.in_driver else rows.getNumPartitions()  # type: ignore[union-attr]
         return Fragment(f"SELECT * FROM {source.name}", source.columns, (source,), partitions, size)
 
@@ -119,6 +121,7 @@ class Builder:
         if not fragment.steps and columns == fragment.columns:
             only: RDD[Any] = parents[0]
             return only
+        parents = [source.for_query or source.rows for source in fragment.inputs]
         name = ", ".join(step for step, _ in itertools.groupby(fragment.steps)) or "project"
         whole = frozenset(at for at, source in enumerate(fragment.inputs) if source.is_broadcast)
         return applied(self._query(fragment, columns), name, parents, fragment.partitions, whole)

@@ -94,7 +94,8 @@ class Planner:
         size = Estimates().size(plan)
         match plan:
             case nodes.Scan():
-                rows = context._scan(plan.table.scan(plan.positions, plan.conditions))
+                rows, located = (context._scan(plan.table.scan(plan.positions, plan.conditions, for_query)) for for_query in (False, True))
+                return builder.read(rows, plan.columns, size, located)
             case nodes.Batches():
                 rows = plan.rdd()
             case nodes.Range() if builder.in_driver:

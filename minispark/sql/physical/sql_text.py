@@ -30,7 +30,7 @@ from ..expressions.typed import (
     WindowCall,
 )
 from ..runtime import failures
-from ..runtime.query import KernelUse
+from ..runtime.query import KernelUse, quoted
 
 ARRIVAL = "arrival"
 """The name of a column that numbers the rows as they come, by which a sort keeps ties in order."""
@@ -84,8 +84,8 @@ class SqlWriter:
             case KernelCall():
                 return f"{self._kernel(value)}({self.texts(value.args)})"
             case Fail():
-                opening = _quoted(failures.opening(value.error, value.condition))
-                closing = _quoted((f"\n  at {value.site}" if value.site else "") + failures.END)
+                opening = quoted(failures.opening(value.error, value.condition))
+                closing = quoted((f"\n  at {value.site}" if value.site else "") + failures.END)
                 message = f"concat({opening}, {self.texts(value.args)}, {closing})"
                 return f"CAST(error({message}) AS {sql_type(value.type)})"
             case SortKey():
@@ -195,7 +195,7 @@ def literal_text(value: Any, kind: t.DataType) -> str:
         return f"CAST(NULL AS {sql_type(kind)})"
     match value:
         case str():
-            return _quoted(value)
+            return quoted(value)
         case bool():
             return str(value).upper()
         case bytes():
@@ -215,10 +215,3 @@ def literal_text(value: Any, kind: t.DataType) -> str:
         case _:
             number = f"{value:d}"
     return f"CAST('{number}' AS {sql_type(kind)})"
-
-
-def _quoted(text: str) -> str:
-    # A lone surrogate has no UTF-8, and Spark makes a question mark of it.
-    valid = text.encode(errors="replace").decode()
-    parts = ("'" + part.replace("'", "''") + "'" for part in valid.split("\0"))
-    return f"({' || chr(0) || '.join(parts)})" if "\0" in valid else next(parts)

@@ -1,6 +1,6 @@
 """Runs a query with DuckDB, on one thread, over streams of Arrow batches.
 
-Each process has one database with no tables, which cannot read files or load extensions. Each query
+Each process has one database with no tables, which cannot load or install extensions. Each query
 has a connection of its own, since one query's input may be another's output.
 """
 
@@ -18,9 +18,10 @@ import duckdb
 import pyarrow as pa
 
 from ..errors import PySparkException
+from ..table import ParquetRanges
 from .batches import batch_of, relabelled, retyped, without_zone
 from .failures import marked, spark_error
-from .query import KernelUse, Query
+from .query import KernelUse, Query, quoted
 
 # The rest is for the batches on their way in and out, and for what DuckDB does not count.
 _SHARE_OF_MEMORY = 0.5
@@ -33,8 +34,11 @@ _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+    "enable_external_file_cache": False,
     "max_expression_depth": 10_000,
 }
+# A row group's least and greatest values say nothing of NaN, which is greater than any number.
+_PARQUET_OPTIONS = "hive_partitioning = false, can_have_nan = true"
 # DuckDB knows nothing of a stream's size, and the planner has placed the conditions already.
 _PLANNED_ALREADY = "join_order, build_side_probe_side, filter_pullup, reorder_filter"
 
@@ -57,29 +61,36 @@ class Engine:
         spill = os.path.join(folder, f"sql-spill-{os.getpid()}")
         limits = {"memory_limit": f"{limit}B", "temp_directory": spill}
         self._database = duckdb.connect(config=_SETTINGS | limits)
-        self._database.execute(
-            f"SET disabled_optimizers = '{_PLANNED_ALREADY}'; SET enable_external_access = false"
-        )
+        self._database.execute(f"SET disabled_optimizers = '{_PLANNED_ALREADY}'")
         self._kernels: set[str] = set()
 
     def run(
-        self, query: Query, inputs: Sequence[Iterator[pa.RecordBatch]], partition: int = 0
+        self,
+        query: Query,
+        inputs: Sequence[Iterator[pa.RecordBatch] | ParquetRanges],
+        partition: int = 0,
     ) -> Iterator[pa.RecordBatch]:
         with self._lock:
             for kernel in query.kernels:
                 self._register(kernel)
             connection = self._database.cursor()
-        streams = [
-            _Input(_inside(schema), batches)
-            for (_, schema), batches in zip(query.inputs, inputs, strict=True)
-        ]
+        streams: list[_Input] = []
+        files: list[str] = []
+        widths = [1]
+        for (name, schema), source in zip(query.inputs, inputs, strict=True):
+            if isinstance(source, ParquetRanges):
+                files.append(f"{name} AS NOT MATERIALIZED ({_read_parquet(source, schema)})")
+                widths += (each.size // max(len(each.rows), 1) for each in source.ranges)
+            else:
+                streams.append(_Input(_inside(schema), source))
+                connection.register(name, streams[-1])
+                widths.append(streams[-1].row_bytes())
+        rows = min(max(_BATCH_BYTES // max(widths), _BATCH_ROWS[0]), _BATCH_ROWS[-1])
         try:
-            for (name, _), stream in zip(query.inputs, streams, strict=True):
-                connection.register(name, stream)
             if query.sees_partition:
                 connection.execute(f"SET VARIABLE partition = {partition:d}")
-            rows = streams[0].rows_for_a_batch() if streams else _BATCH_ROWS[-1]
-            reader = connection.sql(query.sql).to_arrow_reader(rows)
+            sql = f"WITH {', '.join(files)} {query.sql}" if files else query.sql
+            reader = connection.sql(sql).to_arrow_reader(rows)
             _check_layout(reader.schema, query.output)
             for batch in reader:
                 yield relabelled(batch, query.output) if query.output else batch.select([])
@@ -126,15 +137,13 @@ class _Input:
     error: BaseException | None = None
     is_opened: bool = False
 
-    def rows_for_a_batch(self) -> int:
-        """Choose the length of the result's batches, by the width of the first rows."""
-        first = next(self._read(), None)
-        self.raise_its_error()
+    def row_bytes(self) -> int:
+        """Measure the first rows, by which the length of the result's batches is chosen."""
+        first = next(self.batches, None)
         if first is None:
-            return _BATCH_ROWS[-1]
+            return 0
         self.batches = chain([first], self.batches)
-        fitting = _BATCH_BYTES * len(first) // max(first.nbytes, 1)
-        return int(min(max(fitting, _BATCH_ROWS[0]), _BATCH_ROWS[-1]))
+        return int(first.nbytes // max(len(first), 1))
 
     def raise_its_error(self) -> None:
         if self.error is not None:
@@ -162,6 +171,20 @@ class _Input:
             for b in self._read()
         )
         return pa.RecordBatchReader.from_batches(self.schema, batches).__arrow_c_stream__()
+
+
+def _read_parquet(source: ParquetRanges, schema: pa.Schema) -> str:
+    """The files' columns are renamed by position, so that their own names stay out of the SQL."""
+    parts = []
+    for each in source.ranges:
+        every = ", ".join(f"p{at}" for at in range(each.width))
+        pairs = zip(each.columns, schema.names, strict=True)
+        parts.append(
+            f"SELECT {', '.join(f'p{at} AS {name}' for at, name in pairs)} "
+            f"FROM read_parquet({quoted(each.path)}, {_PARQUET_OPTIONS}) AS file({every}) "
+            f"WHERE file_row_number >= {each.rows.start} AND file_row_number < {each.rows.stop}"
+        )
+    return " UNION ALL ".join(parts)
 
 
 def _inside(schema: pa.Schema) -> pa.Schema:

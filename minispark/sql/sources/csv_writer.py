@@ -48,15 +48,15 @@ class CsvWriter(TextWriter):
 
     def heading(self) -> list[pa.Array]:
         names = [from_raw([name], pa.string()) for name in self.schema.names]
-        return [self._rows(names)] * self.has_header
+        return [self.rows(names)] * self.has_header
 
     def lines(self, batch: pa.RecordBatch) -> pa.Array:
         pairs = zip(batch.columns, self.schema, strict=True)
-        lines = self._rows([to_texts(column, f.dataType, self.forms) for column, f in pairs])
+        lines = self.rows([to_texts(column, f.dataType, self.forms) for column, f in pairs])
         # Spark writes nothing for a row that would be an empty line.
         return call("filter", lines, matches(lines, "(?s).")) if len(self.schema) == 1 else lines
 
-    def _rows(self, columns: Sequence[pa.Array]) -> pa.Array:
+    def rows(self, columns: Sequence[pa.Array]) -> pa.Array:
         cells = [self._cells(texts, is_first=not at) for at, texts in enumerate(columns)]
         return joined(*cells, sep=self.dialect.sep)
 

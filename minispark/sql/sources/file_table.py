@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,14 +11,15 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
+from ...batch import Chunk
 from ...io.formats.partition_columns import PartitionValues
 from ...io.paths import is_remote
 from ...io.splits import FileRange, FileSplit, FixedSource
-from ...io.streams import OpenFile
+from ...io.streams import OpenFile, open_file
 from ...io.types.arrow_batch import TableBlock
 from ...ports import ReadReport, Source
 from .. import types as t
-from ..table import FILE_NAME, Condition, Table
+from ..table import FILE_NAME, Condition, ParquetRanges, Table
 from ..values import buffers
 from ..values.arrow_types import to_arrow_type
 from ..values.raw import from_raw
@@ -25,6 +27,8 @@ from . import partitions
 from .format import FileFormat, Selection, check_distinct
 from .inputs import Inputs
 
+# For a smaller piece, opening its file a second time costs more than it saves.
+_LEAST_LOCATED_BYTES = 4 << 20
 _FILE_NAME_FIELD = t.StructField("input_file_name()", t.StringType())
 
 
@@ -63,7 +67,7 @@ class FileTable(Table):
         files = [file for file in self.inputs.files if self.values[file.location] in kept]
         return replace(self, inputs=replace(self.inputs, files=files))
 
-    def scan(self, columns: Sequence[int], conditions: Sequence[Condition]) -> Source:
+    def scan(self, columns: Sequence[int], conditions: Sequence[Condition], for_query: bool = False) -> Source:
         own = set(range(len(self.stored))) - set(self.partition_columns)
         selection = Selection(
             self.stored,
@@ -76,9 +80,8 @@ class FileTable(Table):
             constants = {p.file.location: self._constants(p.file.location, columns) for p in pieces}
             size = sum(piece.size_estimate for piece in pieces) * inputs.format.weight
             constants = {location: values for location, values in constants.items() if values}
-            splits.append(
-                TableSplit(pieces, inputs.errors, inputs.format, selection, fields, constants, size)
-            )
+            kind = _QuerySplit if for_query and not constants else TableSplit
+            splits.append(kind(pieces, inputs.errors, inputs.format, selection, fields, constants, size))
         return FixedSource(str(self), splits)
 
     @cached_property
@@ -171,6 +174,27 @@ class TableSplit(FileSplit):
                 found |= {at: pa.repeat(scalar, count) for at, scalar in scalars.items()}
                 columns = [found[at] for at, _ in self.fields]
                 yield TableBlock(record_batch(count, columns, names), file.location)
+
+
+class _QuerySplit(TableSplit):
+    """Leaves the reading to the query, if the format can say where all the rows are."""
+
+    def read(self, report: ReadReport) -> Iterator[Chunk]:
+        skips = self.errors.skips_corrupt or self.errors.skips_missing
+        if self.format.can_locate and not skips and self.size > _LEAST_LOCATED_BYTES * len(self.pieces):
+            # The files stay open until the query is done, and are then checked for changes.
+            with ExitStack() as stack:
+                ranges = []
+                for piece in self.pieces:
+                    file = stack.enter_context(open_file(piece.file))
+                    if (found := self.format.locate(file, piece, self.selection, report)) is None:
+                        break
+                    by_position = dict(zip(self.selection.columns, found.columns, strict=True))
+                    ranges.append(replace(found, columns=tuple(by_position[at] for at, _ in self.fields)))
+                else:
+                    yield ParquetRanges(ranges)
+                    return
+        yield from super().read(report)
 
 
 def record_batch(count: int, arrays: Sequence[pa.Array], names: Sequence[str]) -> pa.RecordBatch:

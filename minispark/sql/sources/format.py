@@ -15,7 +15,7 @@ from ...ports import ReadReport
 from ...unsupported import OutOfScope, refusal
 from .. import types as t
 from ..errors import AnalysisException
-from ..table import Condition
+from ..table import Condition, ParquetRange
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -57,6 +57,7 @@ class FileFormat:
     name: str
     weight = 1
     """How many bytes of text one stored byte is worth."""
+    can_locate = False
 
     def infer_schema(self, inputs: Inputs) -> t.StructType:
         raise NotImplementedError
@@ -75,6 +76,12 @@ class FileFormat:
 
     def can_cut(self, file: OpenFile) -> bool:
         return False
+
+    def locate(
+        self, file: OpenFile, piece: FileRange, selection: Selection, report: ReadReport
+    ) -> ParquetRange | None:
+        """Say where the piece's rows are, if a query can read them there by itself."""
+        raise NotImplementedError
 
     def read(
         self, file: OpenFile, piece: FileRange, selection: Selection, report: ReadReport

@@ -18,11 +18,12 @@ from ...io.streams import OpenFile
 from ...ports import ReadReport
 from ...unsupported import OutOfScope, refusal
 from .. import types as t
-from ..table import Condition
+from ..table import Condition, ParquetRange
 from ..values.arrow_types import to_arrow_type
 from .format import Columns, FileFormat, Selection, check_types, folding
 from .inputs import Inputs
 from .options import Options
+from .parquet_ranges import located
 from .parquet_types import conformed, merged, schema_of
 from .records import Settings
 
@@ -64,6 +65,7 @@ class _Footer(NamedTuple):
 class ParquetFormat(FileFormat):
     name = "Parquet"
     weight = 4
+    can_locate = True
 
     merges: bool
     case_sensitive: bool
@@ -107,6 +109,44 @@ class ParquetFormat(FileFormat):
     def can_cut(self, file: OpenFile) -> bool:
         return file.head.startswith(b"PAR")
 
+    def locate(
+        self, file: OpenFile, piece: FileRange, selection: Selection, report: ReadReport
+    ) -> ParquetRange | None:
+        if not file.size:
+            return None
+        with opened(file, report) as open_parquet:
+            parquet = open_parquet("us")
+            groups, names = self._chosen(parquet, piece, selection, report)
+            fields = list(zip(names, (field.dataType for field in selection.fields), strict=True))
+            return None if self._is_julian(parquet) else located(file, parquet, groups, fields, report)
+
+    def _chosen(
+        self, parquet: Any, piece: FileRange, selection: Selection, report: ReadReport
+    ) -> tuple[list[int], list[str | None]]:
+        """Return the row groups to read, and the file's name for each wanted column."""
+        fold, metadata = folding(self.case_sensitive), parquet.metadata
+        own = {fold(name): name for name in parquet.schema_arrow.names}
+        extra = own.keys() - set(map(fold, selection.schema.names))
+        if extra and not self.is_given:
+            report.warn(
+                f"the column {own[min(extra)]!r} is left out, because the first Parquet file "
+                "lacks it; pass mergeSchema=True to read it"
+            )
+        leaves = {metadata.schema.column(at).path: at for at in range(metadata.num_columns)}
+        tests = []
+        for condition in selection.conditions:
+            column = selection.schema[condition.column]
+            if (name := own.get(fold(column.name))) in leaves:
+                tests.append((condition, column.dataType, leaves[name]))
+        groups = [at for at in _groups_in(piece, metadata) if _may_match(metadata.row_group(at), tests)]
+        return groups, [own.get(fold(field.name)) for field in selection.fields]
+
+    def _is_julian(self, parquet: Any) -> bool:
+        marks = parquet.metadata.metadata or {}
+        return timestamps.has_julian_dates(marks) or (
+            self.doubts_calendar and not timestamps.is_from_spark(marks)
+        )
+
     def read(
         self, file: OpenFile, piece: FileRange, selection: Selection, report: ReadReport
     ) -> Iterator[Columns]:
@@ -115,23 +155,8 @@ class ParquetFormat(FileFormat):
         fold = folding(self.case_sensitive)
         with opened(file, report) as open_parquet:
             parquet = open_parquet("us")
-            metadata, own = parquet.metadata, {fold(n): n for n in parquet.schema_arrow.names}
-            extra = own.keys() - set(map(fold, selection.schema.names))
-            if extra and not self.is_given:
-                report.warn(
-                    f"the column {own[min(extra)]!r} is left out, because the first Parquet file "
-                    "lacks it; pass mergeSchema=True to read it"
-                )
-            groups = [
-                at
-                for at in _groups_in(piece, metadata)
-                if _may_match(metadata.row_group(at), selection, own, self.case_sensitive)
-            ]
-            names = [own.get(fold(field.name)) for field in selection.fields]
-            marks = metadata.metadata or {}
-            is_julian = timestamps.has_julian_dates(marks) or (
-                self.doubts_calendar and not timestamps.is_from_spark(marks)
-            )
+            groups, names = self._chosen(parquet, piece, selection, report)
+            is_julian = self._is_julian(parquet)
             for count, found in _batches(parquet, groups, list(filter(None, names))):
                 arrays = []
                 for name, wanted in zip(names, selection.fields, strict=True):
@@ -185,18 +210,12 @@ def _batches(parquet: Any, groups: Sequence[int], names: list[str]) -> Iterator[
         yield len(batch), batch
 
 
-def _may_match(group: Any, selection: Selection, own: dict[str, str], case_sensitive: bool) -> bool:
-    if not selection.conditions:
-        return True
-    chunks = {chunk.path_in_schema: chunk for chunk in map(group.column, range(group.num_columns))}
-    for condition in selection.conditions:
-        column = selection.schema[condition.column]
-        chunk = chunks.get(own.get(folding(case_sensitive)(column.name)))
+def _may_match(group: Any, tests: Sequence[tuple[Condition, t.DataType, int]]) -> bool:
+    """Each test is a condition, its column's type, and that column's number among the leaves."""
+    for condition, kind, leaf in tests:
         # The statistics of another type, or of a date that Python cannot hold, prove nothing.
         with suppress(TypeError, ValueError, OverflowError, pa.ArrowException):
-            if chunk and not _may_pass(
-                condition, column.dataType, chunk.statistics, group.num_rows
-            ):
+            if not _may_pass(condition, kind, group.column(leaf).statistics, group.num_rows):
                 return False
     return True
 
