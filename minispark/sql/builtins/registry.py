@@ -29,7 +29,10 @@ MODULES = ["predicates", "arithmetic", "aggregates", "windows", "generators", "p
 MODULES += ["items", "statistics"]
 MODULES += ["text.strings", "text.search", "rounding", "maths", "text.patterns"]
 MODULES += ["text.encodings", "hashes"]
+MODULES += ["times.clocks", "times.fields", "times.calendar", "times.patterns"]
+MODULES += ["times.windows", "times.sequences"]
 MODULES += ["containers.arrays", "containers.sets", "containers.maps", "containers.higher_order"]
+MODULES += ["documents.json_paths", "documents.json", "documents.csv"]
 _DEFAULTS: dict[type, DataType] = {
     t.NumericType: b.DOUBLE,
     t.IntegralType: b.INT,
@@ -69,6 +72,10 @@ class Builtin:
         most, takes_any_number = code.co_argcount - 1, code.co_flags & 0x04
         least = most - len(self.build.__defaults__ or ())
         return range(least, 2**31 if takes_any_number else most + 1)
+
+    @property
+    def takes_lambdas(self) -> bool:
+        return any("Closure" in str(kind) for kind in self.build.__annotations__.values())
 
     def name_of_call(self, name: str, texts: Sequence[str]) -> str:
         texts = [*texts, *self.defaults[len(texts) - self.arity.start :]]
@@ -121,6 +128,8 @@ def call(env: Env, name: str, *args: Any) -> Expr:
         env.reject(
             f"it takes {wanted} arguments, not {len(args)}", "WRONG_NUM_ARGS.WITHOUT_SUGGESTION"
         )
+    if not function.takes_lambdas and not all(isinstance(arg, Expr) for arg in args):
+        env.reject("it does not take a lambda", "INVALID_LAMBDA_FUNCTION_CALL")
     converted = list(args)
     for at, arg in enumerate(args if function.takes else ()):
         if isinstance(arg, Expr):

@@ -8,7 +8,7 @@ from ..expressions import build as b
 from ..expressions.build import DATE, DOUBLE, INT, STRING, TIMESTAMP, TIMESTAMP_NTZ, Env
 from ..expressions.casts import cast
 from ..expressions.typed import Expr
-from ..expressions.zones import to_clock, to_instant
+from ..expressions.zones import to_clock, to_instant_like
 from .registry import unified
 
 _DAY = 86_400_000_000
@@ -54,7 +54,7 @@ def moved(env: Env, time: Expr, amount: Expr) -> Expr:
         calendar, elapsed = _PARTS[type(kind)]
         clock = to_clock(time, env.zone) if time.type == TIMESTAMP else time
         clock = b.op(f"({{0}} + {calendar})", TIMESTAMP_NTZ, clock, span, can_raise=True)
-        result = to_instant(clock, env.zone) if time.type == TIMESTAMP else clock
+        result = to_instant_like(clock, time, env.zone) if time.type == TIMESTAMP else clock
         return b.op(f"({{0}} + {elapsed})", time.type, result, span) if elapsed else result
 
     return b.let(amount, add)

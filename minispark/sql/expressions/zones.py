@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import timedelta
 
 from ..options import time_zone
+from ..types import DataType
 from . import build as b
 from .typed import Expr
 
@@ -32,6 +33,20 @@ def to_instant(clock: Expr, zone: str) -> Expr:
     return b.op(template, b.TIMESTAMP, clock, _name(zone))
 
 
+def to_instant_like(clock: Expr, other: Expr, zone: str) -> Expr:
+    """Like `to_instant`, but keep another instant's offset in an hour that comes twice."""
+    if _fixed_offset(zone) is not None:
+        return to_instant(clock, zone)
+
+    def choose(clock: Expr) -> Expr:
+        template = "make_timestamp(epoch_us({0}) + epoch_us({1}) - epoch_us({2}))"
+        alike = b.op(template, b.TIMESTAMP, clock, other, to_clock(other, zone))
+        fits = b.test(b.EQUAL, to_clock(alike, zone), clock)
+        return b.when(fits, alike, to_instant(clock, zone))
+
+    return b.let(clock, choose)
+
+
 def _clock_at(instant: str) -> str:
     return f"timezone({{1}}, make_timestamptz(epoch_us({instant})))"
 
@@ -41,7 +56,7 @@ def _fixed_offset(zone: str) -> int | None:
     return None if offset is None else offset // timedelta(seconds=1)
 
 
-def _shifted(value: Expr, seconds: int, kind: b.DataType) -> Expr:
+def _shifted(value: Expr, seconds: int, kind: DataType) -> Expr:
     if not seconds:
         return b.retyped(value, kind)
     return b.op(f"({{0}} + to_seconds({seconds:d}))", kind, value)

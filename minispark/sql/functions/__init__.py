@@ -12,6 +12,8 @@ from . import _calls
 from .aggregates import *
 from .collections import *
 from .core import *
+from .dates import *
+from .json import *
 from .maths import *
 from .strings import *
 

@@ -116,7 +116,7 @@ def sort_array(col: ColumnOrName, asc: bool = True) -> Column:
 
 
 def array_sort(col: ColumnOrName, comparator: _Lambda | None = None) -> Column:
-    """Sort with nulls last, or by a function of two elements that is negative if they are in order."""
+    """Sort with nulls last, or by a function of two elements that is negative for "before"."""
     return call("array_sort", col, _optional(comparator))
 
 

@@ -21,6 +21,7 @@ _NON_FINITE = {
     "-Infinity": -math.inf, "-INF": -math.inf,
 }  # fmt: skip
 _ESCAPE = re.compile(r"(\\u)(....)|\\.")
+_BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
 _LAST_SECOND = 2**63 // 10**6
 
 Convert = Callable[[Any], Any]
@@ -123,8 +124,16 @@ def json_text(value: Any) -> str:
     if isinstance(value, list):
         return "[" + ",".join(map(json_text, value)) + "]"
     if isinstance(value, Number):
-        return java_double(repr(float(value)))
-    return json_string(value) if isinstance(value, str) else json.dumps(value)
+        text = java_double(repr(float(value)))
+        return text if math.isfinite(float(value)) else f'"{text}"'
+    if isinstance(value, str):
+        return _BEYOND_16_BITS.sub(_surrogate_pair, json_string(value))
+    return json.dumps(value)
+
+
+def _surrogate_pair(character: re.Match[str]) -> str:
+    """Where Spark copies JSON as bytes, it escapes these characters."""
+    return json.dumps(character[0])[1:-1].upper().replace("U", "u")
 
 
 def json_string(text: str) -> str:

@@ -1,1 +1,1 @@
-"""The built-in functions of arrays, maps and structs, and of JSON and CSV inside values."""
+"""The built-in functions of arrays, maps and structs."""

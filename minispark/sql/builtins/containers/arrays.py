@@ -154,8 +154,8 @@ def _insert(env: Env, array: Expr, position: Expr, value: Expr) -> Expr:
     cut = f"greatest({before}, 0)"
     template = (
         "(CASE WHEN {0} IS NULL OR {1} IS NULL THEN NULL WHEN {1} = 0 THEN {3} ELSE "
-        f"list_concat(list_slice({{0}}, 1, {cut}), repeat({nulls}, {before} - len({{0}})), [{{2}}], "
-        f"repeat({nulls}, -{before}), list_slice({{0}}, {cut} + 1, len({{0}}))) END)"
+        f"list_concat(list_slice({{0}}, 1, {cut}), repeat({nulls}, {before} - len({{0}})), "
+        f"[{{2}}], repeat({nulls}, -{before}), list_slice({{0}}, {cut} + 1, len({{0}}))) END)"
     )
     args = array, position, value, _no_position_zero(env, kind)
     return b.op(template, kind, *args, nullable=array.nullable or position.nullable)
@@ -247,36 +247,3 @@ def _extreme(env: Env, array: Expr) -> Expr:
         return b.op(f"list_{'max' if is_max else 'min'}({{0}})", kind, array, nullable=True)
     ordered = in_order(env, array, "DESC" if is_max else "ASC", "LAST")
     return element_at(ordered, b.literal(1, LONG))
-
-
-@builtin("sequence")
-def _sequence(env: Env, start: Expr, stop: Expr, step: Expr | None = None) -> Expr:
-    if isinstance(start.type, t.DatetimeType) or isinstance(stop.type, t.DatetimeType):
-        from ..times.buckets import time_sequence
-
-        first, last = unified(env, [start, stop])
-        return time_sequence(env, first, last, step)
-    bounds = unified(env, [start, stop, step] if step else [start, stop])
-    if not isinstance(bounds[0].type, t.IntegralType):
-        env.reject(
-            "it takes whole numbers, dates or timestamps",
-            "DATATYPE_MISMATCH.SEQUENCE_WRONG_INPUT_TYPES",
-        )
-    return whole_sequence(env, *bounds)
-
-
-def whole_sequence(env: Env, start: Expr, stop: Expr, step: Expr | None = None) -> Expr:
-    kind = t.ArrayType(start.type, False)
-    series = f"CAST(generate_series({{0}}, {{1}}, %s) AS {b.sql_type(kind)})"
-    if step is None:
-        return b.op(series % "CASE WHEN {0} <= {1} THEN 1 ELSE -1 END", kind, start, stop)
-    failure = env.fail(
-        kind, errors.IllegalArgumentException, "_LEGACY_ERROR_TEMP_3243",
-        "Illegal sequence boundaries: the step does not lead from ", b.native_cast(start, STRING),
-        " to ", b.native_cast(stop, STRING),
-    )  # fmt: skip
-    template = (
-        "(CASE WHEN ({0} < {1} AND {2} <= 0) OR ({0} > {1} AND {2} >= 0) THEN {3} "
-        f"ELSE {series % 'CASE WHEN {2} = 0 THEN 1 ELSE {2} END'} END)"
-    )
-    return b.op(template, kind, start, stop, step, failure)

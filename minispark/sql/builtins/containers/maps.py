@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ... import errors
 from ... import types as t
 from ...expressions import build as b
 from ...expressions.build import STRING, Env
 from ...expressions.coercion import holds
-from ...expressions.typed import Expr
+from ...expressions.typed import Expr, Literal
 from ..registry import builtin, call, unified
 from .arrays import ARRAY, with_key
 from .lambdas import array_type, element_at, map_type, once
@@ -50,7 +52,12 @@ def _of_entries(env: Env, entries: Expr) -> Expr:
 def _map(env: Env, *parts: Expr) -> Expr:
     if len(parts) % 2:
         env.reject("it takes a value for each key", "WRONG_NUM_ARGS.WITHOUT_SUGGESTION")
-    return map_of(env, *(call(env, "array", *parts[at::2]) for at in (0, 1)))
+    keys = parts[::2]
+    if all(isinstance(key, Literal) and key.type == STRING for key in keys):
+        # Distinct constants need no search for repeats, and can be read as a function's options.
+        needs_search = env.options.last_key_wins and len(set(keys)) < len(keys)
+        env = replace(env, options=replace(env.options, last_key_wins=needs_search))
+    return map_of(env, call(env, "array", *keys), call(env, "array", *parts[1::2]))
 
 
 @builtin("map_from_arrays", takes=[ARRAY])

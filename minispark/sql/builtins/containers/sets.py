@@ -117,7 +117,8 @@ def _overlap(env: Env, left: Expr, right: Expr) -> Expr:
     left, right = _alike(env, left, right)
     template = (
         "(CASE WHEN {0} IS NULL OR {1} IS NULL THEN NULL WHEN list_has_any({0}, {1}) THEN TRUE "
-        "WHEN len({0}) = 0 OR len({1}) = 0 OR list_position({0} || {1}, NULL) IS NULL THEN FALSE END)"
+        "WHEN len({0}) = 0 OR len({1}) = 0 OR list_position({0} || {1}, NULL) IS NULL "
+        "THEN FALSE END)"
     )
     nullable = left.nullable or right.nullable or array_type(left).containsNull
     return b.op(template, BOOLEAN, left, right, nullable=nullable)

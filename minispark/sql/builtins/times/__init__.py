@@ -1,0 +1,1 @@
+"""The built-in functions of dates, timestamps and intervals."""
