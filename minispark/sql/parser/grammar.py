@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, ClassVar
 
 from sqlglot import errors, exp
@@ -201,9 +202,14 @@ def split_statements(script: str) -> list[str]:
 
 def _tokens(text: str) -> list[Token]:
     try:
-        return _DIALECT.tokenize(text)
+        tokens = _DIALECT.tokenize(text)
     except errors.TokenError:
         raise syntax_error("a string, a name or a comment is not closed", text) from None
+    for token, following in pairwise(tokens):
+        # The function and its column are called `window` too. The clause goes on with a name.
+        if token.token_type == TokenType.WINDOW and following.text in ("(", ".", ","):
+            token.token_type = TokenType.VAR
+    return tokens
 
 
 def _parsed(text: str, parse: Callable[[_Parser, list[Token]], list[exp.Expr | None]]) -> exp.Expr:

@@ -153,11 +153,10 @@ class Analyser:
 
     def _time_windows(self, group: exp.Group | None, plan: Plan) -> dict[str, Expr]:
         """After `GROUP BY window(...)`, the name `window` means that key."""
-        return {
-            "window": self.resolver(plan).value(self.converter.convert(key))
-            for key in (group.expressions if group else ())
-            if isinstance(key, exp.Anonymous) and key.name.lower() == "window"
-        }
+        for key in group.expressions if group else ():
+            if isinstance(key, exp.Anonymous) and key.name.lower() == "window":
+                return {"window": self.resolver(plan).value(self.converter.convert(key))}
+        return {}
 
     def _finished(
         self,
