@@ -11,6 +11,7 @@ from ..expressions.build import BOOLEAN, DOUBLE, LONG, STRING, Env, sql_type
 from ..expressions.casts import cast, wrapped
 from ..expressions.coercion import INTEGRAL, bounded, holds
 from ..expressions.typed import AggregateCall, Expr, Grouping
+from ..kernels import decimals
 from ..types import DataType
 from .arithmetic import decimal_of_type
 from .registry import builtin, constant, orderable
@@ -97,6 +98,8 @@ def _sum(env: Env, value: Expr) -> Expr:
     kind, wide, is_try = value.type, total(value), env.function == "try_sum"
     if wide.type == DOUBLE:
         return wide
+    if isinstance(kind, t.DecimalType) and is_try and kind.precision > 28:
+        return _sum_by_halves(value, kind.scale)
     if isinstance(kind, t.DecimalType):
         return cast(env, wide, bounded(kind.precision + 10, kind.scale), is_try)
     if kind in INTEGRAL and not env.ansi and not is_try:
@@ -108,6 +111,16 @@ def _sum(env: Env, value: Expr) -> Expr:
         "The sum overflows. Use try_sum to get NULL, or add up decimals",
     )  # fmt: skip
     return b.first_present(attempt, b.unless_null(wide, failure))
+
+
+def _sum_by_halves(value: Expr, scale: int) -> Expr:
+    """DuckDB raises an error when a sum passes 38 digits, which that of 19 digits never does."""
+    digits = "CAST(replace(CAST({0} AS VARCHAR), '.', '') AS HUGEINT)"
+    halves = (
+        total(b.op(f"CAST({digits} {symbol} {10**19} AS DECIMAL(38,0))", _WIDE, value))
+        for symbol in ("//", "%")
+    )
+    return b.kernel(decimals.from_halves, t.DecimalType(38, scale), *halves, constants=[scale])
 
 
 @aggregate_function("avg", "mean", "try_avg", takes=_SUMMABLE)
@@ -135,9 +148,21 @@ def _extreme(env: Env, value: Expr) -> Expr:
     return simple(env.function, value) if key is value else _by(env.function, value, key)
 
 
-@aggregate_function("min_by", "max_by")
-def _extreme_by(env: Env, value: Expr, key: Expr) -> Expr:
-    return _by(env.function.removesuffix("_by"), value, orderable(env, key))
+@aggregate_function("min_by", "max_by", takes=[None, None, b.INT])
+def _extreme_by(env: Env, value: Expr, key: Expr, count: Expr | None = None) -> Expr:
+    extreme, key = env.function.removesuffix("_by"), orderable(env, key)
+    if count is None:
+        return _by(extreme, value, key)
+    most = constant(env, count, "a number of values")
+    if most is None or not 1 <= most <= 100_000:
+        why = "the number of values must be from 1 to 100000"
+        env.reject(why, "DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE")
+    pair = b.struct_of(["key", "value"], [key, value])
+    template = f"arg_{extreme}({{0}}, struct_extract({{0}}, 'f0'), {most:d}){{over}}"
+    order = "'ASC'" if extreme == "min" else "'DESC'"
+    merge = f"nullif(list_sort(flatten(list({{0}}){{over}}), {order})[1:{most:d}], [])"
+    pairs = aggregate(template, t.ArrayType(pair.type), pair, merge=merge)
+    return b.each(pairs, lambda each: b.field_of(each, 1))
 
 
 def _by(extreme: str, value: Expr, key: Expr) -> Expr:
@@ -146,8 +171,10 @@ def _by(extreme: str, value: Expr, key: Expr) -> Expr:
     return b.field_of(aggregate(template, pair.type, pair, merge=template, sees_order=True), 1)
 
 
-@aggregate_function("first", "first_value", "any_value", "last", "last_value", takes=[None, BOOLEAN],
-         shown="{name}({0})")  # fmt: skip
+@aggregate_function(
+    "first", "first_value", "any_value", "last", "last_value",
+    takes=[None, BOOLEAN], shown="{name}({0})",
+)  # fmt: skip
 def _first_or_last(env: Env, value: Expr, ignores_nulls: Expr = b.FALSE) -> Expr:
     end = "last" if env.function.startswith("last") else "first"
     # In a struct, a null value can be told from a part of the group that has no rows.
@@ -179,9 +206,19 @@ def _collect_set(env: Env, value: Expr) -> Expr:
     return b.first_present(b.op("list_sort({0})", kind, found), b.array_of(value.type, []))
 
 
-@aggregate_function("listagg", "string_agg", takes=[STRING], defaults=["NULL"])
+@aggregate_function("listagg", "string_agg", takes=[(STRING, b.BINARY)], defaults=["NULL"])
 def _list_agg(env: Env, value: Expr, separator: Expr | None = None) -> Expr:
-    text = b.literal((separator and constant(env, separator, "a separator")) or "", STRING)
+    between = separator and constant(env, separator, "a separator")
+    if between is not None and isinstance(between, bytes) != (value.type == b.BINARY):
+        env.reject("a string and bytes cannot be mixed", "DATATYPE_MISMATCH.DATA_DIFF_TYPES")
+    if value.type == b.BINARY:
+        digits = _joined(b.op("hex({0})", STRING, value), (between or b"").hex())
+        return b.op("unhex({0})", b.BINARY, digits)
+    return _joined(value, between or "")
+
+
+def _joined(value: Expr, separator: str) -> Expr:
+    text = b.literal(separator, STRING)
     template = "(CASE WHEN len({0}) > 0 THEN array_to_string({0}, {1}) END)"
     return b.op(template, STRING, listed(value), text)
 

@@ -64,6 +64,11 @@ def calculate(env: Env, symbol: str, left: Expr, right: Expr, is_try: bool = Fal
     if isinstance(left.type, t.DecimalType):
         return _unless_by_zero(env, symbol, left, right, lambda x, y: _decimal(env, symbol, x, y))
     kind = left.type
+    if symbol == "div" and not env.ansi:  # The least long over -1 overflows.
+        exact = "(CAST({0} AS HUGEINT) // {1})"
+        return _unless_by_zero(
+            env, symbol, left, right, lambda x, y: wrapped(b.op(exact, kind, x, y), kind)
+        )
     if symbol in ("/", "%", "div"):
         template = f"({{0}} {'//' if symbol == 'div' else symbol} {{1}})"
         return _unless_by_zero(env, symbol, left, right, lambda x, y: b.op(template, kind, x, y))
@@ -161,7 +166,7 @@ def _decimal(env: Env, symbol: str, left: Expr, right: Expr) -> Expr:
 
 
 def decimal_of_type(env: Env, symbol: str, left: Expr, right: Expr, kind: t.DecimalType) -> Expr:
-    """Compute with DuckDB's 128 bits, and in Python for the rows whose digits do not fit in them."""
+    """Compute with DuckDB's 128 bits, and in Python for the rows that need more."""
     first, second = as_decimal(left.type), as_decimal(right.type)
     widened = f"CAST({{0}} AS DECIMAL(38,{first.scale}))"
     exact = f"({widened} {symbol} {{1}})" if first.scale + second.scale <= 38 else None

@@ -11,14 +11,13 @@ from ..expressions.build import BOOLEAN, DOUBLE, INT, LONG, STRING, Env, sql_typ
 from ..expressions.casts import cast, wrapped
 from ..expressions.coercion import BITS
 from ..expressions.typed import Expr, Literal
-from ..kernels import maths
-from .registry import Accepted, builtin
+from ..kernels import maths, strict_math
+from .registry import Accepted, builtin, call
 
-_LN = "ln(CASE WHEN {0} > 0 THEN {0} END)"
 _SIGN = "(CASE WHEN {0} = 0 OR isnan({0}) THEN {0} ELSE sign({0}) END)"
 _AS_IN_DUCKDB = (
-    "sqrt", "cbrt", "exp", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
-    "asinh", "acosh", "atanh",
+    "sqrt", "cbrt", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "tanh", "asinh", "acosh",
+    "atanh",
 )  # fmt: skip
 _OF_A_DOUBLE = {name.upper(): f"{name}({{0}})" for name in _AS_IN_DUCKDB} | {
     "COT": "(1 / tan({0}))",
@@ -26,9 +25,6 @@ _OF_A_DOUBLE = {name.upper(): f"{name}({{0}})" for name in _AS_IN_DUCKDB} | {
     "CSC": "(1 / sin({0}))",
     "DEGREES": "({0} * 57.29577951308232e0)",
     "RADIANS": "({0} * 0.017453292519943295e0)",
-    "ln": _LN,
-    "LOG2": f"({_LN} / ln(2e0))",
-    "LOG10": "log10(CASE WHEN {0} > 0 THEN {0} END)",
     "sign": _SIGN,
     "SIGNUM": _SIGN,
 }
@@ -51,31 +47,36 @@ def _constant(env: Env) -> Expr:
     return b.literal(math.e if env.function == "e" else math.pi, DOUBLE)
 
 
+def _strict(name: str, *values: Expr) -> Expr:
+    return b.kernel(strict_math.apply, DOUBLE, *values, constants=[name], takes_arrays=True)
+
+
+@builtin("exp", takes=[DOUBLE], shown="EXP({0})")
+@builtin("expm1", takes=[DOUBLE], shown="EXPM1({0})")
+@builtin("cosh", takes=[DOUBLE], shown="COSH({0})")
+def _exponential(env: Env, value: Expr) -> Expr:
+    return b.retyped(_strict(env.function, value), DOUBLE, True)
+
+
+@builtin("ln", takes=[DOUBLE])
+@builtin("log2", takes=[DOUBLE], shown="LOG2({0})")
+@builtin("log10", takes=[DOUBLE], shown="LOG10({0})")
+@builtin("log1p", takes=[DOUBLE], shown="LOG1P({0})")
+def _logarithm(env: Env, value: Expr) -> Expr:
+    template = f"(CASE WHEN {{0}} > {-1 if env.function == 'log1p' else 0} THEN {{0}} END)"
+    return _strict(env.function, b.op(template, DOUBLE, value, nullable=True))
+
+
 @builtin("log", takes=[DOUBLE], shown=lambda *texts: "LOG({}, {})".format(*("E()", *texts)[-2:]))
 def _log(env: Env, first: Expr, second: Expr | None = None) -> Expr:
     """The base, if there is one, comes first."""
-    logs = [b.op(_LN, DOUBLE, value, nullable=True) for value in (second, first) if value]
+    logs = [call(env, "ln", value) for value in (second, first) if value]
     return logs[0] if second is None else b.op("({0} / {1})", DOUBLE, *logs)
-
-
-def _by_numpy(name: str, *values: Expr) -> Expr:
-    return b.kernel(maths.by_numpy, DOUBLE, *values, constants=[name], takes_arrays=True)
-
-
-@builtin("log1p", takes=[DOUBLE], shown="LOG1P({0})")
-def _log1p(env: Env, value: Expr) -> Expr:
-    in_domain = b.op("(CASE WHEN {0} > -1 THEN {0} END)", DOUBLE, value, nullable=True)
-    return _by_numpy("log1p", in_domain)
-
-
-@builtin("expm1", takes=[DOUBLE], shown="EXPM1({0})")
-def _expm1(env: Env, value: Expr) -> Expr:
-    return b.retyped(_by_numpy("expm1", value), DOUBLE, True)
 
 
 @builtin("hypot", takes=[DOUBLE], shown="HYPOT({0}, {1})")
 def _hypot(env: Env, x: Expr, y: Expr) -> Expr:
-    return _by_numpy("hypot", x, y)
+    return _strict("hypot", x, y)
 
 
 @builtin("atan2", takes=[DOUBLE], shown="ATAN2({0}, {1})")

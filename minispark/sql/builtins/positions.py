@@ -6,13 +6,8 @@ the same numbers, though they are not the ones that Spark draws.
 
 from __future__ import annotations
 
-import string
-
-from .. import types as t
 from ..expressions import build as b
 from ..expressions.build import DOUBLE, INT, LONG, STRING, Env
-from ..expressions.casts import cast
-from ..expressions.coercion import INTEGRAL
 from ..expressions.typed import Expr, FileName, Position
 from .registry import builtin, constant
 
@@ -21,7 +16,6 @@ SEEDED = frozenset({"rand", "random", "randn", "uuid"})
 
 _PARTITION, _ROW = Position(INT, False, "partition"), Position(LONG, False, "row")
 _MIXED = "hash(xor(hash({0}), hash(hash({1}) // 2 + {2})))"
-_BY_WIDTH = (*INTEGRAL, b.FLOAT, DOUBLE)
 
 
 @builtin("spark_partition_id", shown="SPARK_PARTITION_ID()")
@@ -63,31 +57,3 @@ def _uuid(env: Env, seed: Expr) -> Expr:
     parts = "'(.{{8}})(.{{4}}).(...).(...)(.*)'"
     template = rf"regexp_replace({digits}, {parts}, '\1-\2-4\3-8\4-\5')"
     return b.op(template, STRING, seed, _PARTITION, _ROW)
-
-
-@builtin("uniform", takes=[t.NumericType, t.NumericType, LONG], shown="uniform({0}, {1}, {2})")
-def _between(env: Env, low: Expr, high: Expr, seed: Expr) -> Expr:
-    if low.references or high.references:
-        env.reject("the bounds must be constants", "DATATYPE_MISMATCH.NON_FOLDABLE_INPUT")
-    kinds = [low.type, high.type]
-    decimals = [kind for kind in kinds if isinstance(kind, t.DecimalType)]
-    kind = max(kinds, key=_BY_WIDTH.index) if not decimals else max(decimals, key=_precision)
-    kind = next((each for each in (DOUBLE, b.FLOAT) if each in kinds), kind)
-    bounds = (cast(env, bound, DOUBLE) for bound in (low, high))
-    drawn = b.op("({0} + ({1} - {0}) * {2})", DOUBLE, *bounds, _rand(env, seed))
-    return b.retyped(cast(env, drawn, kind), kind, drawn.nullable)
-
-
-def _precision(kind: t.DecimalType) -> int:
-    return kind.precision
-
-
-@builtin("randstr", takes=[INT, LONG])
-def _random_string(env: Env, length: Expr, seed: Expr) -> Expr:
-    count = constant(env, length, "a length") or 0
-    if count < 0:
-        env.reject("the length cannot be negative", "INVALID_PARAMETER_VALUE.LENGTH")
-    alphabet = b.literal(string.digits + string.ascii_letters, STRING)
-    letter = "{1}[CAST(hash(hash({0}) // 2 + n) % 62 AS BIGINT) + 1]"
-    template = f"array_to_string(list_transform(range({count:d}), lambda n: {letter}), '')"
-    return b.op(template, STRING, _rand(env, seed), alphabet)

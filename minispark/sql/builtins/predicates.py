@@ -187,12 +187,25 @@ def _zero_if_null(env: Env, value: Expr) -> Expr:
 def _extreme(env: Env, first: Expr, second: Expr, *others: Expr) -> Expr:
     values = unified(env, [first, second, *others], strings=False)
     if orderable(env, values[0]) is not values[0]:
-        env.refuse(f"{env.function} of arrays or structs", "compare them with when")
+        keyed = [b.let(value, _with_key) for value in values]
+        return b.field_of(_native_extreme(env, keyed), 1)
+    return _native_extreme(env, values)
+
+
+def _with_key(value: Expr) -> Expr:
+    return b.unless_null(value, b.struct_of(["key", "value"], [b.sortable(value), value]))
+
+
+def _native_extreme(env: Env, values: list[Expr]) -> Expr:
     template, nullable = f"{env.function}({b.slots(len(values))})", all(v.nullable for v in values)
     return b.op(template, values[0].type, *values, nullable=nullable)
 
 
-@builtin("raise_error", takes=[STRING])
+@builtin(
+    "raise_error",
+    takes=[STRING],
+    shown="raise_error(USER_RAISED_EXCEPTION, map(errorMessage, {0}))",
+)
 def _raise_error(env: Env, message: Expr) -> Expr:
     failure = env.fail(b.NULL, errors.SparkRuntimeException, "USER_RAISED_EXCEPTION", message)
     return b.retyped(failure, b.NULL, True)

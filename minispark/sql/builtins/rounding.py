@@ -53,6 +53,7 @@ def _double(env: Env, value: Expr, places: int) -> Expr:
     """
     mode = _MODES[env.function]
     slow = b.kernel(maths.round_double, DOUBLE, value, constants=(mode, places))
+    slow = b.when(b.test("isfinite({0})", value), slow, value)
     if abs(places) > 14:
         return slow
     up, down = (f"{symbol} 1e{abs(places)}" for symbol in ("*/" if places >= 0 else "/*"))
@@ -130,7 +131,7 @@ def _long(env: Env, function: str, value: Expr) -> Expr:
     if not env.ansi:
         return result
     overflow = _or_overflow(env, value, b.literal(None, LONG), "ARITHMETIC_OVERFLOW")
-    is_outside = b.test("(abs({0}) > 9223372036854775808e0 AND NOT isnan({0}))", value)
+    is_outside = b.test("(({0} >= 2e0 ** 63 OR {0} < -(2e0 ** 63)) AND NOT isnan({0}))", value)
     return b.when(is_outside, overflow, result)
 
 

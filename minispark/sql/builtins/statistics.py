@@ -6,9 +6,9 @@ from .. import errors
 from .. import types as t
 from ..expressions import build as b
 from ..expressions.build import DOUBLE, LONG, Env
-from ..expressions.typed import Expr
+from ..expressions.typed import Expr, Literal
 from .aggregates import aggregate, aggregate_function, average, count_where, listed
-from .registry import constant, orderable
+from .registry import orderable
 
 _MOMENTS = t.StructType([t.StructField(name, DOUBLE) for name in ("n", "x", "y", "xy")])
 # The count, the two means, and the sum of the products of the distances from those means.
@@ -66,14 +66,8 @@ def _sums_of_squares(x: Expr, y: Expr) -> tuple[Expr, Expr, Expr, Expr]:
 @aggregate_function("corr", takes=[DOUBLE])
 def _correlation(env: Env, x: Expr, y: Expr) -> Expr:
     rows, xy, xx, yy = _sums_of_squares(x, y)
-    by_zero = env.fail_if_ansi(
-        DOUBLE, errors.ArithmeticException, "DIVIDE_BY_ZERO", "A column of corr does not vary"
-    )
-    return b.when(
-        b.test("coalesce({0} <= 1, TRUE)", rows), _NOTHING,
-        b.test("({0} * {1} = 0)", xx, yy), by_zero,
-        b.op("({0} / sqrt({1} * {2}))", DOUBLE, xy, xx, yy),
-    )  # fmt: skip
+    template = "(CASE WHEN {0} > 1 THEN {1} / nullif(sqrt({2} * {3}), 0) END)"
+    return b.op(template, DOUBLE, rows, xy, xx, yy)
 
 
 @aggregate_function("regr_count", takes=[DOUBLE])
@@ -81,9 +75,10 @@ def _regr_count(env: Env, y: Expr, x: Expr) -> Expr:
     return count_where(_pairs(x, y))
 
 
-@aggregate_function("regr_avgx", "regr_avgy", takes=[DOUBLE])
+@aggregate_function("regr_avgx", "regr_avgy", takes=[t.NumericType])
 def _regr_average(env: Env, y: Expr, x: Expr) -> Expr:
-    return average(env, b.when(_pairs(x, y), x if env.function == "regr_avgx" else y, _NOTHING))
+    value = x if env.function == "regr_avgx" else y
+    return average(env, b.when(_pairs(x, y), value, b.literal(None, value.type)))
 
 
 _REGRESSIONS = {
@@ -105,13 +100,16 @@ def _regression(env: Env, y: Expr, x: Expr) -> Expr:
 
 @aggregate_function("skewness", "kurtosis", takes=[DOUBLE])
 def _shape(env: Env, value: Expr) -> Expr:
-    def moment(power: int) -> str:
-        return f"list_avg(list_transform(s.values, lambda v: pow(v - s.mean, {power})))"
+    def total(power: int) -> str:
+        """The distances from the mean are times the count, which keeps whole numbers whole."""
+        product = " * ".join(["(v * s.size - s.sum)"] * power)
+        return f"list_sum(list_transform(s.values, lambda v: {product}))"
 
-    ratio = f"{moment(3)} / nullif(pow({moment(2)}, 1.5), 0)"
+    rows, squares = "s.size", f"nullif({total(2)}, 0)"
+    ratio = f"sqrt({rows}) * {total(3)} / sqrt(pow({squares}, 3))"
     if env.function == "kurtosis":
-        ratio = f"{moment(4)} / nullif(pow({moment(2)}, 2), 0) - 3"
-    both = "[struct_pack(values := {0}, mean := list_avg({0}))]"
+        ratio = f"{rows} * {total(4)} / pow({squares}, 2) - 3"
+    both = "[struct_pack(values := {0}, size := len({0}), sum := list_sum({0}))]"
     return b.op(f"list_transform({both}, lambda s: {ratio})[1]", DOUBLE, listed(value))
 
 
@@ -125,6 +123,10 @@ def _at_fractions(env: Env, fractions: Expr, values: Expr, kind: t.DataType, pic
     )  # fmt: skip
 
     def checked(fraction: Expr) -> Expr:
+        if isinstance(fraction, Literal) and not (
+            fraction.value is not None and 0 <= fraction.value <= 1
+        ):
+            env.reject("the percentage must be from 0 to 1", "DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE")
         return b.when(b.test("({0} BETWEEN 0 AND 1)", fraction), fraction, outside)
 
     if isinstance(fractions.type, t.ArrayType):
@@ -142,13 +144,24 @@ _FRACTIONS = (DOUBLE, t.ArrayType(DOUBLE))
 
 @aggregate_function("percentile", takes=[DOUBLE, _FRACTIONS, LONG], defaults=["1"])
 def _percentile(env: Env, value: Expr, fractions: Expr, frequency: Expr | None = None) -> Expr:
-    if frequency is not None and constant(env, frequency, "a frequency") != 1:
-        env.refuse("percentile with a frequency", "repeat the rows with explode")
+    values = listed(value)
+    if frequency is not None and frequency != b.literal(1, LONG):
+        values = _repeated(env, value, frequency)
     at = "(p * (len(s) - 1))"
     low, high = (f"s[CAST({round}({at}) AS BIGINT) + 1]" for round in ("floor", "ceil"))
     between = f"(ceil({at}) - {at}) * {low} + ({at} - floor({at})) * {high}"
     pick = f"CASE WHEN {low} = {high} THEN {low} ELSE {between} END"
-    return _at_fractions(env, fractions, listed(value), DOUBLE, pick)
+    return _at_fractions(env, fractions, values, DOUBLE, pick)
+
+
+def _repeated(env: Env, value: Expr, frequency: Expr) -> Expr:
+    negative = env.fail(
+        LONG, errors.IllegalArgumentException, "NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION",
+        "The frequency for a percentile cannot be negative",
+    )  # fmt: skip
+    count = b.when(b.test("({0} < 0)", frequency), negative, frequency)
+    copies = b.op("repeat([{0}], {1})", t.ArrayType(DOUBLE), value, count)
+    return b.op("flatten({0})", copies.type, listed(copies, _pairs(value)))
 
 
 @aggregate_function("median", takes=[DOUBLE])
@@ -168,7 +181,12 @@ def _nearest_rank(env: Env, value: Expr, fractions: Expr, accuracy: Expr | None 
     return _at_fractions(env, fractions, listed(value), value.type, pick)
 
 
-@aggregate_function("mode", takes=[None, b.BOOLEAN], shown="mode({0})")
+def _mode_name(value: str, deterministic: str = "false") -> str:
+    is_ordered = deterministic == "true"
+    return f"mode() WITHIN GROUP (ORDER BY {value} DESC)" if is_ordered else f"mode({value})"
+
+
+@aggregate_function("mode", takes=[None, b.BOOLEAN], shown=_mode_name)
 def _mode(env: Env, value: Expr, deterministic: Expr = b.FALSE) -> Expr:
     """Of several values that are equally common, this gives the least."""
     orderable(env, value)

@@ -55,7 +55,11 @@ def _neighbour(
     return RankingCall(value.type, nullable, template, args=(value, default))
 
 
-@builtin("nth_value", takes=[None, INT, BOOLEAN], shown="nth_value({0}, {1})")
+def _nth_name(value: str, offset: str, ignores_nulls: str = "false") -> str:
+    return f"nth_value({value}, {offset}){' ignore nulls' * (ignores_nulls == 'true')}"
+
+
+@builtin("nth_value", takes=[None, INT, BOOLEAN], shown=_nth_name)
 def _nth_value(env: Env, value: Expr, offset: Expr, ignores_nulls: Expr = b.FALSE) -> Expr:
     number = _positive(env, offset, "an offset")
     template = f"nth_value({{0}}, {number:d}{_nulls(env, ignores_nulls)}){{over}}"

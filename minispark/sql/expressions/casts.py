@@ -25,8 +25,11 @@ _BLANKS = r"[\x00-\x20\x7f]*"
 _WHOLE = rf"'{_BLANKS}([+-]?[0-9]+){_BLANKS}'"
 _WITH_FRACTION = rf"'{_BLANKS}([+-]?[0-9]*)(\.[0-9]*)?{_BLANKS}'"
 _PLAIN_NUMBER = r"'-?[0-9]+(\.[0-9]+)?'"
+_ANY_NUMBER = rf"'{_BLANKS}[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?{_BLANKS}'"
+_NAN = f"'{_BLANKS}((?i:nan)|[+-]NaN){_BLANKS}'"
 _PLAIN_DATE = "'[1-9][0-9]{{3}}-[0-9][0-9]-[0-9][0-9]'"
 _PLAIN_CLOCK = r"([ T]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{{1,6}})?)?'"
+_OUT_OF_RANGE = "NUMERIC_VALUE_OUT_OF_RANGE.WITH_SUGGESTION"
 _UNIT_MICROSECONDS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000)
 
 
@@ -56,6 +59,8 @@ class _Caster:
         source = value.type
         if source == target:
             return value
+        if source == b.NULL and value.may_fail:  # The error of raise_error must survive.
+            return b.op(f"CAST({{0}} AS {sql_type(target)})", target, value, nullable=True)
         if source == b.NULL or (isinstance(value, Literal) and value.value is None):
             return b.literal(None, target)
         if (folded := self._folded(value, target)) is not None:
@@ -72,7 +77,9 @@ class _Caster:
         constant = value.value
         if value.type in INTEGRAL and target in INTEGRAL:
             constant = constant if abs(constant) < 2 ** (BITS[target] - 1) else None
-        elif value.type in INTEGRAL and target == DOUBLE:
+        elif (value.type in INTEGRAL and target == DOUBLE) or (
+            isinstance(value.type, t.DecimalType) and target == DOUBLE
+        ):
             constant = float(constant)
         elif isinstance(target, t.DecimalType) and not isinstance(constant, float):
             is_number = isinstance(value.type, t.NumericType)
@@ -119,7 +126,7 @@ class _Caster:
                 is_time = isinstance(attempt.type, t.DatetimeType)
                 error = errors.DateTimeException if is_time else errors.SparkRuntimeException
         elif isinstance(attempt.type, t.DecimalType):
-            condition = "NUMERIC_VALUE_OUT_OF_RANGE.WITH_SUGGESTION"
+            condition = _OUT_OF_RANGE
         source, target = b.type_name(value.type), b.type_name(attempt.type)
         failure = self.env.fail(
             attempt.type, error, condition, "The value '", text,
@@ -142,11 +149,21 @@ class _Caster:
                 attempt = self._whole_number(text, target)
             case t.DoubleType():
                 attempt = parsed(_PLAIN_NUMBER, _tried(text, DOUBLE), parsing.parse_double)
+                nan = f"CASE WHEN regexp_full_match({{0}}, {_NAN}) THEN 'nan' END"
+                attempt = b.first_present(attempt, _tried(text, DOUBLE, nan))
             case t.FloatType():
                 attempt = _narrowed(_Caster(self.env, True).cast(text, DOUBLE))
             case t.DecimalType():
                 sizes = target.precision, target.scale
                 attempt = parsed(_PLAIN_NUMBER, _tried(text, target), parsing.parse_decimal, *sizes)
+                if self.env.ansi and not self.is_try:
+                    is_number = b.test(f"regexp_full_match({{0}}, {_ANY_NUMBER})", text)
+                    too_large = self.env.fail(
+                        target, errors.ArithmeticException, _OUT_OF_RANGE, text,
+                        f" does not fit in {b.type_name(target)}. Use try_cast to get NULL",
+                    )  # fmt: skip
+                    rest = b.when(is_number, too_large, b.literal(None, target))
+                    attempt = b.first_present(attempt, rest)
             case t.BooleanType():
                 word = f"lower(regexp_extract({{0}}, '^{_BLANKS}([a-zA-Z01]+){_BLANKS}$', 1))"
                 template = (

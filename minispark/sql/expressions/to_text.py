@@ -22,6 +22,8 @@ def to_text(env: Env, value: Expr, is_shown: bool = False) -> Expr:
             return value
         case t.DoubleType() | t.FloatType():
             return b.let(value, _number)
+        case t.DecimalType() if kind.scale > 6 and not env.ansi and not is_shown:
+            return b.let(value, lambda number: _with_exponent_if_tiny(env, number))
         case t.DecimalType() if kind.precision == kind.scale:  # DuckDB would leave out the 0.
             template = r"regexp_replace(CAST({0} AS VARCHAR), '^(-?)\.', '\10.')"
             return b.op(template, STRING, value)
@@ -47,6 +49,11 @@ def _number(value: Expr) -> Expr:
     in_python = b.kernel(formatting.double_text, STRING, value)
     alike = b.either(b.test(_PRINTS_ALIKE, value), b.test("coalesce({0} = 0, TRUE)", value))
     return b.when(alike, b.native_cast(value, STRING), in_python)
+
+
+def _with_exponent_if_tiny(env: Env, value: Expr) -> Expr:
+    tiny = b.kernel(formatting.decimal_text, STRING, value)
+    return b.when(b.test("(abs({0}) < 0.000001)", value), tiny, to_text(env.with_ansi(True), value))
 
 
 def _decoded(value: Expr) -> Expr:

@@ -165,16 +165,6 @@ def uuid(seed: Column | int | None = None) -> Column:
     return call("uuid", _seed(seed))
 
 
-def uniform(min: Column | float, max: Column | float, seed: Column | int | None = None) -> Column:
-    """Draw a number between the bounds for each row. It is whole if both of them are."""
-    return call("uniform", min, max, _seed(seed))
-
-
-def randstr(length: Column | int, seed: Column | int | None = None) -> Column:
-    """Draw a string of letters and digits for each row."""
-    return call("randstr", length, _seed(seed))
-
-
 def _seed(seed: Column | int | None) -> Column | int:
     """Draw a missing seed now, so that the column has the same numbers each time it is computed."""
     return int.from_bytes(os.urandom(8), signed=True) if seed is None else seed

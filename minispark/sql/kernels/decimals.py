@@ -21,3 +21,8 @@ def calculate(
 ) -> Decimal | None:
     """Return None if the result does not fit."""
     return fit_decimal(precision, scale, _OPERATIONS[symbol](left, right))
+
+
+def from_halves(scale: int, high: Decimal, low: Decimal) -> Decimal | None:
+    """Join the sums of the high and of the low 19 digits. Return None if that does not fit."""
+    return fit_decimal(38, scale, EXACT.scaleb(int(high) * 10**19 + int(low), -scale))

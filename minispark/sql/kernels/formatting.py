@@ -21,7 +21,9 @@ def double_text(value: float, is_float: bool = False) -> str:
         shortest = repr(float(next(text for text in texts if _narrowed(text) == _narrowed(value))))
     if value == 0 or 1e-3 <= abs(float(shortest)) < 1e7:
         return shortest
-    number = Decimal(shortest)
+    # Java prints at least two digits, which for the tiniest numbers are not the first and a zero.
+    is_short = len(Decimal(shortest).as_tuple().digits) == 1
+    number = Decimal(f"{value:.1e}" if is_short else shortest)
     digits = "".join(map(str, number.as_tuple().digits)).rstrip("0")
     return f"{'-' * (value < 0)}{digits[0]}.{digits[1:] or 0}E{number.adjusted()}"
 
@@ -35,6 +37,11 @@ def _narrowed(value: str | float) -> bytes:
         return struct.pack("<f", float(value))
     except OverflowError:
         return b""
+
+
+def decimal_text(value: Decimal) -> str:
+    """Python chooses when to write an exponent just as Java's `BigDecimal` does."""
+    return str(value)
 
 
 def timestamp_text(value: datetime) -> str:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import string
 from decimal import Context, Decimal
-from typing import Any
 
 from ..errors import ArithmeticException
 
@@ -23,8 +21,6 @@ def _rounded(mode: str, places: int, value: Decimal) -> Decimal:
 
 def round_double(mode: str, places: int, value: float) -> float:
     """Spark rounds the digits that the number prints with, not its exact binary value."""
-    if not math.isfinite(value):
-        return value
     return float(_rounded(mode, places, Decimal(repr(value)))) + 0.0
 
 
@@ -35,16 +31,6 @@ def round_exact(
     result = _rounded(mode, places, Decimal(value))
     fits = result.copy_abs() < 10 ** (precision - scale)
     return _rounded(mode, scale, result) if fits else None
-
-
-def by_numpy(name: str, *arrays: Any) -> Any:
-    """Apply one of NumPy's functions to Arrow arrays of doubles."""
-    import numpy as np
-    import pyarrow as pa
-
-    nulls = np.logical_or.reduce([np.asarray(array.is_null()) for array in arrays])
-    with np.errstate(all="ignore"):
-        return pa.array(getattr(np, name)(*map(np.asarray, arrays)), pa.float64(), mask=nulls)
 
 
 def convert_base(is_ansi: bool, text: str, source: int, target: int) -> str | None:

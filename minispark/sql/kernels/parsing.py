@@ -13,7 +13,7 @@ _BLANKS = "".join(map(chr, range(33))) + "\x7f"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _DOUBLE = re.compile(rf"({_NUMBER})[dDfF]?", re.ASCII)
 _HEXADECIMAL = re.compile(r"([+-]?0[xX][\da-fA-F.]+[pP][+-]?\d+)[dDfF]?", re.ASCII)
-_WORDS = frozenset({"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity", "nan"})
+_WORDS = frozenset({"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"})
 _DATE = re.compile(r"\+?(\d{4,7})(?:-(\d\d?)(?:-(\d\d?)(?:[ T].*)?)?)?", re.ASCII | re.DOTALL)
 _CLOCK = r"(\d\d?)(?::(\d\d?)(?::(\d\d?)(?:\.(\d*))?(\D.*)?)?)?"
 _TIMESTAMP = re.compile(rf"\+?(\d{{4,6}})(?:-(\d\d?)(?:-(\d\d?)(?:[ T]{_CLOCK})?)?)?", re.ASCII)
@@ -22,6 +22,7 @@ EXACT = Context(prec=200, rounding=ROUND_HALF_UP)
 
 
 def parse_double(text: str) -> float | None:
+    """NaN is left to the caller, since DuckDB takes a NaN from Python for a null."""
     text = text.strip(_BLANKS)
     if number := _DOUBLE.fullmatch(text):
         return float(number[1])
@@ -30,7 +31,7 @@ def parse_double(text: str) -> float | None:
             return float.fromhex(number[1])
         except (ValueError, OverflowError):
             return None
-    return float(text) if text.lower() in _WORDS or text in ("+NaN", "-NaN") else None
+    return float(text) if text.lower() in _WORDS else None
 
 
 def parse_decimal(precision: int, scale: int, text: str) -> Decimal | None:

@@ -76,7 +76,9 @@ def _make_valid_utf8(env: Env, value: Expr) -> Expr:
 def _base64(env: Env, value: Expr) -> Expr:
     """Spark breaks the text into lines of 76 characters, as in mail."""
     lines = r"regexp_replace(to_base64({0}), '.{{76}}', '\0' || chr(13) || chr(10), 'g')"
-    return b.op(f"rtrim({lines}, chr(13) || chr(10))", STRING, value)
+    broken = b.op(f"rtrim({lines}, chr(13) || chr(10))", STRING, value)
+    is_long = b.test("(octet_length({0}) > 57)", value)
+    return b.when(is_long, broken, b.op("to_base64({0})", STRING, value))
 
 
 @builtin("unbase64", takes=[STRING])

@@ -130,12 +130,12 @@ def split(env: Env, value: Expr, pattern: Expr, limit: Expr = _NO_LIMIT) -> Expr
             cut = f"CASE WHEN len(p) > {limit.value:d} THEN {kept} || {rest} ELSE p END"
             template = f"list_transform([string_split({{0}}, {{1}})], lambda p: {cut})[1]"
             return b.op(template, kind, value, text(translated.plain))
-        if (
-            limit.value <= 0
-            and translated.plain is not None
-            and (translated.plain or pattern == text(""))
-        ):
+        if translated.plain:
             return b.op("string_split({0}, {1})", kind, value, text(translated.plain))
+        if limit.value <= 0 and pattern == text(""):
+            return b.op(
+                "(CASE WHEN {0} = '' THEN [''] ELSE string_split({0}, '') END)", kind, value
+            )
         # DuckDB searches the rest of the text anew, in which an anchor would see a false start.
         if limit.value <= 0 and not translated.may_be_empty and not translated.has_anchor:
             template = "regexp_split_to_array({0}, {1})"

@@ -55,8 +55,7 @@ def lower(env: Env, value: Expr) -> Expr:
 
 @builtin("initcap", takes=[STRING])
 def _initcap(env: Env, value: Expr) -> Expr:
-    words = "list_transform(string_split(lower({0}), ' '), lambda w: upper(w[1]) || w[2:])"
-    return _native_if_ascii(value, f"array_to_string({words}, ' ')", strings.initcap)
+    return b.kernel(strings.initcap, STRING, value)
 
 
 @builtin("length", "len", "char_length", "character_length", takes=[TEXT_OR_BYTES])
@@ -177,8 +176,10 @@ def _space(env: Env, count: Expr) -> Expr:
     return _repeat(env, text(" "), count)
 
 
-@builtin("reverse", takes=[(STRING, t.ArrayType)])
+@builtin("reverse", takes=[(STRING, BINARY, t.ArrayType)])
 def _reverse(env: Env, value: Expr) -> Expr:
+    if value.type == BINARY:
+        return b.kernel(strings.reverse_bytes, BINARY, value)
     if value.type != STRING:
         return b.op("list_reverse({0})", value.type, value)
     # DuckDB's reverse keeps an accent with its letter, and Spark's does not.

@@ -45,6 +45,10 @@ def pad_bytes(is_left: bool, value: bytes, length: int, filler: bytes) -> bytes:
     return (padding + value if is_left else value + padding)[: max(length, 0)]
 
 
+def reverse_bytes(value: bytes) -> bytes:
+    return value[::-1]
+
+
 def holds_bytes(function: str, value: bytes, part: bytes) -> bool:
     if function == "contains":
         return part in value
@@ -104,13 +108,7 @@ def mask(
     upper: str | None, lower: str | None, digit: str | None, other: str | None, value: str
 ) -> str:
     masks = {"Lu": upper, "Ll": lower, "Nd": digit}
-
-    def hidden(character: str) -> str:
-        if character > "\uffff":  # Java sees two halves, neither of which is a letter.
-            return other * 2 if other else character
-        return masks.get(unicodedata.category(character), other) or character
-
-    return "".join(map(hidden, value))
+    return "".join(masks.get(unicodedata.category(each), other) or each for each in value)
 
 
 def soundex(value: str) -> str:
