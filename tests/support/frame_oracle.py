@@ -119,6 +119,10 @@ class Oracle:
             name = expression if isinstance(expression, str) else _source(expression, at)
             self._add(group, f"{group}: {name}", run)
 
+    def in_both_modes(self, group, *table_and_expressions):
+        self.expressions(group, *table_and_expressions)
+        self.expressions(f"{group}_without_ansi", *table_and_expressions, ansi=False)
+
     def queries(self, group, set_up, *statements, **how):
         """Add SQL statements, which run after `set_up(spark)`."""
         for statement in statements:
