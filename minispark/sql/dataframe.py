@@ -35,9 +35,9 @@ from .expressions.typed import Attribute
 from .group import GroupedData
 from .logical import nodes
 from .logical.nodes import Plan
+from .logical.python_function import Calling, PythonFunction
 from .options import flag
 from .presentation import as_arrow, as_pandas, shown_cells
-from .python_function import Calling, PythonFunction
 from .values.from_arrow import arrow_to_rows
 
 if TYPE_CHECKING:
@@ -658,7 +658,9 @@ class DataFrame:
             set_operations.matched(self._env(), self._plan, self._other(other), **how)
         )
 
-    def _mapped(self, func: Any, schema: t.StructType | str, barrier: bool, uses_arrow: bool) -> DataFrame:
+    def _mapped(
+        self, func: Any, schema: t.StructType | str, barrier: bool, uses_arrow: bool
+    ) -> DataFrame:
         if barrier:
             self._env().refuse("barrier=True", "use df.rdd.barrier()")
         function = PythonFunction.of_tables(func, as_type(schema), Calling.TABLES, uses_arrow)

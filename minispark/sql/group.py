@@ -15,7 +15,7 @@ from .expressions import build as b
 from .expressions import syntax as s
 from .expressions.typed import Expr
 from .logical.nodes import Item
-from .python_function import Calling, PythonFunction
+from .logical.python_function import Calling, PythonFunction
 
 if TYPE_CHECKING:
     from .dataframe import DataFrame

@@ -179,7 +179,7 @@ class SparkSession:
         self, sqlQuery: str, args: Mapping[str, Any] | Sequence[Any] | None = None, **kwargs: Any
     ) -> DataFrame:
         """Run a statement. `args` fill its `:name` or `?` markers, and `kwargs` its `{name}`s."""
-        from .parser.statements import run_statement
+        from .catalog.statements import run_statement
 
         return run_statement(self, sqlQuery, args, kwargs)
 

@@ -82,7 +82,9 @@ class Table(ABC):
         raise NotImplementedError
 
     @abstractmethod
-    def scan(self, columns: Sequence[int], conditions: Sequence[Condition], for_query: bool = False) -> Source:
+    def scan(
+        self, columns: Sequence[int], conditions: Sequence[Condition], for_query: bool = False
+    ) -> Source:
         """Return a source whose splits yield `TableBlock`s of these columns, in this order.
 
         Each array has exactly the type that `to_arrow_type` gives. With no columns, the batches

@@ -14,7 +14,7 @@ from .column import Column, as_type, column_node
 from .errors import PySparkTypeError
 from .expressions import syntax as s
 from .expressions.coercion import without_lengths
-from .python_function import Calling, PythonFunction
+from .logical.python_function import Calling, PythonFunction
 from .types import DataType, StringType
 
 

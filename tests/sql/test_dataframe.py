@@ -40,7 +40,9 @@ def each(*actions):
 @oracle.case
 def names_of_columns(spark, api):
     F, df = api.F, people(spark)
-    nested = df.select(F.struct("id", F.col("name").alias("n"), F.lit(1), df.age + 1).alias("s"), "*")
+    nested = df.select(
+        F.struct("id", F.col("name").alias("n"), F.lit(1), df.age + 1).alias("s"), "*"
+    )
     columns = [
         df.id + 1, -df.id, ~(df.id > 1), df.id != 2, df.id.cast("long"), (df.id + 1).cast("string"),
         F.col("ID"), df["NAME"], df.id.isin(1, 2), df.name.isNull(), df.id.between(1, 2), F.lit("x"),

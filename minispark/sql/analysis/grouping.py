@@ -80,7 +80,9 @@ def grouped(
 def of_first_row(value: Expr) -> Expr:
     """All such aggregates of one group take their values from the same row."""
     template = "first({0}){over}"
-    return aggregate(template, value.type, value, merge=template, nullable=value.nullable, sees_order=True)
+    return aggregate(
+        template, value.type, value, merge=template, nullable=value.nullable, sees_order=True
+    )
 
 
 def not_grouped(env: Env, column: Attribute) -> NoReturn:

@@ -13,7 +13,7 @@ from ..expressions.casts import cast
 from ..expressions.typed import AggregateCall, Attribute, Expr
 from ..logical import nodes
 from ..logical.nodes import Item, Plan
-from ..python_function import PythonFunction
+from ..logical.python_function import PythonFunction
 from . import relations, set_operations
 
 

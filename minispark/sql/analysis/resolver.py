@@ -28,7 +28,7 @@ from ..expressions.typed import (
     Variable,
 )
 from ..logical.nodes import Item
-from ..python_function import Calling
+from ..logical.python_function import Calling
 from .scope import Scope, quoted
 from .windows import over
 

@@ -69,7 +69,9 @@ class Scope:
         if not self.reaches_down:
             return None
         lineage = (self.plans[0], *self._below())
-        grouping = next((p for p in lineage if isinstance(p, nodes.Aggregate) and not p.drops_duplicates), None)
+        grouping = next(
+            (p for p in lineage if isinstance(p, nodes.Aggregate) and not p.drops_duplicates), None
+        )
         return Scope(self.options, [grouping.child], outer=self.outer) if grouping else None
 
     def find(self, name: Name) -> tuple[Expr, Sequence[str]] | None:

@@ -75,7 +75,9 @@ def _bound(distance: object, direction: str) -> str:
 
 
 def _checked(env: Env, frame: Frame, orders: Sequence[Expr]) -> Frame:
-    start, end = (d.total_seconds() if isinstance(d, timedelta) else d for d in (frame.start, frame.end))
+    start, end = (
+        d.total_seconds() if isinstance(d, timedelta) else d for d in (frame.start, frame.end)
+    )
     if start is not None and end is not None and start > end:
         env.reject(
             "the window's frame begins after it ends",

@@ -401,7 +401,7 @@ class Catalog:
         # A view means the tables of its own database, whatever this session has called its views.
         apart: Any = self._session.newSession()
         apart._conf, apart.catalog._database = self._session.conf, self._place(name)[0]
-        plan = load("minispark.sql.parser.statements:query_of_view")(apart, definition.statement)
+        plan = load("minispark.sql.catalog.statements:query_of_view")(apart, definition.statement)
         return DataFrame(plan, self._session).toDF(
             *(definition.schema.names if definition.schema else ())
         )

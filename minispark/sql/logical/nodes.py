@@ -9,8 +9,8 @@ from typing import Any, Literal, Self
 
 from ..expressions import build as b
 from ..expressions.typed import Attribute, Expr
-from ..python_function import PythonFunction
 from ..table import Condition, Table
+from .python_function import PythonFunction
 
 Item = tuple[Attribute, Expr]
 """A column of a node's output, and the expression that computes it."""

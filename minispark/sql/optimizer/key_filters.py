@@ -19,7 +19,9 @@ Restriction = Callable[[Plan, Sequence[Expr], bool], Plan]
 _SUPPLYING_SIDES = {"inner": (0, 1), "right": (1,), "full": ()}
 
 
-def restricted(plan: Plan, keys: Sequence[Expr], restrict: Restriction, is_deep: bool = False) -> Plan:
+def restricted(
+    plan: Plan, keys: Sequence[Expr], restrict: Restriction, is_deep: bool = False
+) -> Plan:
     """Apply `restrict` at the lowest places that have the keys."""
     used = frozenset[int]().union(*(key.references for key in keys))
     match plan:
@@ -41,7 +43,9 @@ def restricted(plan: Plan, keys: Sequence[Expr], restrict: Restriction, is_deep:
     return restrict(plan, keys, is_deep)
 
 
-def plain_equalities(join: nodes.Join, keys: Sequence[tuple[Expr, Expr]]) -> list[tuple[Expr, Expr]]:
+def plain_equalities(
+    join: nodes.Join, keys: Sequence[tuple[Expr, Expr]]
+) -> list[tuple[Expr, Expr]]:
     """Keep the pairs that a null never matches, and whose computing cannot fail."""
     written = [
         sides_of_equality(part)

@@ -21,7 +21,13 @@ RULES: tuple[Callable[[Plan], Plan], ...] = (
     merge_projections,
 )
 # The others run while the query does, so `execution` and the planner apply them.
-NAMES = (*(rule.__name__ for rule in RULES), "push_into_scans", "prune_folders", "pass_join_keys", "broadcast_small_sides")
+NAMES = (
+    *(rule.__name__ for rule in RULES),
+    "push_into_scans",
+    "prune_folders",
+    "pass_join_keys",
+    "broadcast_small_sides",
+)
 
 
 def optimized(plan: Plan, excluded: Collection[str] = ()) -> Plan:

@@ -25,7 +25,6 @@ from .intervals import UNITS, interval_value
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
-
 class _Dialect(Spark):
     class Tokenizer(Spark.Tokenizer):
         # In a string, a quote is escaped by a backslash or by doubling it.

@@ -75,7 +75,11 @@ class Builder:
         self._site = call_site()
 
     def read(
-        self, rows: RDD[Any] | Iterable[pa.RecordBatch], columns: Sequence[Attribute], size: int, for_query: RDD[Any] | None = None
+        self,
+        rows: RDD[Any] | Iterable[pa.RecordBatch],
+        columns: Sequence[Attribute],
+        size: int,
+        for_query: RDD[Any] | None = None,
     ) -> Fragment:
         source = Input(f"t{next(self._numbers)}", tuple(columns), rows, for_query=for_query)
         partitions = 1 if self.in_driver else rows.getNumPartitions()  # type: ignore[union-attr]

@@ -21,7 +21,14 @@ from .key_filters import KeyFilters
 
 # The sides whose rows appear only where they match. Every task may be given all of such a side.
 _ONLY_MATCHED = {"inner": (0, 1), "right": (0,), "full": ()}
-_KEYWORDS = {"inner": "", "left": "LEFT ", "right": "RIGHT ", "full": "FULL ", "semi": "SEMI ", "anti": "ANTI "}
+_KEYWORDS = {
+    "inner": "",
+    "left": "LEFT ",
+    "right": "RIGHT ",
+    "full": "FULL ",
+    "semi": "SEMI ",
+    "anti": "ANTI ",
+}
 _MIRRORED = {"inner": "inner", "left": "right", "right": "left", "full": "full"}
 
 
@@ -40,13 +47,22 @@ class JoinPlanner:
         other_size = self.estimates.input_size(other_plan)
         may_broadcast = small in _ONLY_MATCHED.get(plan.kind, (1,))
         is_hinted = may_broadcast and _is_hinted(plan.children[small])
-        if self.builder.in_driver or not keys or is_hinted or self.exchanges.is_little(own.size + other_size):
+        if (
+            self.builder.in_driver
+            or not keys
+            or is_hinted
+            or self.exchanges.is_little(own.size + other_size)
+        ):
             return self._unmeasured(plan, own, self.lower(other_plan), small)
         count = self.exchanges.count_for(own.size + other_size)
         is_whole = may_broadcast and self.exchanges.is_little(own.size)
         first = self.exchanges.hashed(own, [pair[small] for pair in keys], 1 if is_whole else count)
-        is_broadcast = is_whole or (may_broadcast and self.exchanges.suits_broadcast(first, other_size))
-        if self.key_filters and (plan.kind == "semi" or 1 - small in _ONLY_MATCHED.get(plan.kind, (1,))):
+        is_broadcast = is_whole or (
+            may_broadcast and self.exchanges.suits_broadcast(first, other_size)
+        )
+        if self.key_filters and (
+            plan.kind == "semi" or 1 - small in _ONLY_MATCHED.get(plan.kind, (1,))
+        ):
             other_plan = self.key_filters.applied(plan, small, first, is_broadcast)
         other = self.lower(other_plan)
         if is_broadcast:
@@ -69,7 +85,9 @@ class JoinPlanner:
             own = self.exchanges.placed(own, b.TRUE, 1).broadcast()
         return self._joined(plan, own, other, small)
 
-    def _of_shuffled(self, plan: nodes.Join, first: Shuffled, second: Shuffled, side: int, count: int) -> Fragment:
+    def _of_shuffled(
+        self, plan: nodes.Join, first: Shuffled, second: Shuffled, side: int, count: int
+    ) -> Fragment:
         """`first` is the join's input number `side`."""
         if second.size < first.size:
             first, second, side = second, first, 1 - side
@@ -77,7 +95,9 @@ class JoinPlanner:
         result = self._joined(plan, *(self.exchanges.read(s, count) for s in (first, second)), side)
         # Where a side has no match its keys are null, and so no longer say where the row is.
         kept = {"right": 1, "full": None}.get(plan.kind, 0)
-        clustered_by = None if kept is None else frozenset(pair[kept] for pair in join_keys(plan)[0])
+        clustered_by = (
+            None if kept is None else frozenset(pair[kept] for pair in join_keys(plan)[0])
+        )
         return replace(result, clustered_by=clustered_by)
 
     def _joined(self, plan: nodes.Join, own: Fragment, other: Fragment, small: int) -> Fragment:
@@ -98,7 +118,12 @@ class JoinPlanner:
         else:
             tables = f"({first.sql}) {_KEYWORDS[kind]}JOIN ({second.sql}) ON {condition}"
             sql = f"SELECT {writer.names(columns)} FROM {tables}"
-        if self.builder.in_driver and keys and kind in _MIRRORED and not any(map(_is_hinted, plan.children)):
+        if (
+            self.builder.in_driver
+            and keys
+            and kind in _MIRRORED
+            and not any(map(_is_hinted, plan.children))
+        ):
             sql += f" ORDER BY {self._merge_order(keys)}"
         rows = [side.size // width(side.columns) for side in (first, second)]
         count = (max(rows) if keys else rows[0] * rows[1]) if kind in _MIRRORED else rows[0]

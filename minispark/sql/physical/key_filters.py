@@ -41,17 +41,28 @@ class KeyFilters:
             return other
         own = [pair[small] for pair in pairs]
         values = max(self.estimates.distinct(join.children[small], key) for key in own)
-        is_selective = rows.rows <= _MOST_KEPT * min(values, self.estimates.distinct(other, pairs[0][1 - small]))
+        is_selective = rows.rows <= _MOST_KEPT * min(
+            values, self.estimates.distinct(other, pairs[0][1 - small])
+        )
 
         def restrict(plan: Plan, keys: Sequence[Expr], is_deep: bool) -> Plan:
             plan = self._with_narrower_scan(plan, keys, own, rows, is_selective)
             # Right below a broadcast join, the filter would only do the join's own work again.
-            return _semi_joined(plan, keys, own, rows) if is_selective and (is_deep or not is_broadcast) else plan
+            return (
+                _semi_joined(plan, keys, own, rows)
+                if is_selective and (is_deep or not is_broadcast)
+                else plan
+            )
 
         return restricted(other, [pair[1 - small] for pair in pairs], restrict)
 
     def _with_narrower_scan(
-        self, plan: Plan, keys: Sequence[Expr], own: Sequence[Expr], rows: Shuffled, is_selective: bool
+        self,
+        plan: Plan,
+        keys: Sequence[Expr],
+        own: Sequence[Expr],
+        rows: Shuffled,
+        is_selective: bool,
     ) -> Plan:
         scan = plan.child if isinstance(plan, nodes.Filter) else plan
         if not isinstance(scan, nodes.Scan) or self.exchanges.is_little(self.estimates.size(scan)):
@@ -63,10 +74,17 @@ class KeyFilters:
             names_folders = scan.positions[scan.columns.index(key)] in scan.table.partition_columns  # type: ignore[arg-type]
             if names_folders and rows.rows <= _MOST_LISTED_KEYS:
                 listed = list(dict.fromkeys(self._computed(rows, [source], False)))
-                tests.append(Op(b.BOOLEAN, True, in_template(len(listed)), args=(key, *listed)) if listed else b.FALSE)
+                tests.append(
+                    Op(b.BOOLEAN, True, in_template(len(listed)), args=(key, *listed))
+                    if listed
+                    else b.FALSE
+                )
             elif names_folders or is_selective:
                 ends = self._computed(rows, [simple("min", source), simple("max", source)], True)
-                tests += (b.test(COMPARISONS[s], key, end) for s, end in zip((">=", "<="), ends, strict=True))
+                tests += (
+                    b.test(COMPARISONS[s], key, end)
+                    for s, end in zip((">=", "<="), ends, strict=True)
+                )
         if not tests:
             return plan
         earlier = b.split(plan.condition) if isinstance(plan, nodes.Filter) else []
@@ -78,7 +96,9 @@ class KeyFilters:
         """Run a query on the small side, and return all the values of its result as literals."""
         items = [(Attribute.of("", value), value) for value in values]
         select, rest = self.builder.writer.items(items), " GROUP BY ()" * is_aggregate
-        query = self.builder.wrap(self.exchanges.read(rows, 1), "find keys", select, dict(items), rest)
+        query = self.builder.wrap(
+            self.exchanges.read(rows, 1), "find keys", select, dict(items), rest
+        )
         batches = unpacked(self.builder.rdd(query)._run(actions.Consume(collect_batches)))
         return [
             b.literal(value, values[0].type)
@@ -92,5 +112,7 @@ def _semi_joined(plan: Plan, keys: Sequence[Expr], own: Sequence[Expr], rows: Sh
     columns = tuple(column.renewed() for column in rows.columns)
     new: dict[int, Expr] = {old.id: c for old, c in zip(rows.columns, columns, strict=True)}
     stored = nodes.Shuffled((), columns, lambda: rows.rdd.coalesce(1), lambda: rows.size, "Keys")
-    matches = (b.test(b.EQUAL, key, source.substituted(new)) for key, source in zip(keys, own, strict=True))
+    matches = (
+        b.test(b.EQUAL, key, source.substituted(new)) for key, source in zip(keys, own, strict=True)
+    )
     return nodes.Join((plan, stored), "semi", b.all_of(matches))

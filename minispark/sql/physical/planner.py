@@ -94,7 +94,10 @@ class Planner:
         size = Estimates().size(plan)
         match plan:
             case nodes.Scan():
-                rows, located = (context._scan(plan.table.scan(plan.positions, plan.conditions, for_query)) for for_query in (False, True))
+                rows, located = (
+                    context._scan(plan.table.scan(plan.positions, plan.conditions, for_query))
+                    for for_query in (False, True)
+                )
                 return builder.read(rows, plan.columns, size, located)
             case nodes.Batches():
                 rows = plan.rdd()
@@ -170,7 +173,9 @@ class Planner:
         rest = ""
         # Spark leaves the rows in the window's order. That is worth a sort only where it is cheap,
         # or where the rows have a single order that a program may count on.
-        is_ordered = self.builder.in_driver or self._exchanges.is_little(child.size) or not calls[0].keys
+        is_ordered = (
+            self.builder.in_driver or self._exchanges.is_little(child.size) or not calls[0].keys
+        )
         if is_ordered:
             keys = [*map(_ascending, calls[-1].keys), *calls[-1].orders]
             rest = f" ORDER BY {', '.join([*(self._writer.text(k) for k in keys if k.references), ARRIVAL])}"
@@ -178,7 +183,9 @@ class Planner:
             child = self._numbered(child)
         return self.builder.wrap(child, "window", self._writer.items(items), dict(items), rest)
 
-    def _with_window_inputs(self, plan: nodes.Window, child: Fragment) -> tuple[Fragment, list[WindowCall]]:
+    def _with_window_inputs(
+        self, plan: nodes.Window, child: Fragment
+    ) -> tuple[Fragment, list[WindowCall]]:
         """Compute first whatever could raise an error, which DuckDB forbids inside a window."""
         columns: dict[Expr, Attribute] = {}
 
@@ -187,7 +194,11 @@ class Planner:
                 return value.with_args(map(plain, value.args))
             return columns.setdefault(value, Attribute.of("", value)) if value.may_fail else value
 
-        calls = [call.with_args(map(plain, call.args)) for _, call in plan.items if isinstance(call, WindowCall)]
+        calls = [
+            call.with_args(map(plain, call.args))
+            for _, call in plan.items
+            if isinstance(call, WindowCall)
+        ]
         added = ((column, value) for value, column in columns.items())
         return self.builder.project(child, [*nodes.passed_on(child.columns), *added]), calls
 

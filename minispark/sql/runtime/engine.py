@@ -39,8 +39,14 @@ _SETTINGS: dict[str, Any] = {
 }
 # A row group's least and greatest values say nothing of NaN, which is greater than any number.
 _PARQUET_OPTIONS = "hive_partitioning = false, can_have_nan = true"
-# DuckDB knows nothing of a stream's size, and the planner has placed the conditions already.
-_PLANNED_ALREADY = "join_order, build_side_probe_side, filter_pullup, reorder_filter"
+# The planner has ordered the joins and placed the conditions. DuckDB's other rules would guess at
+# the size of a stream, read it twice, or move a value past the condition that guards it.
+_OPTIMIZERS = (
+    "aggregate_function_rewriter", "column_lifetime", "common_aggregate", "common_subexpressions",
+    "compressed_materialization", "cte_inlining", "deliminator", "expression_rewriter",
+    "filter_pushdown", "in_clause", "join_filter_pushdown", "limit_pushdown", "regex_range",
+    "statistics_propagation", "top_n", "unused_columns",
+)  # fmt: skip
 
 
 class Engine:
@@ -61,7 +67,9 @@ class Engine:
         spill = os.path.join(folder, f"sql-spill-{os.getpid()}")
         limits = {"memory_limit": f"{limit}B", "temp_directory": spill}
         self._database = duckdb.connect(config=_SETTINGS | limits)
-        self._database.execute(f"SET disabled_optimizers = '{_PLANNED_ALREADY}'")
+        known = self._database.sql("SELECT name FROM duckdb_optimizers()").fetchall()
+        others = ",".join(name for (name,) in known if name not in _OPTIMIZERS)
+        self._database.execute(f"SET disabled_optimizers = {quoted(others)}")
         self._kernels: set[str] = set()
 
     def run(
@@ -115,7 +123,9 @@ class Engine:
                 raise RuntimeError(marked(error)) from None
 
         # DuckDB counts the function's parameters, and takes `*values` for one.
-        slots = (Parameter(f"p{at}", Parameter.POSITIONAL_ONLY) for at in range(len(use.parameters)))
+        slots = (
+            Parameter(f"p{at}", Parameter.POSITIONAL_ONLY) for at in range(len(use.parameters))
+        )
         call.__signature__ = Signature(list(slots))  # type: ignore[attr-defined]
         self._database.create_function(
             use.name,

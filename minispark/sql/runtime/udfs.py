@@ -19,7 +19,7 @@ from ...executor.task import Task
 from ...plan.steps import Kind, Step
 from .. import types as t
 from ..errors import PySparkRuntimeError, PySparkTypeError
-from ..python_function import Calling, PythonFunction
+from ..logical.python_function import Calling, PythonFunction
 from ..values import pandas
 from ..values.arrow_types import to_arrow_type
 from ..values.conform import conform

@@ -67,7 +67,9 @@ class FileTable(Table):
         files = [file for file in self.inputs.files if self.values[file.location] in kept]
         return replace(self, inputs=replace(self.inputs, files=files))
 
-    def scan(self, columns: Sequence[int], conditions: Sequence[Condition], for_query: bool = False) -> Source:
+    def scan(
+        self, columns: Sequence[int], conditions: Sequence[Condition], for_query: bool = False
+    ) -> Source:
         own = set(range(len(self.stored))) - set(self.partition_columns)
         selection = Selection(
             self.stored,
@@ -81,7 +83,9 @@ class FileTable(Table):
             size = sum(piece.size_estimate for piece in pieces) * inputs.format.weight
             constants = {location: values for location, values in constants.items() if values}
             kind = _QuerySplit if for_query and not constants else TableSplit
-            splits.append(kind(pieces, inputs.errors, inputs.format, selection, fields, constants, size))
+            splits.append(
+                kind(pieces, inputs.errors, inputs.format, selection, fields, constants, size)
+            )
         return FixedSource(str(self), splits)
 
     @cached_property
@@ -181,7 +185,11 @@ class _QuerySplit(TableSplit):
 
     def read(self, report: ReadReport) -> Iterator[Chunk]:
         skips = self.errors.skips_corrupt or self.errors.skips_missing
-        if self.format.can_locate and not skips and self.size > _LEAST_LOCATED_BYTES * len(self.pieces):
+        if (
+            self.format.can_locate
+            and not skips
+            and self.size > _LEAST_LOCATED_BYTES * len(self.pieces)
+        ):
             # The files stay open until the query is done, and are then checked for changes.
             with ExitStack() as stack:
                 ranges = []
@@ -190,7 +198,9 @@ class _QuerySplit(TableSplit):
                     if (found := self.format.locate(file, piece, self.selection, report)) is None:
                         break
                     by_position = dict(zip(self.selection.columns, found.columns, strict=True))
-                    ranges.append(replace(found, columns=tuple(by_position[at] for at, _ in self.fields)))
+                    ranges.append(
+                        replace(found, columns=tuple(by_position[at] for at, _ in self.fields))
+                    )
                 else:
                     yield ParquetRanges(ranges)
                     return

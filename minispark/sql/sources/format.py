@@ -98,7 +98,7 @@ def format_name(name: str) -> str:
 
 def module_of(name: str, job: str) -> ModuleType:
     """Import a format's `reader` or `writer` only when it is used."""
-    return import_module(f".{name}_{job}", __package__)
+    return import_module(f".formats.{name}_{job}", __package__)
 
 
 def check_types(

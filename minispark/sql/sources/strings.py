@@ -16,10 +16,10 @@ from ...plan.operators import Relational
 from ...serialization import pack
 from .. import types as t
 from ..errors import PySparkTypeError
-from .csv_reader import CsvFormat
 from .file_table import record_batch
 from .format import FileFormat, Selection, check_distinct, folding
-from .json_reader import JsonFormat
+from .formats.csv_reader import CsvFormat
+from .formats.json_reader import JsonFormat
 from .records import Place
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import pytest
 from minispark import DataWarning, JobFailed, OutOfScope
 from minispark.errors import MinisparkError
 from minispark.sql.errors import AnalysisException, IllegalArgumentException
-from minispark.sql.sources.csv_dialect import CsvColumns, CsvDialect
+from minispark.sql.sources.formats.csv_dialect import CsvColumns, CsvDialect
 from minispark.sql.sources.options import Options
 
 

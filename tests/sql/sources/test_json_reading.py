@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from minispark import DataWarning, InputError, JobFailed
-from minispark.sql.sources import json_reader
+from minispark.sql.sources.formats import json_reader
 
 
 def test_inference_sorts_widens_and_drops_empty_objects(spark, file):

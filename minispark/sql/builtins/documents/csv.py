@@ -11,9 +11,9 @@ from ...errors import SparkRuntimeException
 from ...expressions import build as b
 from ...expressions.build import STRING, Env
 from ...expressions.typed import Expr
-from ...sources import csv_writer
-from ...sources.csv_dialect import CsvDialect
-from ...sources.csv_inference import TypeFinder
+from ...sources.formats import csv_writer
+from ...sources.formats.csv_dialect import CsvDialect
+from ...sources.formats.csv_inference import TypeFinder
 from ...values.arrow_types import to_arrow_type
 from ...values.from_text import TextForms, text_parser
 from ...values.raw import from_raw

@@ -10,8 +10,8 @@ from ...expressions import build as b
 from ...expressions.build import STRING, Env
 from ...expressions.coercion import holds
 from ...expressions.typed import Expr
-from ...sources.json_arrow import by_arrow
-from ...sources.json_reader import json_inference, json_syntax
+from ...sources.formats.json_arrow import by_arrow
+from ...sources.formats.json_reader import json_inference, json_syntax
 from ...values import buffers
 from ...values.arrow_types import to_arrow_type
 from ...values.from_text import TextForms

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...io.paths import uri_of
-from ...io.splits import FileRange
-from ...io.streams import OpenFile
-from ...ports import ReadReport
-from .. import types as t
-from ..ddl import parse_schema
-from ..errors import AnalysisException
-from ..values.arrow_types import to_arrow_type
-from ..values.raw import from_raw
-from .format import Columns, FileFormat, Selection
-from .inputs import Inputs
-from .options import Options
-from .records import Settings
+from ....io.paths import uri_of
+from ....io.splits import FileRange
+from ....io.streams import OpenFile
+from ....ports import ReadReport
+from ... import types as t
+from ...ddl import parse_schema
+from ...errors import AnalysisException
+from ...values.arrow_types import to_arrow_type
+from ...values.raw import from_raw
+from ..format import Columns, FileFormat, Selection
+from ..inputs import Inputs
+from ..options import Options
+from ..records import Settings
 
 _COLUMNS = "path string, modificationTime timestamp, length long, content binary"
 

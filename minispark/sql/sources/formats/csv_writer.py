@@ -8,14 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...columnar.arrow_compute import call
-from .. import types as t
-from ..values.from_text import TextForms
-from ..values.raw import from_raw, text_bytes
-from ..values.to_text import constant, joined, matches, replaced, to_texts
+from ....columnar.arrow_compute import call
+from ... import types as t
+from ...values.from_text import TextForms
+from ...values.raw import from_raw, text_bytes
+from ...values.to_text import constant, joined, matches, replaced, to_texts
+from ..format import check_types
+from ..options import Options
 from .csv_dialect import CsvDialect
-from .format import check_types
-from .options import Options
 from .text_writer import LineStyle, TextWriter
 
 

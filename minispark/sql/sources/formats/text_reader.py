@@ -8,17 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ...io.splits import FileRange
-from ...io.streams import OpenFile
-from ...ports import ReadReport
-from .. import types as t
-from ..errors import AnalysisException
-from ..values import buffers
-from ..values.raw import from_raw
-from .format import Columns, FileFormat, Selection, check_types
-from .inputs import Inputs
-from .options import Options
-from .records import Framing, Settings
+from ....io.splits import FileRange
+from ....io.streams import OpenFile
+from ....ports import ReadReport
+from ... import types as t
+from ...errors import AnalysisException
+from ...values import buffers
+from ...values.raw import from_raw
+from ..format import Columns, FileFormat, Selection, check_types
+from ..inputs import Inputs
+from ..options import Options
+from ..records import Framing, Settings
 
 
 def reading(options: Options, settings: Settings) -> TextFormat:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from ..plan.purity import Effects, effects_of
-from ..serialization import Payload, call_site, pack
-from .errors import PySparkTypeError
-from .types import DataType, StructType
+from ...plan.purity import Effects, effects_of
+from ...serialization import Payload, call_site, pack
+from ..errors import PySparkTypeError
+from ..types import DataType, StructType
 
 
 class Calling(Enum):

@@ -8,15 +8,15 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from ...columnar.arrow_compute import call, cast
-from ...errors import InputError
-from ...io.formats.parquet.opening import Opener
-from ...io.formats.parquet.timestamps import SPARK_SCHEMA
-from ...unsupported import OutOfScope
-from .. import types as t
-from ..errors import AnalysisException
-from ..values import buffers
-from ..values.arrow_types import from_arrow_schema, from_arrow_type, is_any_list, to_arrow_type
+from ....columnar.arrow_compute import call, cast
+from ....errors import InputError
+from ....io.formats.parquet.opening import Opener
+from ....io.formats.parquet.timestamps import SPARK_SCHEMA
+from ....unsupported import OutOfScope
+from ... import types as t
+from ...errors import AnalysisException
+from ...values import buffers
+from ...values.arrow_types import from_arrow_schema, from_arrow_type, is_any_list, to_arrow_type
 
 
 def schema_of(open_parquet: Opener) -> t.StructType:

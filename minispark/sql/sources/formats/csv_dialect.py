@@ -11,13 +11,13 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from ...columnar.arrow_compute import call, kernels
-from ...io.formats.csv.arrow_split import split_columns
-from ...io.formats.csv.spark_syntax import SparkCsvSyntax, spark_syntax_of
-from ...io.formats.csv.syntax import CsvRecord, count_lines
-from ..values.datetime_text import SPACES
-from ..values.raw import from_raw
-from .options import Options
+from ....columnar.arrow_compute import call, kernels
+from ....io.formats.csv.arrow_split import split_columns
+from ....io.formats.csv.spark_syntax import SparkCsvSyntax, spark_syntax_of
+from ....io.formats.csv.syntax import CsvRecord, count_lines
+from ...values.datetime_text import SPACES
+from ...values.raw import from_raw
+from ..options import Options
 
 _ESCAPED = {"t": "\t", "b": "\b", "f": "\f", "u0000": "\0", '"': '"', "'": "'", "\\": "\\"}
 _BLANK_LINE = re.compile(rb"^[\0-\t\v- ]+$", re.M)

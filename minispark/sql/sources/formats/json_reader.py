@@ -7,22 +7,22 @@ from dataclasses import dataclass, replace
 from json import JSONDecodeError
 from typing import Any
 
-from ...io.splits import FileRange
-from ...io.streams import OpenFile
-from ...ports import ReadReport
-from .. import types as t
-from ..errors import AnalysisException
-from ..values.arrow_types import to_arrow_type
-from ..values.from_text import TextForms
-from ..values.json_conversion import JsonConverter, NeedsSources
-from ..values.json_inference import JsonInference, merged
-from ..values.json_syntax import JsonSyntax, TrailingText
-from ..values.raw import from_raw
-from .format import Columns, FileFormat, Selection, check_types
-from .inputs import Inputs
+from ....io.splits import FileRange
+from ....io.streams import OpenFile
+from ....ports import ReadReport
+from ... import types as t
+from ...errors import AnalysisException
+from ...values.arrow_types import to_arrow_type
+from ...values.from_text import TextForms
+from ...values.json_conversion import JsonConverter, NeedsSources
+from ...values.json_inference import JsonInference, merged
+from ...values.json_syntax import JsonSyntax, TrailingText
+from ...values.raw import from_raw
+from ..format import Columns, FileFormat, Selection, check_types
+from ..inputs import Inputs
+from ..options import Options
+from ..records import LINE_BREAKS, BadRecord, Framing, ParseMode, Place, Settings
 from .json_arrow import by_arrow
-from .options import Options
-from .records import LINE_BREAKS, BadRecord, Framing, ParseMode, Place, Settings
 
 _BATCH_BYTES = 2 << 20
 

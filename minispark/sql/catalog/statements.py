@@ -13,7 +13,6 @@ from ...unsupported import OutOfScope, refusal
 from .. import types as t
 from ..analysis import relations
 from ..analysis.scope import quoted
-from ..catalog.store import Definition
 from ..column import Column, value_node
 from ..dataframe import DataFrame
 from ..ddl import parse_type
@@ -21,10 +20,11 @@ from ..errors import PySparkValueError
 from ..expressions import syntax as s
 from ..logical.nodes import Plan
 from ..logical.printing import plan_text
-from .grammar import parse_statement, split_statements, syntax_error
-from .queries import Analyser
-from .tables import table_name
-from .values import check_parts, unsupported
+from ..parser.grammar import parse_statement, split_statements, syntax_error
+from ..parser.queries import Analyser
+from ..parser.tables import table_name
+from ..parser.values import check_parts, unsupported
+from .store import Definition
 
 if TYPE_CHECKING:
     from ..session import SparkSession

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import pyarrow as pa
 from pyarrow import json
 
-from ...io.formats.csv.syntax import count_lines
-from .. import types as t
-from ..values.arrow_types import to_arrow_type
-from ..values.conform import map_leaves
-from ..values.from_text import TextForms, from_texts
+from ....io.formats.csv.syntax import count_lines
+from ... import types as t
+from ...values.arrow_types import to_arrow_type
+from ...values.conform import map_leaves
+from ...values.from_text import TextForms, from_texts
 
 _NATIVE = t.StringType, t.IntegralType, t.DoubleType, t.BooleanType
 

@@ -11,21 +11,21 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from ...io.formats.parquet import timestamps
-from ...io.formats.parquet.opening import opened
-from ...io.splits import FileRange
-from ...io.streams import OpenFile
-from ...ports import ReadReport
-from ...unsupported import OutOfScope, refusal
-from .. import types as t
-from ..table import Condition, ParquetRange
-from ..values.arrow_types import to_arrow_type
-from .format import Columns, FileFormat, Selection, check_types, folding
-from .inputs import Inputs
-from .options import Options
+from ....io.formats.parquet import timestamps
+from ....io.formats.parquet.opening import opened
+from ....io.splits import FileRange
+from ....io.streams import OpenFile
+from ....ports import ReadReport
+from ....unsupported import OutOfScope, refusal
+from ... import types as t
+from ...table import Condition, ParquetRange
+from ...values.arrow_types import to_arrow_type
+from ..format import Columns, FileFormat, Selection, check_types, folding
+from ..inputs import Inputs
+from ..options import Options
+from ..records import Settings
 from .parquet_ranges import located
 from .parquet_types import conformed, merged, schema_of
-from .records import Settings
 
 _BATCH_BYTES = 4 << 20
 _FIRST_BATCH_ROWS = 256
@@ -118,7 +118,9 @@ class ParquetFormat(FileFormat):
             parquet = open_parquet("us")
             groups, names = self._chosen(parquet, piece, selection, report)
             fields = list(zip(names, (field.dataType for field in selection.fields), strict=True))
-            return None if self._is_julian(parquet) else located(file, parquet, groups, fields, report)
+            return (
+                None if self._is_julian(parquet) else located(file, parquet, groups, fields, report)
+            )
 
     def _chosen(
         self, parquet: Any, piece: FileRange, selection: Selection, report: ReadReport
@@ -138,7 +140,9 @@ class ParquetFormat(FileFormat):
             column = selection.schema[condition.column]
             if (name := own.get(fold(column.name))) in leaves:
                 tests.append((condition, column.dataType, leaves[name]))
-        groups = [at for at in _groups_in(piece, metadata) if _may_match(metadata.row_group(at), tests)]
+        groups = [
+            at for at in _groups_in(piece, metadata) if _may_match(metadata.row_group(at), tests)
+        ]
         return groups, [own.get(fold(field.name)) for field in selection.fields]
 
     def _is_julian(self, parquet: Any) -> bool:

@@ -9,10 +9,10 @@ from functools import reduce
 
 import pyarrow as pa
 
-from ...columnar.arrow_compute import call
-from .. import types as t
-from ..values import datetime_patterns
-from ..values.from_text import NUMBER, TextForms, all_match, cast_by_arrow, text_parser
+from ....columnar.arrow_compute import call
+from ... import types as t
+from ...values import datetime_patterns
+from ...values.from_text import NUMBER, TextForms, all_match, cast_by_arrow, text_parser
 
 _INT, _LONG, _DOUBLE, _STRING = t.IntegerType(), t.LongType(), t.DoubleType(), t.StringType()
 _DATE, _TIMESTAMP = t.DateType(), t.TimestampType()

@@ -8,15 +8,15 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from ...batch import Stream
-from ...io.formats.parquet.row_groups import parquet_codec, write_row_groups
-from ...io.formats.parquet.timestamps import SPARK_SCHEMA, SPARK_VERSION
-from ...unsupported import PYSPARK_VERSION
-from .. import types as t
-from ..runtime.batches import batches_of
-from ..values.arrow_types import to_arrow_schema
-from .format import check_types
-from .options import Options
+from ....batch import Stream
+from ....io.formats.parquet.row_groups import parquet_codec, write_row_groups
+from ....io.formats.parquet.timestamps import SPARK_SCHEMA, SPARK_VERSION
+from ....unsupported import PYSPARK_VERSION
+from ... import types as t
+from ...runtime.batches import batches_of
+from ...values.arrow_types import to_arrow_schema
+from ..format import check_types
+from ..options import Options
 
 _SUFFIXES = {"none": "", "gzip": ".gz", "lz4": ".lz4raw", "brotli": ".br"}
 

@@ -10,15 +10,15 @@ from typing import IO, Any, ClassVar
 
 import pyarrow as pa
 
-from ...batch import Stream
-from ...errors import OutputError
-from ...io.compression import codec_named
-from ...io.decoding import UTF8, resolve_encoding
-from .. import types as t
-from ..runtime.batches import batches_of
-from ..values.raw import text_bytes
-from ..values.to_text import joined
-from .options import Options
+from ....batch import Stream
+from ....errors import OutputError
+from ....io.compression import codec_named
+from ....io.decoding import UTF8, resolve_encoding
+from ... import types as t
+from ...runtime.batches import batches_of
+from ...values.raw import text_bytes
+from ...values.to_text import joined
+from ..options import Options
 from .text_reader import check_one_string
 
 # Spelling a batch makes several copies of it.

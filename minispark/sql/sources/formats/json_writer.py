@@ -8,11 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from .. import types as t
-from ..values.from_text import TextForms
-from ..values.json import to_json
-from .format import check_types
-from .options import Options
+from ... import types as t
+from ...values.from_text import TextForms
+from ...values.json import to_json
+from ..format import check_types
+from ..options import Options
 from .text_writer import LineStyle, TextWriter
 
 

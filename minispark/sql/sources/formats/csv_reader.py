@@ -8,21 +8,21 @@ from functools import partial
 
 import numpy as np
 
-from ...columnar.arrow_compute import call, to_mask
-from ...errors import InputError
-from ...io.formats.csv.syntax import MAX_RECORD_BYTES, CsvRecord, brief, count_lines, row_too_long
-from ...io.splits import FileRange
-from ...io.streams import OpenFile
-from ...ports import ReadReport
-from ...serialization import warn
-from .. import types as t
-from ..values.from_text import TextForms, from_texts, text_parser
+from ....columnar.arrow_compute import call, to_mask
+from ....errors import InputError
+from ....io.formats.csv.syntax import MAX_RECORD_BYTES, CsvRecord, brief, count_lines, row_too_long
+from ....io.splits import FileRange
+from ....io.streams import OpenFile
+from ....ports import ReadReport
+from ....serialization import warn
+from ... import types as t
+from ...values.from_text import TextForms, from_texts, text_parser
+from ..format import Columns, FileFormat, Selection, check_types, folding
+from ..inputs import Inputs
+from ..options import Options
+from ..records import LINE_BREAKS, BadRecord, Framing, ParseMode, Place, Settings
 from .csv_dialect import CsvColumns, CsvDialect
 from .csv_inference import TypeFinder, column_names
-from .format import Columns, FileFormat, Selection, check_types, folding
-from .inputs import Inputs
-from .options import Options
-from .records import LINE_BREAKS, BadRecord, Framing, ParseMode, Place, Settings
 
 _DOUBLED_QUOTES = "if two quotes stand for one in this file, pass escape='\"'"
 

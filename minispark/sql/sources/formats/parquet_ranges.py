@@ -13,12 +13,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...io.paths import is_remote
-from ...io.streams import OpenFile
-from ...ports import ReadReport
-from .. import types as t
-from ..table import ParquetRange
-from ..values.arrow_types import to_arrow_type
+from ....io.paths import is_remote
+from ....io.streams import OpenFile
+from ....ports import ReadReport
+from ... import types as t
+from ...table import ParquetRange
+from ...values.arrow_types import to_arrow_type
 
 _PLAIN = (t.BooleanType, t.NumericType, t.StringType, t.BinaryType, t.DateType)
 _SAME_AS = {pa.large_string(): pa.string(), pa.string_view(): pa.string()}
@@ -57,4 +57,6 @@ def located(
     starts = list(accumulate(lengths, initial=0))
     size = sum(chunk.total_uncompressed_size for chunk in chunks)
     rows = range(starts[groups[0]], starts[-1])
-    return ParquetRange(file.location, rows, len(schema), tuple(map(schema.names.index, names)), size)
+    return ParquetRange(
+        file.location, rows, len(schema), tuple(map(schema.names.index, names)), size
+    )

@@ -1,0 +1,1 @@
+"""The readers and the writers of each file format."""
