@@ -55,7 +55,7 @@ class RuntimeConfig:
         text = setting_text(value)
         check_key(key, text)
         if self._values.get(key) != text:
-            self._options = Options.of(self._values | {key: text})
+            self._options = Options.of(self._values | {key: text}, self._options.database)
             self._values[key] = self._changed[key] = text
         if key == _OVERWRITE_MODE:  # Or an RDD's save would replace partitions that should stay.
             self._context._hadoop.set(key, text)
@@ -70,7 +70,7 @@ class RuntimeConfig:
     def unset(self, key: str) -> None:
         self._values.pop(key, None)
         self._changed.pop(key, None)
-        self._options = Options.of(self._values)
+        self._options = Options.of(self._values, self._options.database)
 
     @property
     def getAll(self) -> dict[str, str]:
@@ -78,6 +78,15 @@ class RuntimeConfig:
 
     def isModifiable(self, key: str) -> bool:
         return key.startswith("spark.sql.") and key != "spark.sql.warehouse.dir"
+
+    def _use(self, database: str) -> None:
+        self._options = Options.of(self._values, database)
+
+    def _reset(self, key: str) -> None:
+        """Go back to the value with which the session began."""
+        self.unset(key)
+        if (first := self._context.getConf().get(key)) is not None:
+            self.set(key, first)
 
     def _number(self, key: str) -> int:
         text = str(self.get(key))

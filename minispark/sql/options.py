@@ -38,9 +38,10 @@ class Options:
     """A key that comes twice in a new map keeps its last value, and is no error."""
     legacy_times: bool = False
     """The program has asked for Spark 2's way of parsing dates."""
+    database: str = "default"
 
     @classmethod
-    def of(cls, conf: Mapping[str, str]) -> Options:
+    def of(cls, conf: Mapping[str, str], database: str = "default") -> Options:
         zone = conf.get(TIME_ZONE) or local_zone()
         time_zone(zone)
         return cls(
@@ -49,6 +50,7 @@ class Options:
             zone,
             last_key_wins=conf.get(MAP_KEY_POLICY, "").upper() == "LAST_WIN",
             legacy_times=conf.get(TIME_PARSER_POLICY, "").upper() == "LEGACY",
+            database=database,
         )
 
     def fold(self, name: str) -> str:

@@ -121,7 +121,7 @@ class SparkSession:
         session = object.__new__(SparkSession)
         vars(session).update(_sc=self._sc, _jsc=self._jsc, _caches=self._caches)
         session._conf = RuntimeConfig(self._sc)
-        session.catalog._global_views = self.catalog._global_views
+        session.catalog = type(self.catalog)(session, self.catalog)
         return session
 
     @property

@@ -12,7 +12,9 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,6 +40,10 @@ class Definition:
     comment: str | None = None
     statement: str | None = None
     """For a view, the statement that created it."""
+    database: str | None = None
+    """For a view, the database in which its query's names are looked up."""
+    query_columns: tuple[str, ...] = ()
+    """For a view, the names that the query gives to the columns of `schema`."""
 
 
 def absolute(path: str) -> str:
@@ -56,10 +62,29 @@ class Store:
         return Path(self._warehouse)
 
     def databases(self) -> list[str]:
-        return sorted({DEFAULT, *(path.name for path in self._root.glob("_catalog/*/"))})
+        found = () if is_remote(self._warehouse) else self._root.glob("_catalog/*/")
+        return sorted({DEFAULT, *(path.name for path in found if _is_valid(path.name))})
+
+    def check_database(self, database: str) -> None:
+        if database not in self.databases():
+            raise AnalysisException(f"The schema `{database}` cannot be found.", "SCHEMA_NOT_FOUND")
 
     def tables(self, database: str) -> list[str]:
-        return sorted(path.stem for path in self._definitions(database).glob("*.json"))
+        if is_remote(self._warehouse) or not _is_valid(database):
+            return []
+        names = (path.stem for path in self._definitions(database).glob("*.json"))
+        return sorted(filter(_is_valid, names))
+
+    def externals_in(self, database: str, table: str) -> list[str]:
+        """Name the external tables whose location is in this table's folder."""
+        folder = self.folder(database, table).resolve()
+        return [
+            f"{other}.{name}"
+            for other in self.databases()
+            for name in self.tables(other)
+            if (location := self._location(other, name))
+            and Path(location).resolve().is_relative_to(folder)
+        ]
 
     def folder(self, database: str, table: str | None = None) -> Path:
         own = self._root if database == DEFAULT else self._root / f"{_checked(database)}.db"
@@ -70,8 +95,18 @@ class Store:
 
     def remove_database(self, database: str) -> None:
         self._definitions(database).rmdir()
-        if (folder := self.folder(database)).is_dir() and not any(folder.iterdir()):
-            folder.rmdir()
+        with suppress(OSError):  # Files that belong to no table stay.
+            self.folder(database).rmdir()
+
+    def remove_files(self, database: str, table: str) -> None:
+        """Delete a table's folder. What a link leads to outside the warehouse stays."""
+        folder = self.folder(database, table)
+        if not folder.parent.resolve().is_relative_to(self._root.resolve()):
+            return
+        if folder.is_symlink():
+            folder.unlink()
+        elif folder.exists():
+            shutil.rmtree(folder)
 
     def read(self, database: str, table: str) -> Definition | None:
         if not _is_valid(database) or not _is_valid(table) or is_remote(self._warehouse):
@@ -81,8 +116,8 @@ class Store:
             record = json.loads(path.read_bytes())
             if (version := record.pop("version")) != _VERSION:
                 raise InputError(f"{path} has version {version}; it needs a newer minispark")
-            schema, keys = StructType.fromJson(record["schema"]), tuple(record["partition_by"])
-            return Definition(**record | {"schema": schema, "partition_by": keys})
+            record |= {name: tuple(record[name]) for name in ("partition_by", "query_columns")}
+            return Definition(**record | {"schema": StructType.fromJson(record["schema"])})
         except FileNotFoundError:
             return None
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -97,6 +132,12 @@ class Store:
 
     def remove(self, database: str, table: str) -> None:
         (self._definitions(database) / f"{_checked(table)}.json").unlink()
+
+    def _location(self, database: str, table: str) -> str | None:
+        with suppress(InputError):  # One damaged definition must not stop work on other tables.
+            if definition := self.read(database, table):
+                return definition.location
+        return None
 
     def _definitions(self, database: str) -> Path:
         return self._root / "_catalog" / _checked(database)

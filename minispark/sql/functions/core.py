@@ -23,6 +23,8 @@ def col(col: str) -> Column:
 
 
 column = col
+current_catalog = nullary("current_catalog")
+current_database, current_schema = nullary("current_database"), nullary("current_schema")
 
 
 def lit(col: Any) -> Column:

@@ -53,8 +53,15 @@ class FileTable(Table):
     def rows(self) -> int | None:
         return self._measures[1]
 
+    def may_skip_by(self, column: int) -> bool:
+        return self.inputs.format.may_skip_by(self.schema[column].name)
+
     def input_files(self) -> Sequence[str]:
         return [_uri(file.location) for file in self.inputs.files]
+
+    def take_files_of(self, other: FileTable) -> None:
+        """Read the files of a later listing of the same table from now on."""
+        self.__dict__ = dict(vars(other))
 
     def partition_values(self) -> Sequence[Any]:
         return [

@@ -14,7 +14,7 @@ from ...io.listing import InputPaths
 from ...io.paths import OnePath, Paths
 from ...unsupported import Refusal
 from ..ddl import parse_schema
-from ..errors import PySparkTypeError
+from ..errors import AnalysisException, PySparkTypeError
 from ..types import StructType
 from ..values.datetime_text import parse_timestamp
 from .file_table import file_table
@@ -39,6 +39,9 @@ class DataFrameReader(TakesOptions):
         self._session = session
         self._schema: StructType | None = None
 
+    def __repr__(self) -> str:
+        return f"<pyspark.sql.readwriter.DataFrameReader object at {id(self):#x}>"
+
     def schema(self, schema: StructType | str) -> Self:
         """Name the columns and their types, so that no pass has to infer them."""
         if not isinstance(schema, StructType | str):
@@ -61,7 +64,7 @@ class DataFrameReader(TakesOptions):
 
     def csv(
         self,
-        path: Paths | RDD[str],
+        path: Paths | RDD[str] | DataFrame,
         schema: StructType | str | None = None,
         *ordered: Any,
         **options: Any,
@@ -71,7 +74,10 @@ class DataFrameReader(TakesOptions):
         return self._read("csv", path, schema, named | options)
 
     def json(
-        self, path: Paths | RDD[str], schema: StructType | str | None = None, **options: Any
+        self,
+        path: Paths | RDD[str] | DataFrame,
+        schema: StructType | str | None = None,
+        **options: Any,
     ) -> DataFrame:
         """Read an object from each line or string; with `multiLine`, a document from each file."""
         return self._read("json", path, schema, options)
@@ -113,6 +119,8 @@ class DataFrameReader(TakesOptions):
         )
         settings = Settings(zone, session._options.case_sensitive, errors, session.conf.get)
         file_format = module_of(name, "reader").reading(options, settings)
+        if hasattr(type(path), "printSchema"):
+            path = _lines_of(path)
         if hasattr(path, "mapPartitions"):
             from .strings import from_strings
 
@@ -135,6 +143,12 @@ class DataFrameReader(TakesOptions):
             fold=folding(settings.case_sensitive),
         )
         return session._from_table(table)
+
+
+def _lines_of(rows: DataFrame) -> RDD[str]:
+    if [kind for _, kind in rows.dtypes] != ["string"]:
+        raise AnalysisException(f"only one column of strings can be parsed, not {rows.dtypes}")
+    return rows.na.drop().rdd.map(lambda row: row[0])
 
 
 def _chosen(paths: InputPaths, options: Options, zone: str) -> Sequence[InputFile]:

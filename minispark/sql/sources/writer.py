@@ -33,6 +33,9 @@ class DataFrameWriter(TakesOptions):
         self._mode: Mode = "error"
         self._partition_by: list[str] = []
 
+    def __repr__(self) -> str:
+        return f"<pyspark.sql.readwriter.DataFrameWriter object at {id(self):#x}>"
+
     def mode(self, saveMode: str | None) -> Self:
         """Say what to do if the path exists: append, overwrite, ignore, or error (the default)."""
         if saveMode is not None:
@@ -135,7 +138,10 @@ class DataFrameWriter(TakesOptions):
     def insertInto(self, tableName: str, overwrite: bool | None = None) -> None:
         """Add the rows to a table of the session's catalog. Columns are matched by position."""
         overwrite = self._mode == "overwrite" if overwrite is None else overwrite
-        self._df.sparkSession.catalog._insert(self._df, tableName, overwrite)
+        if self._partition_by:
+            raise AnalysisException("insertInto follows the table's partitions; drop partitionBy")
+        scope = self._options.get("partitionoverwritemode", ("", None))[1]
+        self._df.sparkSession.catalog._insert(self._df, tableName, overwrite, scope=scope)
 
     orc = Refusal(OTHER_FORMATS)
     xml = Refusal(OTHER_FORMATS)
@@ -195,4 +201,7 @@ class DataFrameWriter(TakesOptions):
         if not most.removeprefix("-").isdecimal():
             raise options.invalid("maxRecordsPerFile", "a whole number", most)
         zone = options.text("timeZone", default=session._options.zone)
-        return BatchDivision(schema, keys, zone, max(int(most), 0))
+        # Folders are spelled as the call spells their columns.
+        spelled = dict(zip(keys, self._partition_by, strict=True))
+        fields = (t.StructField(spelled.get(at, f.name), f.dataType) for at, f in enumerate(schema))
+        return BatchDivision(t.StructType(list(fields)), keys, zone, max(int(most), 0))
