@@ -1,4 +1,4 @@
-"""minispark runs PySpark RDD programs unchanged, with no JVM."""
+"""minispark runs PySpark programs unchanged, with no JVM."""
 
 from __future__ import annotations
 

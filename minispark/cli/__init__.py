@@ -9,7 +9,9 @@ from .. import __version__
 __all__ = ["main"]
 
 # Each command is defined in the module of the same name.
-_COMMANDS = ("advise", "cluster", "costream", "gpu", "jobs", "pool", "report", "reuse", "submit")
+_COMMANDS = (
+    "advise", "cluster", "costream", "gpu", "jobs", "pool", "report", "reuse", "sql", "submit",
+)  # fmt: skip
 
 
 class _Commands(click.Group):
@@ -28,4 +30,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="minispark", message="%(prog)s %(version)s")
 def main() -> None:
-    """Run PySpark RDD programs unchanged, with no JVM."""
+    """Run PySpark programs unchanged, with no JVM."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -21,14 +21,25 @@ if TYPE_CHECKING:
 
 
 def shown_cells(session: SparkSession, plan: Plan, count: int) -> list[list[str | None]]:
+    return list(_cells(_as_texts(session, nodes.Limit((plan,), count)).collect()))
+
+
+def all_cells(session: SparkSession, plan: Plan) -> Iterator[list[str | None]]:
+    """Yield the cells of every row, fetching one partition at a time."""
+    for batches in _as_texts(session, plan).partitions():
+        yield from _cells(batches)
+
+
+def _as_texts(session: SparkSession, plan: Plan) -> Execution:
     texts = [to_text(Env(session._options), column, is_shown=True) for column in plan.output]
     items = tuple((Attribute.of("", text), text) for text in texts)
-    query = nodes.Project((nodes.Limit((plan,), count),), items)
-    rows: list[list[str | None]] = []
-    for batch in Execution(session, query).collect():
+    return Execution(session, nodes.Project((plan,), items))
+
+
+def _cells(batches: Sequence[pa.RecordBatch]) -> Iterator[list[str | None]]:
+    for batch in batches:
         columns = [column.to_pylist() for column in batch.columns]
-        rows += ([column[at] for column in columns] for at in range(len(batch)))
-    return rows
+        yield from ([column[at] for column in columns] for at in range(len(batch)))
 
 
 def as_arrow(batches: Sequence[pa.RecordBatch], schema: t.StructType) -> pa.Table:
