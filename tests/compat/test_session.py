@@ -56,15 +56,7 @@ def test_a_sessions_keys_take_effect_or_are_refused(spark, tmp_path):
         spark.conf.set("fs.s3a.encryption.algorithm", "SSE-KMS")
 
 
-@pytest.mark.parametrize(
-    "use",
-    [
-        lambda spark: spark.sql("select 1"),
-        lambda spark: spark.createDataFrame([]),
-        lambda spark: spark.read.csv("a"),
-        lambda spark: spark.read.text(__file__).show(),
-    ],
-)
-def test_dataframes_are_out_of_scope(spark, use):
-    with pytest.raises(OutOfScope, match=r"out of scope.*csvFile"):
-        use(spark)
+def test_sql_runs_and_streams_are_out_of_scope(spark):
+    assert spark.sql("select 1 + 1").collect() == [(2,)]
+    with pytest.raises(OutOfScope, match="batch jobs"):
+        spark.readStream.text("a")
