@@ -61,6 +61,9 @@ class Row(tuple[Any, ...]):
         return tuple.__getitem__(self, item)
 
     def __getattr__(self, name: str) -> Any:
+        # A field has a descriptor, so only a program that calls this itself gets here for one.
+        if name in (self.__positions__ or ()) and not name.startswith("__"):
+            return self[name]
         raise AttributeError(_no_field(self, name))
 
     def __setattr__(self, name: str, value: object) -> NoReturn:

@@ -227,7 +227,7 @@ def is_plumbing(filename: str) -> bool:
 def call_site(depth: int = 1) -> str:
     """Return the `file:line` of the user's code that called into minispark, from `depth` up."""
     frame = sys._getframe(depth)
-    while frame.f_back and is_ours(frame.f_code.co_filename):
+    while frame.f_back and is_plumbing(frame.f_code.co_filename):
         frame = frame.f_back
     return _site(frame.f_code.co_filename, frame.f_lineno)
 

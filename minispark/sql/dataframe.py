@@ -31,7 +31,7 @@ from .column import Column, as_type, column_node, flattened
 from .execution import CacheEntry, Execution
 from .expressions import build as b
 from .expressions import syntax as s
-from .expressions.typed import Attribute
+from .expressions.typed import Attribute, Expr
 from .group import GroupedData
 from .logical import nodes
 from .logical.nodes import Plan
@@ -461,7 +461,7 @@ class DataFrame:
         return self.persist()
 
     def persist(self, storageLevel: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER) -> Self:
-        """Keep the rows once they have been computed, for every DataFrame that is made from them."""
+        """Keep the rows once they are computed, for every DataFrame that is made from them."""
         entry = CacheEntry(self._session, self._plan, storageLevel)
         self._session._caches.setdefault(self._plan, entry)
         return self
@@ -628,7 +628,7 @@ class DataFrame:
         return found
 
     def _by_position(self, column: ColumnOrName | int) -> s.Syntax:
-        if not isinstance(column, int) or isinstance(column, bool):
+        if not isinstance(column, int):
             return column_node(column)
         if not 1 <= abs(column) <= len(self._plan.output):
             raise errors.PySparkIndexError(
@@ -640,7 +640,7 @@ class DataFrame:
     def _keys(self, cols: Iterable[Any]) -> list[nodes.Item]:
         return self._resolver().items(map(self._by_position, flattened(cols)))
 
-    def _orders(self, cols: Iterable[Any], ascending: bool | Sequence[bool]) -> list[b.Expr]:
+    def _orders(self, cols: Iterable[Any], ascending: bool | Sequence[bool]) -> list[Expr]:
         keys = list(map(self._by_position, flattened(cols)))
         if not keys:
             raise errors.PySparkValueError("A sort needs at least one column.", "CANNOT_BE_EMPTY")

@@ -195,11 +195,15 @@ def _fits_the_driver(plan: Plan) -> bool:
             rows, size = rows + len(node.batch), size + node.batch.nbytes
         elif isinstance(node, nodes.Range):
             rows += len(node.numbers)
-        elif isinstance(node, nodes.Sort) and not node.is_global:
-            return False
-        elif isinstance(node, nodes.Repartition) and node.keys:
+        elif _places_rows(node):
             return False
     return rows <= _MOST_ROWS_IN_THE_DRIVER and size <= _MOST_BYTES_IN_THE_DRIVER
+
+
+def _places_rows(node: Plan) -> bool:
+    """Tell whether the order of the node's rows shows their partitions."""
+    is_local_sort = isinstance(node, nodes.Sort) and not node.is_global
+    return is_local_sort or (isinstance(node, nodes.Repartition) and bool(node.keys))
 
 
 @contextmanager

@@ -91,7 +91,7 @@ class GroupedData:
         return replace(self, _pivot=(key, named))
 
     def applyInPandas(self, func: Callable[..., Any], schema: Schema) -> DataFrame:
-        """Call `func` with each group as a pandas frame, after its key if it takes two arguments."""
+        """Call `func` with each group as a pandas frame, after its key if it takes that too."""
         return _applied([self], func, schema, uses_arrow=False)
 
     def applyInArrow(self, func: Callable[..., Any], schema: Schema) -> DataFrame:

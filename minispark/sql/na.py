@@ -29,7 +29,7 @@ class DataFrameNaFunctions:
         self._env = df._env()
 
     def drop(self, how: str = "any", thresh: int | None = None, subset: Subset = None) -> DataFrame:
-        """Drop rows in which "any" or "all" values are missing, or fewer than `thresh` are there."""
+        """Drop rows that lack "any" or "all" values, or have fewer than `thresh`."""
         if how not in ("any", "all"):
             raise PySparkValueError(
                 f"how must be 'any' or 'all', not {how!r}.", "VALUE_NOT_ANY_OR_ALL"

@@ -79,7 +79,7 @@ class DataFrameStatFunctions:
     def sampleBy(
         self, col: Column | str, fractions: Mapping[Any, float], seed: int | None = None
     ) -> DataFrame:
-        """Keep each row with the chance that `fractions` gives its value of `col`, or else drop it."""
+        """Keep each row with the chance that `fractions` gives its value of `col`, if any."""
         key, branches = Column(column_node(col)), list[Any]()
         for value, fraction in fractions.items():
             branches += [key.eqNullSafe(value), _checked(fraction, 1)]

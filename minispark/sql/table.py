@@ -41,7 +41,7 @@ class ParquetRange:
 
 
 class ParquetRanges(Batch):
-    """All the rows of a split, for a query to read from their files. It is the split's one chunk."""
+    """A split's one chunk: all its rows, for a query to read from their files."""
 
     def __init__(self, ranges: Sequence[ParquetRange]) -> None:
         self.ranges = ranges
@@ -69,6 +69,10 @@ class Table(ABC):
     def rows(self) -> int | None:
         """The number of rows, if that is known without reading them."""
         return None
+
+    def may_skip_by(self, column: int) -> bool:
+        """Tell whether a range of this column's values is likely to rule out parts of the files."""
+        return False
 
     def input_files(self) -> Sequence[str]:
         return ()

@@ -74,6 +74,16 @@ class DataType:
     def jsonValue(self) -> str | dict[str, Any]:
         return self.typeName()
 
+    def needConversion(self) -> bool:
+        """Tell whether Spark keeps the values in another form than Python's, as it does dates."""
+        if isinstance(self, StructField):
+            return self.dataType.needConversion()
+        parts = (vars(self).get(name) for name in ("elementType", "keyType", "valueType"))
+        is_own = isinstance(
+            self, DatetimeType | AnsiIntervalType | StructType | CalendarIntervalType
+        )
+        return is_own or any(part.needConversion() for part in parts if part is not None)
+
     def json(self) -> str:
         import json
 

@@ -63,7 +63,7 @@ class UserDefinedFunction:
         nodes = tuple(map(column_node, (*args, *kwargs.values())))
         return Column(s.UdfCall(self, nodes, tuple(kwargs)))
 
-    def __get__(self, instance: object, owner: type) -> Any:
+    def __get__(self, instance: Any, owner: type) -> Any:
         """In a class it binds like a method, since PySpark's is a plain function."""
         return self if instance is None else functools.partial(self, instance)
 
@@ -100,7 +100,7 @@ def udf(
 
 
 def pandas_udf(f: Any = None, returnType: Any = None, functionType: int | None = None) -> Any:
-    """Make a function of columns from one of pandas Series. Its annotations say which kind it is."""
+    """Make a function of columns from one of pandas Series. Its annotations say its kind."""
     return _on_batches(f, returnType, functionType, uses_arrow=False)
 
 

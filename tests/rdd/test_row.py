@@ -16,6 +16,10 @@ def test_a_row_is_read_by_attribute_name_or_position():
     assert repr(row) == "Row(name='Ann', age=7)"
 
 
+def test_a_field_is_found_by_calling_getattr_itself():
+    assert Row(value=1).__getattr__("value") == 1
+
+
 def test_a_row_of_names_makes_rows():
     person = Row("name", "age")
     assert repr(person) == "<Row('name', 'age')>"

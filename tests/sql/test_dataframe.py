@@ -44,13 +44,37 @@ def names_of_columns(spark, api):
         F.struct("id", F.col("name").alias("n"), F.lit(1), df.age + 1).alias("s"), "*"
     )
     columns = [
-        df.id + 1, -df.id, ~(df.id > 1), df.id != 2, df.id.cast("long"), (df.id + 1).cast("string"),
-        F.col("ID"), df["NAME"], df.id.isin(1, 2), df.name.isNull(), df.id.between(1, 2), F.lit("x"),
-        F.lit(None), F.lit(1.0), F.lit(dt.date(2024, 1, 2)), F.when(df.id > 1, "a").otherwise("b"),
-        F.col("s.id"), nested.s.id, nested["s.n"], F.col("s")["n"], df.id.cast("int").cast("long"),
-        df.id.alias("a") + 1, df.name.eqNullSafe("x"), 2 ** df.id, df.name.substr(1, 2), df.id % 2,
-        (df.id > 1) & (df.id < 3), df.score.isNaN(), df.id.bitwiseAND(1), df.id.try_cast("byte"),
-    ]  # fmt: skip
+        df.id + 1,
+        -df.id,
+        ~(df.id > 1),
+        df.id != 2,
+        df.id.cast("long"),
+        (df.id + 1).cast("string"),
+        F.col("ID"),
+        df["NAME"],
+        df.id.isin(1, 2),
+        df.name.isNull(),
+        df.id.between(1, 2),
+        F.lit("x"),
+        F.lit(None),
+        F.lit(1.0),
+        F.lit(dt.date(2024, 1, 2)),
+        F.when(df.id > 1, "a").otherwise("b"),
+        F.col("s.id"),
+        nested.s.id,
+        nested["s.n"],
+        F.col("s")["n"],
+        df.id.cast("int").cast("long"),
+        df.id.alias("a") + 1,
+        df.name.eqNullSafe("x"),
+        2**df.id,
+        df.name.substr(1, 2),
+        df.id % 2,
+        (df.id > 1) & (df.id < 3),
+        df.score.isNaN(),
+        df.id.bitwiseAND(1),
+        df.id.try_cast("byte"),
+    ]
     return nested.schema["s"].simpleString(), [nested.select(c).columns[0] for c in columns]
 
 
@@ -78,13 +102,31 @@ def nullability(spark, api):
 
 @oracle.case
 def shown_values(spark, api):
-    rows = [(1e7, 1e-4, Decimal("0.50"), b"\x00ab", [1, None], {"k": None}, (1, None), dt.datetime(2024, 1, 2, 3, 4, 5, 600), dt.timedelta(days=1, seconds=5), True), (None,) * 10]  # fmt: skip
+    rows = [
+        (
+            1e7,
+            1e-4,
+            Decimal("0.50"),
+            b"\x00ab",
+            [1, None],
+            {"k": None},
+            (1, None),
+            dt.datetime(2024, 1, 2, 3, 4, 5, 600),
+            dt.timedelta(days=1, seconds=5),
+            True,
+        ),
+        (None,) * 10,
+    ]
     schema = (
         "d double, f float, m decimal(2,2), b binary, a array<int>, p map<string,int>, "
         "s struct<x:int,y:string>, t timestamp, i interval day to second, o boolean"
     )
     df = spark.createDataFrame(rows, schema)
-    return [printed(lambda: df.show(truncate=False)), printed(lambda: df.select().show()), printed(lambda: df.limit(0).show())]  # fmt: skip
+    return [
+        printed(lambda: df.show(truncate=False)),
+        printed(lambda: df.select().show()),
+        printed(lambda: df.limit(0).show()),
+    ]
 
 
 @oracle.case
@@ -92,10 +134,15 @@ def order_of_small_results(spark, api):
     F, df = api.F, people(spark)
     w = api.Window.partitionBy("land").orderBy("age")
     frames = (
-        df.orderBy("age"), df.orderBy(F.desc("score")), df.orderBy(["land", "id"], ascending=[0, 1]),
-        df.withColumn("n", F.row_number().over(w)), df.sort(F.asc_nulls_last("name"), -df.id),
-        df.union(df.where("id < 3")), df.sort("id").offset(2).limit(3), df.sort(4, -1),
-    )  # fmt: skip
+        df.orderBy("age"),
+        df.orderBy(F.desc("score")),
+        df.orderBy(["land", "id"], ascending=[0, 1]),
+        df.withColumn("n", F.row_number().over(w)),
+        df.sort(F.asc_nulls_last("name"), -df.id),
+        df.union(df.where("id < 3")),
+        df.sort("id").offset(2).limit(3),
+        df.sort(4, -1),
+    )
     return [[row.id for row in frame.collect()] for frame in frames]
 
 
@@ -125,7 +172,8 @@ def joins(spark, api):
     kinds = ["inner", "left", "right", "full", "semi", "anti"]
     conditions = [
         "land", df.land == other.land, df.land.eqNullSafe(other.land),
-        (df.land == other.land) & (df.age > F.length(other.city)), df.age < F.length(other.city) * 2,
+        (df.land == other.land) & (df.age > F.length(other.city)),
+        df.age < F.length(other.city) * 2,
         [df.land == other.land, df.id > 2, other.city != "Mombasa"],
         (df.land == other.land) | (df.id == 3),
     ]  # fmt: skip
@@ -225,20 +273,24 @@ def windows(spark, api):
     F, df, W = api.F, people(spark), api.Window
     w, whole = W.partitionBy("land").orderBy("id"), W.orderBy("age")
     return each(
-        lambda: df.select("id", F.sum("age").over(whole), F.rank().over(whole), F.last("id").over(w)),
+        lambda: df.select(
+            "id", F.sum("age").over(whole), F.rank().over(whole), F.last("id").over(w)
+        ),
         lambda: df.select("id", F.count("*").over(whole.rangeBetween(-25, 0))),
         lambda: df.select("id", F.sum("id").over(W.orderBy(F.desc("age")).rangeBetween(1, 30))),
         lambda: df.select("id", F.avg("id").over(w.rowsBetween(1, W.unboundedFollowing))),
         lambda: df.select("id", F.last("age", True).over(w), F.collect_list("name").over(w)),
         lambda: df.select("id", F.row_number().over(W.orderBy(F.lit(1)))),
         lambda: df.select("id", F.sum(F.lag("id").over(w)).over(w).alias("x")),
-        lambda: df.groupBy("land").agg((F.sum("id") / F.sum(F.sum("id")).over(W.partitionBy())).alias("x")),
+        lambda: df.groupBy("land").agg(
+            (F.sum("id") / F.sum(F.sum("id")).over(W.partitionBy())).alias("x")
+        ),
         lambda: df.select("id", F.max("id").over(W.partitionBy("score")), F.stddev("age").over(w)),
         lambda: df.where(F.rank().over(w) == 1),
         lambda: df.select(F.rank().over(W.partitionBy("land"))),
         lambda: df.select(F.rank()),
         lambda: df.select(F.countDistinct("age").over(w)),
-    )  # fmt: skip
+    )
 
 
 @oracle.case
@@ -248,16 +300,22 @@ def set_operations(spark, api):
     nested = spark.createDataFrame([((1, "a"),)], "s struct<x:int,y:string>")
     swapped = spark.createDataFrame([(("b", 2, 3),)], "s struct<y:string,x:int,z:int>")
     return each(
-        lambda: ages.intersect(some), lambda: ages.intersectAll(ages.union(some)),
-        lambda: ages.subtract(some), lambda: ages.exceptAll(some), ages.distinct,
-        lambda: df.select("score").distinct(), lambda: df.dropDuplicates(["name"]),
+        lambda: ages.intersect(some),
+        lambda: ages.intersectAll(ages.union(some)),
+        lambda: ages.subtract(some),
+        lambda: ages.exceptAll(some),
+        ages.distinct,
+        lambda: df.select("score").distinct(),
+        lambda: df.dropDuplicates(["name"]),
         lambda: df.orderBy(df.id.desc()).dropDuplicates(["land"]),
-        lambda: df.select("id").union(df.select("score")), lambda: ages.union(df),
+        lambda: df.select("id").union(df.select("score")),
+        lambda: ages.union(df),
         lambda: df.select("id", "id").union(df.select("id", "age")),
-        lambda: ages.unionByName(ages.select("age", "land")), lambda: ages.unionByName(lands(spark)),
+        lambda: ages.unionByName(ages.select("age", "land")),
+        lambda: ages.unionByName(lands(spark)),
         lambda: ages.unionByName(lands(spark), allowMissingColumns=True),
         lambda: nested.unionByName(swapped, allowMissingColumns=True),
-    )  # fmt: skip
+    )
 
 
 @oracle.case
@@ -354,14 +412,18 @@ def python_functions(spark, api):
     length = F.udf(lambda text: len(text or ""), "int")
     pair = F.udf(lambda a, b=0: [a, b], "array<int>")
     return each(
-        lambda: df.select(length("name"), length(F.concat("name", "land")) + 1, pair("id", b="age").alias("p")),
+        lambda: df.select(
+            length("name"), length(F.concat("name", "land")) + 1, pair("id", b="age").alias("p")
+        ),
         lambda: df.where(length("name") > 2).groupBy(length("land")).agg(F.sum(length("name"))),
         lambda: df.orderBy(length("name"), "id").collect(),
         lambda: df.join(other, length(df.name) + 1 == length(other.city)),
-        lambda: df.select(F.udf(lambda: "x")(), F.udf(str.title)(F.lit("ab")), F.explode(pair("id"))),
+        lambda: df.select(
+            F.udf(lambda: "x")(), F.udf(str.title)(F.lit("ab")), F.explode(pair("id"))
+        ),
         lambda: df.select(F.udf(lambda n: n * 2)("id"), F.udf(lambda n: n / 2, "double")("id")),
         lambda: df.select(F.udf(lambda n: n + 1, "int")("age")),
-    )  # fmt: skip
+    )
 
 
 test_as_spark_does = oracle.test()

@@ -89,3 +89,10 @@ def test_every_spelling_is_pysparks():
         assert getattr(SCHEMA, method)() == getattr(theirs, method)()
     assert SCHEMA.treeString(2) == theirs.treeString(2)
     assert [f.dataType.typeName() for f in SCHEMA] == [f.dataType.typeName() for f in theirs]
+
+
+def test_a_type_needs_conversion_if_it_holds_a_time_or_a_struct():
+    needs = ["date", "array<timestamp>", "map<string,date>", "struct<a:int>"]
+    assert all(parse_type(text).needConversion() for text in needs)
+    assert not any(parse_type(text).needConversion() for text in ("int", "array<string>"))
+    assert [f.needConversion() for f in parse_schema("a int, b date")] == [False, True]

@@ -29,33 +29,74 @@ LITERALS = {
 # In a form, a capital letter stands for an expression of the type of that column. These forms
 # cannot raise an error in ANSI mode.
 SAFE_FORMS = {
-    "i": ["length(S)", "try_add(I, I)", "I % 3", "try_cast(S as int)", "size(A)", "get(A, I)", "year(T)", "I & I", "instr(S, S)"],
-    "l": ["cast(I as bigint) * 2", "try_multiply(L, I)", "try_cast(M as bigint)", "L div 2", "pmod(L, 3)"],
-    "d": ["D + D", "D * I", "-D", "try_divide(I, D)", "nanvl(D, D)", "cast(M as double)", "abs(D)", "greatest(D, D)"],
-    "m": ["try_cast(M * M as decimal(9,2))", "try_cast(try_divide(M, M) as decimal(9,2))", "-M", "try_cast(M + I as decimal(9,2))"],
-    "s": ["upper(S)", "concat(S, S)", "substring(S, 2, 2)", "trim(S)", "cast(D as string)", "cast(M as string)", "cast(A as string)", "concat_ws('-', S, S)", "date_format(T, 'yyyy/MM')"],
-    "b": ["I < L", "D = D", "D >= M", "S <= S", "S like 'a%'", "T > T", "not B", "B and B", "B or B", "I in (1, 2, null)", "S is null", "A < A", "I <=> I", "array_contains(A, I)", "I between 0 and L"],
-    "t": ["date_add(T, I % 400)", "add_months(T, 1)", "try_cast(S as date)", "last_day(T)", "trunc(T, 'month')"],
-    "a": ["array(I, I)", "sort_array(A)", "concat(A, A)", "array_distinct(A)", "filter(A, x -> x > I)", "transform(A, x -> x % 2)"],
+    "i": [
+        "length(S)", "try_add(I, I)", "I % 3", "try_cast(S as int)", "size(A)", "get(A, I)",
+        "year(T)", "I & I", "instr(S, S)",
+    ],
+    "l": [
+        "cast(I as bigint) * 2", "try_multiply(L, I)", "try_cast(M as bigint)", "L div 2",
+        "pmod(L, 3)",
+    ],
+    "d": [
+        "D + D", "D * I", "-D", "try_divide(I, D)", "nanvl(D, D)", "cast(M as double)", "abs(D)",
+        "greatest(D, D)",
+    ],
+    "m": [
+        "try_cast(M * M as decimal(9,2))", "try_cast(try_divide(M, M) as decimal(9,2))", "-M",
+        "try_cast(M + I as decimal(9,2))",
+    ],
+    "s": [
+        "upper(S)", "concat(S, S)", "substring(S, 2, 2)", "trim(S)", "cast(D as string)",
+        "cast(M as string)", "cast(A as string)", "concat_ws('-', S, S)",
+        "date_format(T, 'yyyy/MM')",
+    ],
+    "b": [
+        "I < L", "D = D", "D >= M", "S <= S", "S like 'a%'", "T > T", "not B", "B and B", "B or B",
+        "I in (1, 2, null)", "S is null", "A < A", "I <=> I", "array_contains(A, I)",
+        "I between 0 and L",
+    ],
+    "t": [
+        "date_add(T, I % 400)", "add_months(T, 1)", "try_cast(S as date)", "last_day(T)",
+        "trunc(T, 'month')",
+    ],
+    "a": [
+        "array(I, I)", "sort_array(A)", "concat(A, A)", "array_distinct(A)",
+        "filter(A, x -> x > I)", "transform(A, x -> x % 2)",
+    ],
 }  # fmt: skip
 # With ANSI mode off these wrap round or give a null.
 LENIENT_FORMS = {
-    "i": ["I + I", "I * I", "I % I", "-I", "cast(S as int)", "cast(D as int)", "cast(L as int)", "A[I]", "cast(B as int)"],
-    "l": ["L + L", "L * I", "L div I", "cast(D as bigint)", "cast(M as bigint)"],
-    "d": ["I / I", "D % D", "S + 1", "cast(S as double)", "D / M"],
-    "m": ["cast(D as decimal(9,2))", "cast(S as decimal(9,2))", "cast(M / M as decimal(9,2))", "cast(M % M as decimal(9,2))"],
-    "b": ["S = I", "cast(S as boolean)", "S > D"],
+    "i": [
+        "I + I", "I * I", "I % I", "-I", "cast(S as int)", "cast(D as int)", "cast(L as int)",
+        "A[I]", "cast(B as int)",
+    ],
+    "l": [
+        "L + L", "L * I", "L div I", "cast(D as bigint)", "cast(M as bigint)",
+    ],
+    "d": [
+        "I / I", "D % D", "S + 1", "cast(S as double)", "D / M",
+    ],
+    "m": [
+        "cast(D as decimal(9,2))", "cast(S as decimal(9,2))", "cast(M / M as decimal(9,2))",
+        "cast(M % M as decimal(9,2))",
+    ],
+    "b": [
+        "S = I", "cast(S as boolean)", "S > D",
+    ],
 }  # fmt: skip
 CHOICES = ["coalesce(X, X)", "if(B, X, X)", "case when B then X end", "nullif(X, X)"]
 AGGREGATES = [
-    "count(*)", "count(S)", "sum(I)", "sum(M)", "avg(I)", "avg(M)", "min(S)", "max(T)", "max(A)", "bool_or(B)",
-    "count(distinct I)", "count(distinct D)", "sum(distinct I)", "count_if(B)", "min(L) filter (where B)",
-    "sort_array(collect_list(S))", "sort_array(collect_set(I))", "round(var_pop(I % 10), 6)", "percentile_approx(I, 0.5)",
+    "count(*)", "count(S)", "sum(I)", "sum(M)", "avg(I)", "avg(M)", "min(S)", "max(T)", "max(A)",
+    "bool_or(B)", "count(distinct I)", "count(distinct D)", "sum(distinct I)", "count_if(B)",
+    "min(L) filter (where B)", "sort_array(collect_list(S))", "sort_array(collect_set(I))",
+    "round(var_pop(I % 10), 6)", "percentile_approx(I, 0.5)",
 ]  # fmt: skip
 WINDOWS = [
-    "rank() over (P O)", "dense_rank() over (P O)", "row_number() over (P O, id)", "sum(I) over (P O)",
-    "lag(S) over (P O, id)", "count(*) over (P)", "max(M) over (P O, id rows between 2 preceding and 1 following)",
-    "first(S, true) over (P O, id)", "count(D) over (P order by I range between 1 preceding and 1 following)",
+    "rank() over (P O)", "dense_rank() over (P O)", "row_number() over (P O, id)",
+    "sum(I) over (P O)", "lag(S) over (P O, id)", "count(*) over (P)",
+    "max(M) over (P O, id rows between 2 preceding and 1 following)",
+    "first(S, true) over (P O, id)",
+    "count(D) over (P order by I % 9 range between 1 preceding and 1 following)",
 ]  # fmt: skip
 JOINS = ["join", "left join", "right join", "full join", "left semi join", "left anti join"]
 
@@ -128,7 +169,8 @@ class Generator:
                 condition = rng.choice([*keys, f"{keys[0]} and {both}", f"x.id < y.id and {both}"])
                 columns = ", ".join(f"{rng.choice(sides)}.{kind}" for kind in COLUMNS)
                 number = "x.id" if sides == "x" else "hash(x.id, y.id)"
-                return f"(select {number} as id, {columns} from {source} x {how} {other} y on {condition})"
+                tables = f"{source} x {how} {other} y"
+                return f"(select {number} as id, {columns} from {tables} on {condition})"
             case 4:
                 operator = rng.choice(
                     ["union", "intersect", "except", "intersect all", "except all"]
@@ -146,7 +188,8 @@ class Generator:
             case 6:
                 order = f"{self.value(key, 1)} {rng.choice(['', 'desc', 'nulls last'])}"
                 return f"(select * from {source} order by {order}, id limit {rng.randrange(1, 20)})"
-        return f"(select x.* from {source} x, q y, r z where x.id = y.id and z.{key} = y.{key} and z.id = 1 + x.id % 3)"
+        condition = f"x.id = y.id and z.{key} = y.{key} and z.id = 1 + x.id % 3"
+        return f"(select x.* from {source} x, q y, r z where {condition})"
 
     def query(self):
         rng = self.rng

@@ -59,8 +59,8 @@ def _result(task: Task, what: action.Action, stream: Stream) -> Any:
         case action.Consume(consume):
             return consume(stream)
         case action.Save(folder, write, division) if write and division:
-            rows = _counted(task, stream)
-            return division.save(folder, write, rows, task.partition, task.attempt, task.folder)
+            stream = _counted(task, stream)
+            return division.save(folder, write, stream, task.partition, task.attempt, task.folder)
         case action.Save(folder, write):
             with folder.open_part(task.partition, task.attempt) as out:
                 if write is None:

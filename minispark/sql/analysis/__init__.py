@@ -1,1 +1,1 @@
-"""Resolves names and types, and builds the logical plan. DataFrames and SQL both come through here."""
+"""Resolves names and types, and builds the logical plan, for DataFrames and SQL alike."""

@@ -1,7 +1,7 @@
 """Moves what an expression cannot compute row by row into plan nodes of its own.
 
-Windows, generators, Python functions, subqueries and positions each become a column of a node below.
-What is left is deterministic and has no effects, so the optimiser may copy it and move it.
+Windows, generators, Python functions, subqueries and positions each become a column of a node
+below. What is left is deterministic and has no effects, so the optimiser may copy it and move it.
 """
 
 from __future__ import annotations

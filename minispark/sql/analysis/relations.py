@@ -68,7 +68,7 @@ def where(env: Env, plan: Plan, condition: Expr) -> Plan:
         )
     result, [condition] = revealed(env, plan, [condition])
     parts = b.split(condition)
-    # The plain conditions go first, since they may be what joins the tables or keeps a function safe.
+    # The plain conditions go first, since they may join the tables or guard a function.
     runs: list[list[Expr]] = [[]]
     for part in parts:
         if not part.has(SubqueryCall) and extracted(env, result, [part])[0] is result:

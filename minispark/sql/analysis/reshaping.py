@@ -1,4 +1,4 @@
-"""Builds the steps that change a table's shape: pivots, unpivots, and the program's own functions."""
+"""Builds the steps that change a table's shape: pivots, unpivots, and functions of tables."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ def map_groups(
     parts = []
     for number, (plan, keys) in enumerate(sides):
         # Each side's rows have nulls in the other side's columns.
-        values = [
+        values: list[Expr] = [
             column if at == number else b.literal(None, column.type)
             for at, (each, _) in enumerate(sides)
             for column in each.output

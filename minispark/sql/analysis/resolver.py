@@ -10,6 +10,7 @@ from .. import types as t
 from ..builtins import registry
 from ..builtins.aggregates import aggregate
 from ..builtins.items import field_named, item
+from ..builtins.time_arithmetic import operation_name
 from ..errors import AnalysisException
 from ..expressions import build as b
 from ..expressions import literals
@@ -208,7 +209,7 @@ class Resolver:
         texts = [arg.text for arg in args]
         if call.distinct:
             texts[0] = f"DISTINCT {texts[0]}"
-        text = function.name_of_call(name, texts)
+        text = operation_name(name, args) or function.name_of_call(name, texts)
         if call.distinct or call.filter:
             if not function.is_aggregate:
                 env.reject(

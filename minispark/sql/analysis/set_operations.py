@@ -34,16 +34,12 @@ def distinct(env: Env, plan: Plan, keys: Sequence[Attribute] | None = None) -> P
 
 def union(env: Env, plans: Sequence[Plan]) -> Plan:
     plans = _with_common_types(env, plans, "UNION")
-    columns = (
-        replace(column, nullable=any(plan.output[at].nullable for plan in plans))
-        for at, column in enumerate(plans[0].output)
-    )
-    # A column that the first side has twice may differ on the other sides.
-    seen: set[Attribute] = set()
-    unique = [
-        column.renewed() if column in seen or seen.add(column) else column for column in columns
-    ]  # type: ignore[func-returns-value]
-    return nodes.Union(tuple(plans), tuple(unique))
+    columns: dict[Attribute, None] = {}
+    for at, column in enumerate(plans[0].output):
+        # A column that the first side has twice may differ on the other sides.
+        own = column.renewed() if column in columns else column
+        columns[replace(own, nullable=any(plan.output[at].nullable for plan in plans))] = None
+    return nodes.Union(tuple(plans), tuple(columns))
 
 
 def union_by_name(env: Env, left: Plan, right: Plan, allows_missing: bool) -> Plan:
@@ -61,7 +57,7 @@ def union_by_name(env: Env, left: Plan, right: Plan, allows_missing: bool) -> Pl
             "UNRESOLVED_COLUMN_AMONG_FIELD_NAMES",
         )
     shapes = {
-        name: _merged(env, *(side.get(name, column).type for side in sides), allows_missing)
+        name: _merged(env, column.type, sides[1].get(name, column).type, allows_missing)
         for name, column in every.items()
     }
     projections = []
@@ -85,10 +81,12 @@ def _merged(env: Env, left: t.DataType, right: t.DataType, allows_missing: bool)
     mine, theirs = ({env.options.fold(f.name): f for f in kind.fields} for kind in (left, right))
     if mine.keys() != theirs.keys() and not allows_missing:
         env.reject("the structs of unionByName have different fields", "FIELD_NOT_FOUND")
-    return t.StructType([
-        t.StructField(f.name, _merged(env, f.dataType, theirs.get(name, f).dataType, allows_missing))
-        for name, f in {**mine, **{n: f for n, f in theirs.items() if n not in mine}}.items()
-    ])  # fmt: skip
+    fields = {**mine, **{name: field for name, field in theirs.items() if name not in mine}}
+    merged = t.StructType()
+    for name, field in fields.items():
+        other = theirs.get(name, field)
+        merged.add(field.name, _merged(env, field.dataType, other.dataType, allows_missing))
+    return merged
 
 
 def arranged(env: Env, value: Expr | None, shape: t.DataType) -> Expr:

@@ -110,12 +110,8 @@ def _on_values(left: Expr, right: Expr, body: Callable[[Expr, Expr], Expr]) -> E
 
 
 def _tried(template: str, kind: t.DataType, left: Expr, right: Expr) -> Expr:
-    """Give a null where the template overflows. An error in an argument must not be hidden."""
-    if not left.may_fail and not right.may_fail:
-        return b.op(f"try({template})", kind, left, right, nullable=True)
-    body = template.format("p.x", "p.y").replace("{", "{{").replace("}", "}}")
-    apart = f"list_transform([struct_pack(x := {{0}}, y := {{1}})], lambda p: try({body}))[1]"
-    return b.op(apart, kind, left, right, nullable=True)
+    """Give a null where the template overflows."""
+    return b.op(f"try({template})", kind, left, right, nullable=True)
 
 
 def _unless_by_zero(

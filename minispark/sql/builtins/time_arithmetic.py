@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 from .. import errors
 from .. import types as t
 from ..expressions import build as b
@@ -35,6 +38,18 @@ def calculate(env: Env, symbol: str, left: Expr, right: Expr) -> Expr | None:
     if left.type == DATE and right.type in _DAY_COUNTS:
         return b.op(f"({{0}} {symbol} {{1}})", DATE, left, cast(env, right, INT))
     return _difference(env, left, right) if symbol == "-" else None
+
+
+def operation_name(symbol: str, operands: Sequence[Any]) -> str | None:
+    """Return Spark's name for a sum or a difference that moves a date or a timestamp."""
+    if symbol not in ("+", "-"):
+        return None
+    time, amount = sorted(operands, key=_rank, reverse=True) if symbol == "+" else operands
+    if isinstance(time.type, t.DatetimeType) and isinstance(amount.type, _INTERVALS):
+        return f"{time.text} {symbol} {amount.text}"
+    if time.type == DATE and amount.type in _DAY_COUNTS:
+        return f"date_{'add' if symbol == '+' else 'sub'}({time.text}, {amount.text})"
+    return None
 
 
 def _rank(value: Expr) -> int:

@@ -1,1 +1,1 @@
-"""Expressions: as the program wrote them (`syntax`), and with names and types resolved (`typed`)."""
+"""Expressions: as the program wrote them (`syntax`), and resolved (`typed`)."""

@@ -1,8 +1,8 @@
 """The means by which typed expressions are made.
 
-Inside DuckDB a value has a plainer type than in Spark. A timestamp is a TIMESTAMP in UTC, a day-time
-interval a BIGINT of microseconds, and a year-month interval an INTEGER of months. The fields of a
-struct are called f0, f1 and so on.
+Inside DuckDB a value has a plainer type than in Spark. A timestamp is a TIMESTAMP in UTC, a
+day-time interval a BIGINT of microseconds, and a year-month interval an INTEGER of months. The
+fields of a struct are called f0, f1 and so on.
 """
 
 from __future__ import annotations

@@ -9,6 +9,7 @@ Two expressions are equal if they compute the same thing, whatever they are call
 
 from __future__ import annotations
 
+import builtins
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -60,7 +61,7 @@ class Expr:
         return frozenset[int]().union(*(arg.references for arg in self.args))
 
     @cached_property
-    def classes(self) -> frozenset[type]:
+    def classes(self) -> frozenset[builtins.type]:
         """The classes of this expression and of all those inside it."""
         return frozenset([type(self)]).union(*(arg.classes for arg in self.args))
 
@@ -74,7 +75,7 @@ class Expr:
         """True if some row could raise an error, so that a guard before it must stay before it."""
         return any(arg.may_fail for arg in self.args)
 
-    def has(self, *kinds: type) -> bool:
+    def has(self, *kinds: builtins.type) -> bool:
         return not self.classes.isdisjoint(kinds)
 
     def walk(self) -> Iterator[Expr]:

@@ -102,7 +102,7 @@ class Estimates:
         return sum(inputs)
 
     def _joined(self, plan: nodes.Join, left: float, right: float) -> float:
-        """Most joins follow a foreign key, which has as many values as the smaller table has rows."""
+        """Most joins follow a foreign key, whose values are the smaller table's rows."""
         keys, others = join_keys(plan)
         bounds = [
             min(self.distinct(plan.left, mine), self.distinct(plan.right, theirs))

@@ -14,10 +14,10 @@ from .sorts import drop_sorts, push_limits
 RULES: tuple[Callable[[Plan], Plan], ...] = (
     push_filters,
     drop_sorts,
-    push_limits,
     order_joins,
     split_distinct,
     prune_columns,
+    push_limits,
     merge_projections,
 )
 # The others run while the query does, so `execution` and the planner apply them.

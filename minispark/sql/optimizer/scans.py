@@ -17,6 +17,7 @@ from ..table import Condition
 
 _SYMBOLS = {template: symbol for symbol, template in COMPARISONS.items()}
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_WIDENINGS = frozenset(f"CAST({{0}} AS {b.sql_type(kind)})" for kind in (b.SHORT, b.INT, b.LONG))
 _COMPARED_BY_SCANS = (t.IntegralType, t.StringType, t.DecimalType, t.DateType)
 
 
@@ -35,6 +36,9 @@ def _conditions(test: Expr, positions: dict[int, int]) -> Iterator[Condition]:
     column, *values = test.args
     if symbol and isinstance(column, Literal):
         symbol, column, values = _MIRRORED[symbol], values[0], [column]
+    is_widened = isinstance(column, Op) and column.template in _WIDENINGS
+    if is_widened and isinstance(column.args[0].type, t.IntegralType):
+        column = column.args[0]
     if not isinstance(column, Attribute) or positions[column.id] < 0:
         return
     constants = tuple(v.value for v in values if isinstance(v, Literal) and v.value is not None)

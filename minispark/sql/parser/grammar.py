@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 from sqlglot import errors, exp
 from sqlglot.dialects.spark import Spark
 from sqlglot.parsers.spark import SparkParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from ...serialization import call_site
 from ..ddl import parse_type
@@ -133,7 +133,7 @@ class _Parser(SparkParser):
     def _parse_substring_call(self, name: str) -> exp.Expr:
         args = self._parse_csv(self._parse_assignment)
         for word in ("FROM", "FOR"):
-            args += [self._parse_assignment()] if self._match_text_seq(word) else []
+            args += self._parse_csv(self._parse_assignment) if self._match_text_seq(word) else []
         return call(name, *args)
 
     def _parse_interval(self, *ignored: Any, **too: Any) -> Any:

@@ -311,10 +311,8 @@ def _repartitioned(analyser: Analyser, plan: Plan, hints: Sequence[exp.Expr]) ->
             written = analyser.converter.each(hint.expressions)
             count = written[0].value if isinstance(written[0], s.Value) else None
             keys = analyser.resolver(plan).values(written[count is not None :])
-            is_merge = name == "coalesce" and count
-            plan = (
-                nodes.Coalesce((plan,), count)
-                if is_merge
-                else relations.repartition(analyser.env, plan, count, keys)
-            )
+            if name == "coalesce" and count:
+                plan = nodes.Coalesce((plan,), count)
+            else:
+                plan = relations.repartition(analyser.env, plan, count, keys)
     return plan

@@ -30,9 +30,10 @@ _OPERATORS: dict[type, str] = {
     exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">=", exp.NullSafeEQ: "<=>", exp.And: "and",
     exp.Or: "or", exp.RegexpLike: "rlike", exp.Add: "+", exp.Sub: "-",
 }  # fmt: skip
-_CASTING = frozenset(
-    "bigint binary boolean date decimal double float int smallint string timestamp tinyint".split()
-)  # noqa: SIM905
+_CASTING = frozenset({
+    "bigint", "binary", "boolean", "date", "decimal", "double", "float", "int", "smallint",
+    "string", "timestamp", "tinyint",
+})  # fmt: skip
 _TAKE_A_UNIT = frozenset(
     {"timestampadd", "timestampdiff", "dateadd", "datediff", "date_add", "date_diff"}
 )

@@ -1,1 +1,1 @@
-"""Lowers a logical plan to the engine's own nodes: queries for DuckDB, with shuffles between them."""
+"""Lowers a logical plan to the engine's own nodes: DuckDB's queries, and shuffles."""

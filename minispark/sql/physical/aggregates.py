@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .. import types as t
 from ..expressions import build as b
-from ..expressions.typed import AggregateCall, Attribute
+from ..expressions.typed import AggregateCall
 from ..logical import nodes
 from ..logical.nodes import Item
 from ..optimizer.estimates import width

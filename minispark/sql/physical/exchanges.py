@@ -46,7 +46,7 @@ class Shuffled:
 class Exchanges:
     def __init__(self, builder: Builder, broadcasts: bool) -> None:
         self._builder = builder
-        self._broadcasts = broadcasts
+        self.broadcasts = broadcasts
         self._cores = builder.context.defaultParallelism
         memory = builder.context._settings.executor_memory
         self._partition_bytes = min(_MOST_BYTES_IN_A_PARTITION, memory // _PARTITIONS_IN_MEMORY)
@@ -58,7 +58,7 @@ class Exchanges:
         """Each task builds a hash table of its own, which must cost less than a shuffle would."""
         is_cheaper = small.size * self.count_for(other_size) <= other_size
         fits = small.size <= self._partition_bytes
-        return self._broadcasts and fits and (is_cheaper or self.is_little(small.size))
+        return self.broadcasts and fits and (is_cheaper or self.is_little(small.size))
 
     def count_for(self, size: int) -> int:
         if self.is_little(size):
@@ -128,8 +128,14 @@ class Exchanges:
 
     def _bounds(self, fragment: Fragment, key: Expr, rows: int, count: int) -> list[bytes]:
         column, step = Attribute.of("key", key), max(rows // (_SAMPLES_FOR_A_PARTITION * count), 1)
-        chosen = f" QUALIFY hash(row_number() OVER ()) % {step:d} = 0"
-        sample = self._builder.wrap(fragment, "sample", "*", fragment.columns, chosen)
+        chosen = b.test(f"(hash({{0}}) % {step:d} = 0)", _ROW)
+        flag = Attribute.of("chosen", chosen)
+        sample = self._builder.project(
+            fragment, [*((c, c) for c in fragment.columns), (flag, chosen)]
+        )
+        sample = self._builder.wrap(
+            sample, "sample", "*", sample.columns, f" WHERE {self._builder.writer.name(flag)}"
+        )
         sample = self._builder.project(sample, [(column, key)])
         parts = self._builder.rdd(sample)._run(actions.Consume(collect_batches))
         keys = sorted(value for batch in unpacked(parts) for value in batch.column(0).to_pylist())
@@ -153,7 +159,10 @@ def _sort_key(orders: Sequence[Expr]) -> Expr:
     """Return bytes that compare as the rows sort."""
     keys = [order for order in orders if isinstance(order, SortKey)]
     parts = ", ".join(f"{{{at}}}, '{direction(key)}'" for at, key in enumerate(keys))
-    return b.op(f"create_sort_key({parts})", b.BINARY, *(key.args[0] for key in keys))
+    # A string among the keys keeps DuckDB from packing a short key into a number.
+    return b.op(
+        f"create_sort_key({parts}, '', 'ASC NULLS FIRST')", b.BINARY, *(key.args[0] for key in keys)
+    )
 
 
 def _search(key: Expr, bounds: Sequence[bytes], first: int) -> Expr:

@@ -55,7 +55,9 @@ class JoinPlanner:
         ):
             return self._unmeasured(plan, own, self.lower(other_plan), small)
         count = self.exchanges.count_for(own.size + other_size)
-        is_whole = may_broadcast and self.exchanges.is_little(own.size)
+        is_whole = (
+            may_broadcast and self.exchanges.broadcasts and self.exchanges.is_little(own.size)
+        )
         first = self.exchanges.hashed(own, [pair[small] for pair in keys], 1 if is_whole else count)
         is_broadcast = is_whole or (
             may_broadcast and self.exchanges.suits_broadcast(first, other_size)
@@ -92,7 +94,8 @@ class JoinPlanner:
         if second.size < first.size:
             first, second, side = second, first, 1 - side
         count = min(count, self.exchanges.count_for(first.size + second.size))
-        result = self._joined(plan, *(self.exchanges.read(s, count) for s in (first, second)), side)
+        own, other = (self.exchanges.read(each, count) for each in (first, second))
+        result = self._joined(plan, own, other, side)
         # Where a side has no match its keys are null, and so no longer say where the row is.
         kept = {"right": 1, "full": None}.get(plan.kind, 0)
         clustered_by = (
@@ -139,7 +142,7 @@ class JoinPlanner:
         )
 
     def _merge_order(self, keys: Sequence[tuple[Expr, Expr]]) -> str:
-        """Spark's join gives a few rows in the order of their keys, and tests come to expect that."""
+        """Spark gives a small join's rows in the order of their keys, and tests expect that."""
         merged = (b.first_present(*pair) for pair in keys)
         return ", ".join(f"{self.builder.writer.text(key)} NULLS FIRST" for key in merged)
 

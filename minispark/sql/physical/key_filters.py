@@ -67,11 +67,17 @@ class KeyFilters:
         scan = plan.child if isinstance(plan, nodes.Filter) else plan
         if not isinstance(scan, nodes.Scan) or self.exchanges.is_little(self.estimates.size(scan)):
             return plan
-        tests = []
+        tests: list[Expr] = []
         for key, source in zip(keys, own, strict=True):
-            if key not in scan.columns or not isinstance(key.type, _TOLD_TO_SCANS):
+            read = [
+                at
+                for c, at in zip(scan.columns, scan.positions, strict=True)
+                if c.id in key.references
+            ]
+            if len(read) != 1 or not isinstance(key.type, _TOLD_TO_SCANS):
                 continue
-            names_folders = scan.positions[scan.columns.index(key)] in scan.table.partition_columns  # type: ignore[arg-type]
+            [position] = read
+            names_folders = position in scan.table.partition_columns
             if names_folders and rows.rows <= _MOST_LISTED_KEYS:
                 listed = list(dict.fromkeys(self._computed(rows, [source], False)))
                 tests.append(
@@ -79,7 +85,7 @@ class KeyFilters:
                     if listed
                     else b.FALSE
                 )
-            elif names_folders or is_selective:
+            elif names_folders or (is_selective and scan.table.may_skip_by(position)):
                 ends = self._computed(rows, [simple("min", source), simple("max", source)], True)
                 tests += (
                     b.test(COMPARISONS[s], key, end)

@@ -129,10 +129,10 @@ class Planner:
 
     def _limit(self, plan: nodes.Limit) -> Fragment:
         end = None if plan.count is None else plan.count + plan.offset
-        source, orders = plan.child, ()
+        source, orders = plan.child, tuple[Expr, ...]()
         is_few = end is not None and end <= _MOST_ROWS_WITHOUT_A_FULL_SORT
         if isinstance(source, nodes.Sort) and source.is_global and is_few:
-            source, orders = source.child, source.orders  # type: ignore[assignment]
+            orders, source = source.orders, source.child
         child = self.lower(source)
         if child.partitions != 1:
             child = self._exchanges.gathered(self.first_rows(child, end, orders))
@@ -156,10 +156,13 @@ class Planner:
         select = f"*, row_number() OVER () AS {ARRIVAL}"
         return replace(child, sql=f"SELECT {select} FROM ({child.sql})")
 
+    def _order_by(self, orders: Sequence[Expr]) -> str:
+        keys = [self._writer.text(order) for order in orders if order.references]
+        return f" ORDER BY {', '.join([*keys, ARRIVAL])}"
+
     def _sorted(self, child: Fragment, orders: Sequence[Expr], rest: str = "") -> Fragment:
         """Rows whose keys are equal keep their order, as they do in Spark on small inputs."""
-        keys = [self._writer.text(order) for order in orders if order.references]
-        clause = f" ORDER BY {', '.join([*keys, ARRIVAL])}{rest}"
+        clause = self._order_by(orders) + rest
         names = self._writer.names(child.columns)
         return self.builder.wrap(
             self._numbered(self.builder.shallow(child)), "sort", names, child.columns, clause
@@ -178,7 +181,7 @@ class Planner:
         )
         if is_ordered:
             keys = [*map(_ascending, calls[-1].keys), *calls[-1].orders]
-            rest = f" ORDER BY {', '.join([*(self._writer.text(k) for k in keys if k.references), ARRIVAL])}"
+            rest = self._order_by(keys)
         if is_ordered or any(map(counts_rows, calls)):
             child = self._numbered(child)
         return self.builder.wrap(child, "window", self._writer.items(items), dict(items), rest)

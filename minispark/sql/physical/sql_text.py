@@ -77,6 +77,8 @@ class SqlWriter:
                 return literal_text(value.value, value.type)
             case Op(template=b.AND | b.OR):
                 return self._logic(value)
+            case Op() if "try(" in value.template and value.may_fail:
+                return self._with_arguments_outside(value)
             case Op():
                 return value.template.format(*map(self.text, value.args))
             case Variable():
@@ -104,6 +106,16 @@ class SqlWriter:
             case QueryTime():
                 return literal_text(self._now, value.type)
         raise AssertionError(f"{type(value).__name__} has no SQL")
+
+    def _with_arguments_outside(self, call: Op) -> str:
+        """DuckDB's `try` must not hide an argument's error, so that argument is computed first."""
+        own = {arg for arg in call.args if isinstance(arg, Variable) and "lambda" in call.template}
+        texts, wrapping = list(map(self.text, call.args)), "{}"
+        for at, arg in enumerate(call.args):
+            if arg.may_fail and own.isdisjoint(arg.walk()):
+                value, texts[at] = texts[at].replace("{", "{{").replace("}", "}}"), f"argument{at}"
+                wrapping = f"list_transform([{value}], lambda {texts[at]}: {wrapping})[1]"
+        return wrapping.format(call.template.format(*texts))
 
     def _logic(self, chain: Op) -> str:
         """DuckDB computes both sides of AND and OR, so CASE guards a side that could fail."""

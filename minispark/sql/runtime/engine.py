@@ -127,13 +127,14 @@ class Engine:
             Parameter(f"p{at}", Parameter.POSITIONAL_ONLY) for at in range(len(use.parameters))
         )
         call.__signature__ = Signature(list(slots))  # type: ignore[attr-defined]
-        self._database.create_function(
+        create: Any = self._database.create_function
+        create(
             use.name,
             call,
             [duckdb.sqltype(kind) for kind in use.parameters],
             duckdb.sqltype(use.result),
-            type="arrow" if kernel.takes_arrays else "native",  # type: ignore[arg-type]
-            null_handling="special",  # type: ignore[arg-type]
+            type="arrow" if kernel.takes_arrays else "native",
+            null_handling="special",
         )
         self._kernels.add(use.name)
 

@@ -31,7 +31,7 @@ from .rows import as_array, as_columns
 
 @dataclass(frozen=True)
 class CallOnColumns:
-    """Replaces the last columns of each batch, which are the arguments, by the function's result."""
+    """Replaces each batch's last columns, which are the arguments, by the function's result."""
 
     function: PythonFunction
     kinds: tuple[t.DataType, ...]
@@ -41,6 +41,7 @@ class CallOnColumns:
 
     def __call__(self, task: Task, partition: int, inputs: Sequence[Stream]) -> Stream:
         code, batches = self.function.code.load(), batches_of(inputs[0])
+        results: Iterator[tuple[pa.RecordBatch, pa.Array]]
         if self.function.calling is Calling.ROW:
             step = Step(
                 Kind.MAP, _of_one_row(code, len(self.kinds), self.keywords), self.function.site

@@ -70,6 +70,9 @@ class FileFormat:
         """Return the rough size in Arrow, and the number of rows if it is known."""
         return inputs.size, None
 
+    def may_skip_by(self, name: str) -> bool:
+        return False
+
     def recipe(self, pieces: Sequence[FileRange]) -> object:
         """Return what decides the rows of these pieces, other than their bytes."""
         return self

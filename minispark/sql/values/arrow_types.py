@@ -56,6 +56,8 @@ def to_arrow_type(kind: t.DataType) -> pa.DataType:
         return pa.decimal128(kind.precision, kind.scale)
     if isinstance(kind, t.ArrayType):
         return pa.list_(to_arrow_type(kind.elementType))
+    if isinstance(kind, t.MapType) and kind.keyType == t.NullType():
+        raise OutOfScope(refusal("a column of maps whose keys have no type", "cast it"))
     if isinstance(kind, t.MapType):
         return pa.map_(to_arrow_type(kind.keyType), to_arrow_type(kind.valueType))
     if isinstance(kind, t.StructType):

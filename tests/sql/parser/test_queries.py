@@ -1,5 +1,7 @@
 """SQL statements, against PySpark's recorded answers."""
 
+# ruff: noqa: E501 (a statement is one line, as its recorded answer is keyed by it)
+
 from frame_oracle import Oracle
 
 oracle = Oracle(__file__)

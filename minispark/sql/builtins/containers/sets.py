@@ -26,10 +26,13 @@ def _contains(env: Env, array: Expr, value: Expr) -> Expr:
     if value.type == b.NULL:
         env.reject("it cannot look for NULL; use exists", "DATATYPE_MISMATCH.NULL_TYPE")
     array, value = _sought(env, array, value)
-    if not array_type(array).containsNull:
-        return b.test("list_contains({0}, {1})", array, value)
-    template = f"(list_contains({{0}}, {{1}}) OR nullif({_HAS_NULL}, TRUE))"
-    return b.op(template, BOOLEAN, array, value, nullable=True)
+    found = "list_contains({0}, {1})"
+    if array_type(array).containsNull:
+        found = f"({found} OR nullif({_HAS_NULL}, TRUE))"
+    nullable = array.nullable or value.nullable or array_type(array).containsNull
+    # DuckDB says that an empty array does not hold a null, where Spark does not know.
+    template = f"(CASE WHEN {{1}} IS NOT NULL THEN {found} END)"
+    return b.op(template, BOOLEAN, array, value, nullable=nullable)
 
 
 @builtin("array_position", takes=[ARRAY, None])

@@ -59,6 +59,8 @@ class _Footer(NamedTuple):
     size: int
     """The rough number of bytes that the rows take in Arrow."""
     stored_size: int
+    scattered: frozenset[str]
+    """The columns whose ranges in the first and the last row group overlap."""
 
 
 @dataclass
@@ -105,6 +107,9 @@ class ParquetFormat(FileFormat):
             return sum(footer.size for footer in known), sum(footer.rows for footer in known)
         ratios = [footer.size / footer.stored_size for footer in self.footers.values()]
         return int(inputs.size * max([self.weight, *ratios])), None
+
+    def may_skip_by(self, name: str) -> bool:
+        return not any(name in footer.scattered for footer in self.footers.values())
 
     def can_cut(self, file: OpenFile) -> bool:
         return file.head.startswith(b"PAR")
@@ -183,7 +188,17 @@ def _footer(file: OpenFile, piece: FileRange, report: ReadReport) -> tuple[str, 
     rows = sum(group.num_rows for group in groups)
     # A dictionary hides how long its values are, so each value counts for at least 12 bytes.
     size = max(sum(group.total_byte_size for group in groups), 12 * rows * metadata.num_columns)
-    return file.location, _Footer(schema, rows, size, file.size)
+    return file.location, _Footer(schema, rows, size, file.size, frozenset(_scattered(groups)))
+
+
+def _scattered(groups: Sequence[Any]) -> Iterator[str]:
+    for at in range(groups[0].num_columns if len(groups) > 1 else 0):
+        first, last = (groups[end].column(at) for end in (0, -1))
+        # Statistics may be missing.
+        with suppress(AttributeError, TypeError):
+            ends = first.statistics, last.statistics
+            if max(each.min_raw for each in ends) < min(each.max_raw for each in ends):
+                yield first.path_in_schema
 
 
 def _groups_in(piece: FileRange, metadata: Any) -> list[int]:
