@@ -13,12 +13,11 @@ from ..analysis import relations
 from ..analysis.scope import quoted
 from ..conf import setting_text
 from ..dataframe import DataFrame
-from ..ddl import parse_type
 from ..errors import AnalysisException
 from ..logical.nodes import Plan
 from ..parser.queries import Analyser
 from ..parser.tables import table_name
-from ..parser.values import check_parts, unsupported
+from ..parser.values import check_parts, type_of, unsupported
 from ..sources.format import check_distinct
 from . import files
 from .names import GLOBAL, Name, Place
@@ -199,4 +198,4 @@ def _field(column: exp.ColumnDef) -> t.StructField:
         elif not isinstance(constraint.kind, exp.NotNullColumnConstraint):  # Files ignore that one.
             unsupported(constraint.kind, "leave that constraint out")
     assert column.kind is not None
-    return t.StructField(column.name, parse_type(column.kind.sql("spark")), True, metadata)
+    return t.StructField(column.name, type_of(column.kind), True, metadata)

@@ -17,6 +17,7 @@ from sqlglot.parsers.spark import SparkParser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from ...serialization import call_site
+from ...unsupported import OutOfScope, refusal
 from ..ddl import parse_type
 from ..errors import ParseException
 from .intervals import UNITS, interval_value
@@ -215,6 +216,8 @@ def _parsed(text: str, parse: Callable[[_Parser, list[Token]], list[exp.Expr | N
     try:
         trees = parse(_Parser(dialect=_DIALECT), _tokens(text))
     except errors.ParseError as error:
+        if any(token.token_type == TokenType.COLLATE for token in _tokens(text)):
+            raise OutOfScope(refusal("COLLATE", "compare the lower() of the strings")) from None
         found = error.errors[0] if error.errors else {}
         near, line = found.get("highlight") or "", found.get("line") or 1
         mark = " " * max((found.get("col") or 0) - len(near), 0) + "^" * len(near)

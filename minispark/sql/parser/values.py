@@ -54,6 +54,12 @@ def check_parts(node: exp.Expr, *known: str) -> None:
             unsupported(first if isinstance(first, exp.Expr) else node)
 
 
+def type_of(node: exp.DataType) -> t.DataType:
+    # sqlglot would write a TIME as a TIMESTAMP, where our own parser refuses it.
+    has_time = any(each.is_type("time") for each in node.find_all(exp.DataType))
+    return parse_type("time" if has_time else node.sql("spark"))
+
+
 @dataclass(frozen=True)
 class Converter:
     subquery: Callable[[exp.Expr, Any], Any]
@@ -188,7 +194,7 @@ class Converter:
             case Conversion():
                 return s.Cast(self.convert(node.this), node.meta["type"], node.meta["is_try"])
             case exp.Cast():
-                return self._typed(node, parse_type(node.to.sql("spark")))
+                return self._typed(node, type_of(node.to))
             case exp.Case():
                 branches = [self._branch(node.this, branch) for branch in args["ifs"]]
                 last = self.each([args["default"]] if args.get("default") else [])

@@ -181,6 +181,9 @@ def test_explain_gives_the_plan_and_set_hides_secrets(spark):
         "create table u like t",
         "create function f as 'x'",
         "show create table t",
+        "create table u (at array<time>) using parquet",
+        "select time'10:00:00'",
+        "select 'a' collate utf8_lcase",
         "explain drop table t",
     ],
 )
