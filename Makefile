@@ -7,7 +7,8 @@
 #   make test-rxe    the RDMA tests, on a device or in a Soft-RoCE guest; it installs Debian packages
 #   make lint        ruff, mypy and the import contracts
 #   make bench       time the jobs beside PySpark; try ARGS="wordcount --scale 0.1"
-#   make bench-others, bench-startup, bench-scaling, bench-memory, bench-reuse,
+#   make bench-tpch  time TPC-H's queries beside PySpark, Sail and DuckDB; try ARGS="--scale 0.01"
+#   make bench-frames, bench-others, bench-startup, bench-scaling, bench-memory, bench-reuse,
 #        bench-transport, bench-rdma, bench-ray, bench-pool, bench-gpu, bench-costream, bench-advice
 
 PYTHON ?= $(shell .ci/find-python)
@@ -30,7 +31,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: run test test-full test-gpu test-rxe lint constraints clean
 .PHONY: test-services test-devices $(OTHER_PYTHONS:%=test-python-%)
 .PHONY: bench bench-others bench-startup bench-scaling bench-memory bench-reuse bench-transport bench-rdma
-.PHONY: bench-ray bench-pool bench-gpu bench-costream bench-advice
+.PHONY: bench-ray bench-pool bench-gpu bench-costream bench-advice bench-frames bench-tpch
 
 run: .venv/has-test
 	@.venv/bin/python examples/wordcount.py $(ARGS)
@@ -70,6 +71,13 @@ lint: .venv/has-dev
 
 bench: .venv-full/has-bench
 	.ci/with-java .venv-full/bin/python benchmarks/run.py $(ARGS)
+
+bench-frames: .venv-full/has-bench
+	.ci/with-java .venv-full/bin/python benchmarks/run.py --module frames $(ARGS)
+
+bench-tpch: .venv-full/has-tpch .venv-sail/has-sail
+	.ci/with-java .venv-full/bin/python benchmarks/tpch.py --engines pyspark,minispark,sail,duckdb \
+		--sail-python .venv-sail/bin/python $(ARGS)
 
 bench-others: .venv-full/has-others
 	.venv-full/bin/python benchmarks/others.py $(ARGS)
@@ -141,3 +149,10 @@ endef
 
 .venv-debian/has-test: pyproject.toml constraints.txt
 	$(call install,/usr/bin/python3)
+
+# Sail works with an older client, whose package is also called pyspark, and with an older pandas.
+.venv-sail/has-sail: constraints.txt
+	test -x $(@D)/bin/pip || { python="$(PYTHON)" && test -n "$$python" && "$$python" -m venv $(@D); }
+	$(@D)/bin/python -m pip install --quiet --quiet "$$(grep ^pysail== $<)" \
+		"pyspark-client==4.2.*" "pandas<3"
+	@touch $@

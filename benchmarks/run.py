@@ -24,6 +24,8 @@ from engines import environment, start
 
 
 def child(engine, module, name, folder):
+    if module == "frames" and engine != "pyspark":
+        importlib.import_module("minispark").install_as_pyspark()
     job = getattr(importlib.import_module(module), name)
     sc = start(engine)
     warm_up = sc.textFile(f"{folder}/edges.txt", 2).map(lambda line: (line[:1], 1))

@@ -15,7 +15,8 @@ def benchmark(script, tmp_path):
 def test_memory(benchmark):
     lines = benchmark("memory.py --megabytes 3 --memory 16m")
     assert [(*line.split()[:2], line.split()[-1]) for line in lines] == [
-        (job, lane, "ok") for job in ("sort", "group") for lane in ("compiled", "python")
+        *((job, lane, "ok") for lane in ("compiled", "python") for job in ("sort", "group")),
+        *((f"{job}_frame", "frames", "ok") for job in ("sort", "group", "join", "window")),
     ]
 
 
@@ -27,8 +28,22 @@ def test_scaling(benchmark):
 
 @pytest.mark.full
 def test_start_up_beside_pyspark(benchmark):
-    lines = benchmark("startup.py --repeat 1")
-    assert [line.split()[0] for line in lines] == ["pyspark", "minispark", "ratio"]
+    lines = benchmark("startup.py --repeat 1 --queries 3")
+    assert [line.split()[0] for line in lines if "ratio" in line] == ["rdd", "frame", "queries"]
+
+
+@pytest.mark.full
+@pytest.mark.timeout(900)
+def test_tpch_gives_the_answers_that_pyspark_gives(benchmark):
+    lines = benchmark("tpch.py --scale 0.01 --engines pyspark,minispark,duckdb")
+    assert len(lines) == 23 and lines[-1].endswith("answers that differ: none")
+
+
+@pytest.mark.full
+@pytest.mark.timeout(900)
+def test_the_jobs_on_dataframes_give_the_answers_that_pyspark_gives(benchmark, tmp_path):
+    benchmark("run.py --module frames --scale 0.01 --json ratios.json")
+    assert len(json.loads((tmp_path / "ratios.json").read_text())) == 3
 
 
 @pytest.mark.full
