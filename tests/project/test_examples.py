@@ -70,6 +70,12 @@ def test_join(example, file):
     assert example("join", orders, customers) == [["KE", "7"]]
 
 
+def test_top_pages(example, file):
+    assert example("top_pages") == [["docs", "/docs/start", "2"], ["shop", "/shop/cups", "2"]]
+    log = file("1,u,GET,/a/x,404,1", "", "2,u,GET,/a/y,200,4", "3,u,GET,/a/y,200,4")
+    assert example("top_pages", log) == [["a", "/a/y", "1"]]
+
+
 def test_pagerank(example, file):
     # Columns are the sources a, b, c and d; the ranks converge on the system's solution.
     links = np.array([[0, 0, 1, 0], [0.5, 0, 0, 0], [0.5, 1, 0, 1], [0, 0, 0, 0]])

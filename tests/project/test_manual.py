@@ -9,10 +9,12 @@ import tomllib
 from pathlib import Path
 
 import click
+import function_list
 import pytest
 
 from minispark.cli import main
 from minispark.settings import NAMES
+from minispark.sql.optimizer import rules
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
@@ -113,3 +115,10 @@ def test_the_reference_has_every_command_flag_and_setting():
         assert [f for f in flags if not set(f) & set(re.findall(r"-[\w-]+", rows))] == [], name
     settings = (ROOT / "docs/reference/settings.md").read_text()
     assert [name for name in NAMES if f"| `{name}` |" not in settings] == []
+
+
+def test_the_reference_has_every_function_and_rule():
+    advice = "run python tests/support/function_list.py"
+    assert function_list.PAGE.read_text() == function_list.page(), advice
+    reference = (ROOT / "docs/reference/dataframes.md").read_text()
+    assert [name for name in rules.NAMES if f"| `{name}` |" not in reference] == []
