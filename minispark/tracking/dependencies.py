@@ -149,7 +149,10 @@ class DependencyChecker:
         stage = _Stage({self._now("zone"), self._now("shadows")})
         stage.dependencies.add(self._now("variable", "PYTHONHASHSEED"))
         sources = self._loaded_sources(worker, stage)
-        selection = user_modules.ModuleSelection(sources, code, loaded | worker.loaded)
+        # An unknown package may be handed a module of settings, and read all that is in it.
+        selection = user_modules.ModuleSelection(
+            sources, code, loaded | worker.loaded, keeps_constants=bool(worker.package_imports)
+        )
         for name, source in sources.items():
             if self._source(name) is source:
                 stage.dependencies.add(self._now("module", f"{name} {selection.rule(name)}"))

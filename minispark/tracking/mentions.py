@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+_FORMAT_FIELD = re.compile(r"\{\w*((?:[.\[][\w\]]+)+)")
+_QUERY_VARIABLE = re.compile(r"(?<!\w)@([\w.]+)")
 
 
 @dataclass
@@ -21,6 +25,12 @@ class Mentions:
         self.attributes |= other.attributes
         self.modules |= other.modules
         self.strings |= other.strings
+
+
+def names_in_text(text: str) -> set[str]:
+    """Return the names that `str.format` or pandas' `query` would look up for this text."""
+    paths = _FORMAT_FIELD.findall(text) + _QUERY_VARIABLE.findall(text)
+    return {name for path in paths for name in re.findall(r"\w+", path)}
 
 
 def with_parents(modules: Iterable[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""Splits a module's source into the functions that can be left out of a key, and the rest."""
+"""Splits a module's source into the definitions that can be left out of a key, and the rest."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from .mentions import Mentions
+from .mentions import Mentions, names_in_text
+from .module_constants import ModuleConstants
 from .probes import digest
 
 REFLECTIVE = frozenset(
     ("getattr", "globals", "locals", "vars", "dir", "eval", "exec", "attrgetter", "methodcaller",
      "getmembers", "resolve_name", "__dict__", "__getattribute__", "__globals__", "f_globals")
 )  # fmt: skip
-"""With one of these names, code can reach a function without naming it."""
+"""With one of these names, code can reach a definition without naming it."""
 
 _DOTTED = re.compile(r"[\w.:]+")
 _MAX_PATH_LENGTH = 1024
@@ -25,10 +26,11 @@ _MAX_PATH_LENGTH = 1024
 class ModulePart:
     """A top-level statement."""
 
-    function: str | None
-    """The function's name, if the statement defines a function and has no other effect."""
+    name: str | None
+    """The name of the function or constant that the statement defines, if it does nothing else."""
     digest: bytes
     mentions: Mentions
+    is_constant: bool = False
 
 
 def outline(source: bytes, package: str) -> list[ModulePart]:
@@ -36,7 +38,11 @@ def outline(source: bytes, package: str) -> list[ModulePart]:
     try:
         with warnings.catch_warnings(action="ignore"):
             body = ast.parse(source).body
-        return [ModulePart(_plain(s), digest(ast.dump(s)), _mentions(s, package)) for s in body]
+            constants = list(map(ModuleConstants(body).defined_by, body))
+        return [
+            ModulePart(name or _plain(s), digest(ast.dump(s)), _mentions(s, package), bool(name))
+            for s, name in zip(body, constants, strict=True)
+        ]
     except (SyntaxError, ValueError, RecursionError):
         return [ModulePart(None, digest(source), Mentions(names={"getattr"}))]
 
@@ -47,7 +53,7 @@ def shake(parts: Iterable[ModulePart], is_named: Callable[[str], bool]) -> list[
     named: set[str] = set()
     kept: list[ModulePart] = []
     while True:
-        now = [p for p in parts if not p.function or p.function in named or is_named(p.function)]
+        now = [p for p in parts if not p.name or p.name in named or is_named(p.name)]
         if len(now) == len(kept):
             return kept
         kept = now
@@ -72,6 +78,8 @@ def _plain(statement: ast.stmt) -> str | None:
 def _mentions(statement: ast.stmt, package: str) -> Mentions:
     found, spelled_out = Mentions(), set()
     for node in ast.walk(statement):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            found.names |= names_in_text(node.value)
         match node:
             case ast.Call(ast.Name("getattr") as function, [_, ast.Constant(str(name)), *_]):
                 spelled_out.add(function)

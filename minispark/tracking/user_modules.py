@@ -41,9 +41,17 @@ class ModuleSelection:
     """Selects the parts of the loaded modules that a stage's code can run."""
 
     def __init__(
-        self, sources: Mapping[str, ModuleSource], code: Mentions, loaded: Iterable[tuple[str, str]]
+        self,
+        sources: Mapping[str, ModuleSource],
+        code: Mentions,
+        loaded: Iterable[tuple[str, str]],
+        keeps_constants: bool,
     ) -> None:
-        """`loaded` has the modules, and names in them, that were asked for as the task ran."""
+        """`loaded` has the modules, and names in them, that were asked for as the task ran.
+
+        With `keeps_constants`, constants count even if nothing names them.
+        """
+        self._keeps_constants = keeps_constants
         self._sources = sources
         asked = Mentions(set(code.names), modules=set(code.modules))
         for module, name in loaded:
@@ -51,11 +59,14 @@ class ModuleSelection:
                 asked.modules.add(module)
                 asked.names.update(name.split("."))
         self._names = set(asked.names)
+        if keeps_constants:
+            parts = (part for source in sources.values() for part in source.parts)
+            self._names.update(part.name for part in parts if part.name and part.is_constant)
         # If the code names nothing in a module, it passes the whole module around.
         self._whole = {
             name
             for name in code.modules & sources.keys()
-            if not any(part.function in code.names for part in sources[name].parts)
+            if not any(part.name in code.names for part in sources[name].parts)
             and not any(_defines(part) & code.names for part in sources[name].parts)
         }
         self.kept = self._shake()
@@ -101,12 +112,12 @@ class ModuleSelection:
     def rule(self, name: str) -> str:
         """Return a rule by which `digest_by_rule` keeps these parts, and new named ones."""
         kept = self.kept[name]
-        functions = {part.function for part in kept if part.function}
-        outside = self._names.difference(*(part.mentions.names for part in kept)) | functions
-        if name not in self._whole and len(outside) <= _MAX_NAMES:
+        defined = {part.name for part in kept if part.name}
+        outside = self._names.difference(*(part.mentions.names for part in kept)) | defined
+        if not (name in self._whole or self._keeps_constants) and len(outside) <= _MAX_NAMES:
             return " ".join([_ONLY, *sorted(filter(str.isidentifier, outside))])
-        dropped = {part.function for part in self._sources[name].parts if part.function}
-        return " ".join([_EXCEPT, *sorted(dropped - functions)])
+        dropped = {part.name for part in self._sources[name].parts if part.name}
+        return " ".join([_EXCEPT, *sorted(dropped - defined)])
 
 
 def digest_by_rule(source: ModuleSource | None, rule: str) -> bytes:
@@ -114,12 +125,12 @@ def digest_by_rule(source: ModuleSource | None, rule: str) -> bytes:
         return ABSENT
     mode, *words = rule.split(" ")
     listed = set(words)
-    kept = shake(source.parts, lambda function: (function in listed) == (mode == _ONLY))
+    kept = shake(source.parts, lambda name: (name in listed) == (mode == _ONLY))
     return digest(b"".join(part.digest for part in kept))
 
 
 def _defines(part: ModulePart) -> set[str]:
-    return set() if part.function else part.mentions.names
+    return set() if part.name else part.mentions.names
 
 
 def _parent(name: str) -> str:

@@ -85,3 +85,37 @@ def test_the_core_count_changes(project):
     project.append("in/a.txt", WORDS[:90])
     warm, _ = project.rerun(master="local[3]")
     assert (warm.tasks, warm.parsed) == (1 + 3, 90)
+
+
+SETTINGS = """
+import re
+from datetime import timedelta
+
+WORD = re.compile(r"\\w+", re.I)
+BASE = 5
+LEAST = {}
+
+def pairs(line):
+    return [(word, 1) for word in WORD.findall(line)]
+
+def wanted(pair):
+    return str(pair[1]) >= str(LEAST)
+"""
+
+
+@pytest.mark.parametrize(
+    "value", ["40", "BASE * 8 + 40", "timedelta(hours=40)", "{'least': frozenset([40])}"]
+)
+def test_a_constant_that_only_a_later_stage_uses(tmp_path, value):
+    project = Project(tmp_path / "project")
+    project.write("lib.py", SETTINGS.format(value))
+    project.script("""
+        import lib
+        def job(sc):
+            counts = sc.textFile("in").flatMap(lambda line: lib.pairs(line)).reduceByKey(add)
+            return sorted(counts.filter(lib.wanted).collect())
+    """)
+    project.runs({})
+    project.edit("lib.py", "40", "20")
+    warm, _ = project.rerun()
+    assert (warm.tasks, warm.parsed) == (2, 0)

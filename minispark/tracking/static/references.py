@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from importlib.util import resolve_name
 from typing import Any
 
-from ..mentions import Mentions
+from ..mentions import Mentions, names_in_text
 from .pickle_graph import DefinitionNode, NamedReference, PickleGraph, PickleNode
 
 _BIG_CONTAINER = 1024
@@ -35,6 +35,8 @@ def find(graph: PickleGraph) -> Mentions:
             found.modules.update(resolve_name(name, package) for name in function.code.imports)
     found.names |= found.attributes
     for text in texts:
+        if isinstance(text, str):
+            found.names |= names_in_text(text)
         if 0 < len(text) <= _LONGEST_STRING:
             if isinstance(text, str) and text.isidentifier():
                 found.names.add(text)
