@@ -212,15 +212,15 @@ class Executor:
             stream = stage_runner.open_stage(task, program)
             if task.compiled and not isinstance(program.sink, Payload):
                 stream = in_columns_where_possible(stream)
-            if order["copy_for_reuse"] is None:
-                return _drain(task, program, stream, order["name"])
-            copy = materialize.ResultWriter(program, **order["copy_for_reuse"])
-            if order["reused_files"]:
-                stream = materialize.read_cached(task, program, order["reused_files"], copy)
+            reuse = order["copy_for_reuse"] or {}
+            if "groups" in reuse:
+                task.group_state = materialize.GroupState(**reuse["groups"])
+            if "rows" in reuse:
+                rows = materialize.StoredRows(**reuse["rows"])
+                reply = rows.write(task, program, stream, order["reused_files"], order["name"])
             else:
-                stream = copy.of(stream)
-            reply = _drain(task, program, stream, order["name"])
-            return reply | {"copy": copy.summary, "is_exact": copy.is_exact}
+                reply = _drain(task, program, stream, order["name"])
+            return reply | {"groups": task.group_state.report} if task.group_state else reply
 
     def _context(self, order: Message) -> TaskContext:
         identity = self._stage["id"], order["partition"], order["number"], order["attempt"]

@@ -14,9 +14,16 @@ from .shuffle_writer import ShuffleWriter
 from .task import Task
 
 
-def store(task: Task, operator: op.Stored, stream: Stream, name: str) -> FileSummary:
+def store(
+    task: Task,
+    operator: op.Stored,
+    stream: Stream,
+    name: str,
+    writer_class: type[BlockWriter] = BlockWriter,
+    notes: bytes = b"",
+) -> FileSummary:
     with open(os.path.join(task.folder, name), "xb", buffering=0) as file:
-        writer, notes = BlockWriter(file), b""
+        writer = writer_class(file)
         match operator:
             case op.Shuffle():
                 shuffle = ShuffleWriter(task, _partitioner(task, operator), writer)

@@ -61,11 +61,29 @@ def _open(task: Task, program: Program, reader: Reader, position: int, partition
         # Reading stored rows ahead runs no function of the user's.
         if all(isinstance(program.entries[at][0], ReadStored) for at, _ in reads):
             inputs = join_size.in_columns_if_large(task, inputs)
+    steps = backwards[::-1]
+    if task.group_state and task.group_state.position == position:
+        count = task.group_state.steps
+        if (made := _of_changed_groups(task, program, position, steps[:count])) is not None:
+            return pipeline.run(task, steps[count:], made, is_drained, reader, None, steps[:count])
     stream = _operate(task, operator, inputs, position, partition)
     cached = (
         task.cached.get((operator.stage, partition)) if isinstance(operator, ReadStored) else None
     )
-    return pipeline.run(task, backwards[::-1], stream, is_drained, reader, cached)
+    return pipeline.run(task, steps, stream, is_drained, reader, cached)
+
+
+def _of_changed_groups(
+    task: Task, program: Program, position: int, steps: list[Step]
+) -> Stream | None:
+    from .operators import incremental_group
+
+    operator, parents = program.entries[position]
+    reads: list[Any] = [program.entries[parent][0] for parent in parents]
+    assert isinstance(operator, op.Group) and task.group_state
+    run_steps = partial(pipeline.run, task, steps, is_drained=True)
+    shuffles = [read.stage for read in reads]
+    return incremental_group.run(task, task.group_state, shuffles, operator.cogroup, run_steps)
 
 
 def _lazily(opener: Callable[..., Stream], *arguments: Any) -> Stream:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..batch import Batch, Chunk
 from ..plan.actions import Action
@@ -17,6 +17,9 @@ from ..serialization import Payload
 from ..shuffle.fetch import StoredFile
 from ..shuffle.spill import SpillFile
 from .memory import Budget
+
+if TYPE_CHECKING:
+    from .materialize import GroupState
 
 Reader: TypeAlias = Operator | Payload[Action] | None
 """The operator or action that reads a pipeline's rows. None stands for a Python function."""
@@ -72,6 +75,8 @@ class Task:
     rows_written: int = 0
     cleanup: ExitStack = field(default_factory=ExitStack)
     """The resources that are released when the task ends."""
+    group_state: GroupState | None = None
+    """The results that earlier runs have left for the keys of one of the task's groupings."""
     cursor: Cursor | None = None
     reads_ahead: bool = False
     """Whether a function reads rows freely, so the last one read may not be the one at fault."""

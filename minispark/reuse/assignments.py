@@ -16,6 +16,8 @@ from .cache import blob_of
 from .entry import CachedResult
 from .key_hash import key_of
 
+_PARTITIONED_FORMAT = 1
+
 
 @dataclass(frozen=True, eq=False)
 class TaskAssignment:
@@ -26,6 +28,12 @@ class TaskAssignment:
     """The stored results that the task reads in place of computing."""
     stands_for: int = 1
     """The number of original tasks that this one replaces."""
+    rows_key: bytes = b""
+    """The key of the task's rows, whether or not they are stored."""
+    partitioned_key: bytes | None = None
+    """The key under which the task's file of a shuffle is stored."""
+    is_partitioned: bool = False
+    """Whether the source is such a file."""
 
     def move_sources(self, move: Callable[[str], str]) -> list[str]:
         """Read each stored file at the path that `move` gives for it, and return those paths.
@@ -47,12 +55,20 @@ def state_keys(keys: Sequence[bytes]) -> list[bytes]:
 
 
 def assign(
-    works: Sequence[Work], keys: Sequence[bytes], found: Mapping[bytes, CachedResult]
-) -> list[TaskAssignment]:
-    return [
-        _from_store(work, [found[key]]) if key in found else TaskAssignment(work, key)
-        for work, key in zip(works, keys, strict=True)
-    ]
+    work: Work, key: bytes, partitioned_key: bytes | None, found: Mapping[bytes, CachedResult]
+) -> TaskAssignment:
+    if partitioned_key and partitioned_key in found:
+        reading = _from_store(work, [found[partitioned_key]])
+        return replace(reading, rows_key=key, is_partitioned=True)
+    task = _from_store(work, [found[key]]) if key in found else TaskAssignment(work, key)
+    return replace(task, rows_key=key, partitioned_key=partitioned_key)
+
+
+def partitioned_keys(keys: Sequence[bytes], partitioner: bytes | None) -> dict[bytes, bytes]:
+    """Map the keys of tasks to those of their files of a shuffle, if it has such a partitioner."""
+    if partitioner is None:
+        return {}
+    return {key: key_of("partitioned", _PARTITIONED_FORMAT, key, partitioner) for key in keys}
 
 
 def resume(

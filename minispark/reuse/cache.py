@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from .entry import CachedResult, Provenance
 from .key_hash import key_of
 from .store.store import Blob, Entry, Store
 
+KEPT, ONLY_PARTITIONED = "kept", "partitioned"
 _INLINE_BYTES = 32 << 10
 
 
@@ -24,6 +25,7 @@ class ResultCache:
         self.store = store
         self.checker = checker
         self._unsaved: list[Entry] = []
+        self._unsaved_notes: dict[bytes, Any] = {}
 
     def find(
         self,
@@ -79,10 +81,23 @@ class ResultCache:
             Entry(key, variant, kind, label, output.seconds, meta, tuple(blobs), slot)
         )
 
+    def add_notes(self, notes: Mapping[bytes, Any]) -> None:
+        self._unsaved_notes |= notes
+
+    def add_history(self, task: bytes, history: str) -> None:
+        """Queue a note of whether a task's output was kept, or why not. Only reports use it."""
+        self._unsaved_notes[_history_key(task)] = history
+
+    def histories(self, tasks: Iterable[bytes]) -> dict[bytes, str]:
+        keys = {_history_key(task): task for task in tasks}
+        return {keys[key]: history for key, history in self.store.notes(keys).items()}
+
     def save(self) -> None:
         entries, self._unsaved = self._unsaved, []
+        notes, self._unsaved_notes = self._unsaved_notes, {}
         if entries:
             self.store.put(entries)
+        self.store.set_notes(notes)
 
     def _decoded(self, entry: Entry) -> CachedResult:
         meta = entry.meta
@@ -116,6 +131,10 @@ class ResultCache:
 
 def blob_of(rows: FileSummary) -> Blob:
     return Blob(os.path.basename(rows.name), rows.index_offset + rows.index_length)
+
+
+def _history_key(task: bytes) -> bytes:
+    return key_of("history", 1, task)
 
 
 def _task_updates(stored: Iterable[Any]) -> list[AccumulatorUpdates]:

@@ -7,7 +7,7 @@ import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..executor.materialize import BYTES_FOR_EACH_SECOND, SMALL_BYTES
+from ..executor.materialize import BYTES_FOR_EACH_SECOND, SMALL_BYTES, TOO_LARGE
 from ..plan.actions import Fold, Sum
 from ..plan.exactness import are_exact
 from ..plan.operators import Shuffle
@@ -15,10 +15,11 @@ from ..rpc import Message
 from ..shuffle.blocks import FileSummary
 from .accumulators import AccumulatorUpdates
 from .assignments import TaskAssignment
-from .cache import ResultCache, blob_of
+from .cache import KEPT, ONLY_PARTITIONED, ResultCache, blob_of
 from .entry import CachedResult, Provenance
 from .input_key import first_blocker
 from .key_hash import key_of
+from .store.store import Blob
 from .tracked_stage import TrackedStage
 
 
@@ -36,8 +37,17 @@ def commit(
         if stage.action and assignment.sources and assignment not in stage.outputs
     }
     if reports:
-        fresh |= _outputs(stage, reports, _provenance(stage, reports, cache))
-        _store(stage, {assignment: fresh[assignment] for assignment in reports}, cache)
+        shared = _provenance(stage, stage.identity.blocker, reports, cache)
+        fresh |= _outputs(stage, reports, shared)
+        for assignment, report in reports.items():
+            if fresh[assignment].provenance.blocker:
+                cache.store.discard(_blobs_in(report | {"groups": None}))
+            else:
+                _store(stage, assignment, fresh[assignment], report, cache)
+        if stage.groups:
+            said = {a.work.partition: r["groups"] for a, r in reports.items() if r.get("groups")}
+            of_rows = _provenance(stage, stage.identity.blocker_of_rows, reports, cache)
+            stage.groups.add(said, of_rows)
     new = {a: output for a, output in fresh.items() if a not in stage.outputs}
     if fresh:
         stage.outputs |= fresh
@@ -75,15 +85,23 @@ def _current_reports(
             reports[assignment] = report
         else:
             unwanted.append(report)
-    cache.store.discard(blob_of(FileSummary(*r["copy"])) for r in unwanted if r.get("copy"))
+    cache.store.discard(blob for report in unwanted for blob in _blobs_in(report))
     return reports
 
 
+def _blobs_in(report: Message) -> list[Blob]:
+    files = report.get("copy"), report.get("partitioned"), (report.get("groups") or {}).get("state")
+    return [blob_of(FileSummary(*file)) for file in files if file]
+
+
 def _provenance(
-    stage: TrackedStage, reports: Mapping[TaskAssignment, Message], cache: ResultCache
+    stage: TrackedStage,
+    blocker: str | None,
+    reports: Mapping[TaskAssignment, Message],
+    cache: ResultCache,
 ) -> Provenance:
     identity = stage.identity
-    if blocker := identity.blocker or first_blocker(identity.all_inputs):
+    if blocker := blocker or first_blocker(identity.all_inputs):
         return Provenance(blocker=blocker)
     seen = cache.checker.conclude([report["seen"] for report in reports.values()], identity.code)
     if isinstance(seen, str):
@@ -94,7 +112,8 @@ def _provenance(
     needs_layout = bool(
         counts_by_task or visibility.in_rows or is_by_function or visibility.in_totals
     )
-    own = Provenance(seen | identity.declared, needs_layout=needs_layout)
+    of_groups = stage.groups.dependencies if stage.groups else frozenset()
+    own = Provenance(seen | identity.declared | of_groups, needs_layout=needs_layout)
     whole = Provenance.of([own, *(parent.provenance for parent in stage.upstream.values())])
     return replace(whole, blocker=whole.blocker or cache.checker.changed(whole.dependencies))
 
@@ -139,15 +158,28 @@ def _is_exact(stage: TrackedStage, report: Message) -> bool:
 
 
 def _store(
-    stage: TrackedStage, outputs: Mapping[TaskAssignment, CachedResult], cache: ResultCache
+    stage: TrackedStage,
+    assignment: TaskAssignment,
+    output: CachedResult,
+    report: Message,
+    cache: ResultCache,
 ) -> None:
-    for assignment, output in outputs.items():
-        if output.provenance.blocker or assignment.key is None:
-            cache.store.discard([blob_of(output.rows)] if output.rows else [])
-        elif assignment.sources and output.rows:
-            cache.add(assignment.key, output, "state", stage.site, _slot(stage))
-        elif output.rows or (output.results and is_worth_storing(output)):
-            cache.add(assignment.key, output, "task", stage.site)
+    identity, key = stage.identity, assignment.key
+    if not identity.follows_shuffle:
+        # All the earlier stages that count are caches, which run again and count for themselves.
+        output = replace(output, provenance=replace(output.provenance, task_updates={}))
+    if (partitioned := report.get("partitioned")) and assignment.partitioned_key:
+        file = replace(output, rows=FileSummary(*partitioned))
+        cache.add(assignment.partitioned_key, file, "shuffle", stage.site)
+        cache.add_history(assignment.partitioned_key, KEPT)
+    if key and assignment.sources and output.rows:
+        cache.add(key, output, "state", stage.site, _slot(stage))
+    elif key and not assignment.sources:
+        if is_kept := bool(output.rows or (output.results and is_worth_storing(output))):
+            cache.add(key, output, "task", stage.site)
+        if identity.reads_input:
+            why_not = ONLY_PARTITIONED if partitioned else report.get("unkept", TOO_LARGE)
+            cache.add_history(key, KEPT if is_kept else why_not)
 
 
 def _slot(stage: TrackedStage) -> bytes:
@@ -159,6 +191,7 @@ def _slot(stage: TrackedStage) -> bytes:
 def _parts_of_provenance(stage: TrackedStage) -> list[Provenance]:
     outputs = [stage.outputs[a] for a in stage.assignments if a in stage.outputs]
     parts = [output.provenance for output in outputs]
+    parts += (stage.upstream[position].provenance for position in stage.identity.counting_caches)
     if not all(output.is_exact for output in outputs):
         parts.append(Provenance(needs_layout=True))
     if (tracker := stage.identity.tracker) and not stage.action:

@@ -5,31 +5,64 @@ Nothing here decides what is reused.
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Any
 
+from ..executor.materialize import OVER_THE_CAP, TOO_LARGE, TOO_SLOW, UNWRITABLE
+from ..io.splits import FileSplit
+from ..util.format import counted
+from .assignments import TaskAssignment
+from .cache import KEPT, ONLY_PARTITIONED
 from .input_key import InputKey
 from .key_hash import key_of
 from .stage_key import StageKey
 from .store.store import Store
+from .tracked_stage import TrackedStage
 
 _REMEMBERED_RUNS = 8
 _REMEMBERED_FILES = 2000
 _STAGES_REMEMBERED_APART = 200
 _NAMED_CHANGES = 3
 
+FIRST_RUN = "this is the first run with this store"
+_NEVER_RUN = "it has not run before"
+_EVICTED = "the stored rows have been evicted or cleared; a larger reuse_size keeps more"
+_NOT_KEPT = {
+    ONLY_PARTITIONED: "the rows were kept for a shuffle with other partitions; "
+    "name a number of partitions to keep it the same",
+    TOO_LARGE: "the rows take too much space for the time that they would save, and are not kept; "
+    "drop unused rows and fields sooner",
+    TOO_SLOW: "storing the rows would take too long for the time that they would save; "
+    "drop unused rows and fields sooner",
+    OVER_THE_CAP: "the rows are larger than the whole store; raise reuse_size",
+    UNWRITABLE: "the rows could not be written to the store; check that executors can write there",
+}
+
 _StageSummary = dict[str, Any]
+
+
+@dataclass
+class ThisRun:
+    application: str
+    is_first: bool
+    """Whether the store was empty when the run began."""
+    sites: dict[bytes, str] = field(default_factory=dict)
+    """The call sites of the run's first stages, by their code keys."""
 
 
 class MissExplainer:
     def __init__(
-        self, identity: StageKey, store: Store, application: str, sites: dict[bytes, str]
+        self, identity: StageKey, store: Store, run: ThisRun, job: Collection[bytes]
     ) -> None:
-        """`sites` maps the code keys of this run's first stages to their call sites."""
-        self._sites = sites
+        """`job` has the code keys of the stages that have run in the same job."""
+        self._run = run
+        self._job = job
         self._identity = identity
         self._store = store
         shape = [type(operator).__name__ for operator in identity.operators]
-        self._key = key_of("sketches", application, shape, type(identity.program.sink).__name__)
+        self._key = key_of("sketches", run.application, shape, type(identity.program.sink).__name__)
         inputs = list(identity.inputs.values())
         # Each stage also has a note of its own, as a long program has more stages of one shape than
         # the shared note remembers.
@@ -53,8 +86,8 @@ class MissExplainer:
 
     def remember(self) -> None:
         notes = {}
-        if len(self._sites) < _STAGES_REMEMBERED_APART:
-            self._sites[self._identity.code_key] = self._identity.site
+        if len(self._run.sites) < _STAGES_REMEMBERED_APART:
+            self._run.sites[self._identity.code_key] = self._identity.site
             if self._own != [self._now]:
                 notes[self._own_key] = [self._now]
         if self._earlier[:1] != [self._now]:
@@ -62,23 +95,55 @@ class MissExplainer:
             notes[self._key] = [self._now, *others][:_REMEMBERED_RUNS]
         self._store.set_notes(notes)
 
-    def reason(self) -> str:
-        """Return words that complete the sentence "not reused, as ..."."""
-        now, site = self._now, self._identity.site
-        # Another job of the same run does not count as an earlier version of this one.
-        earlier = self._own + [
+    def reason(self, stage: TrackedStage) -> str:
+        """Return words that complete the sentence "not reused, as ...", for all that must run."""
+        then = self._likest()
+        refusal = stage.refusals[0] if stage.refusals else None
+        change = self._change(then) if stage.histories or not refusal else refusal
+        same_files = self._unchanged_files(then)
+        causes = Counter[str]()
+        for task in (task for task in stage.assignments if not task.sources):
+            history = stage.histories.get(task.partitioned_key or b"") or stage.histories.get(
+                task.rows_key
+            )
+            if history == KEPT:
+                causes[refusal or _EVICTED] += 1
+            elif history:
+                causes[_NOT_KEPT.get(history, _NOT_KEPT[UNWRITABLE])] += 1
+            elif same_files and not refusal and self._reads_only(task, same_files):
+                causes[self._cut_anew()] += 1
+            else:
+                causes[change] += 1
+        if len(causes) < 2:
+            return next(iter(causes), change)
+        return "; and as ".join(f"{why} ({counted(n, 'task')})" for why, n in causes.most_common())
+
+    def _likest(self) -> _StageSummary | None:
+        alike = [then for then in self._versions() if self._has_same_input(then)]
+        return max(alike, key=self._likeness, default=None)
+
+    def _versions(self) -> list[_StageSummary]:
+        """Other stages of this job, and other lines of this run, are no versions of this stage."""
+        site = self._identity.site
+        return self._own + [
             then
             for then in self._earlier
-            if then["code"] == now["code"] or self._sites.get(then["code"], site) == site
+            if then["code"] == self._now["code"]
+            or (then["code"] not in self._job and self._run.sites.get(then["code"], site) == site)
         ]
-        alike = [
-            then
-            for then in earlier
-            if then["content"] == now["content"] or then["names"] == now["names"]
-        ]
-        if not alike:
-            return "it has not run on this input before" if earlier else "it has not run before"
-        then = max(alike, key=self._likeness)
+
+    def _has_same_input(self, then: _StageSummary) -> bool:
+        now = self._now
+        if then["content"] == now["content"] or then["names"] == now["names"]:
+            return True
+        return not (then["files"] or {}).keys().isdisjoint(now["files"] or ())
+
+    def _change(self, then: _StageSummary | None) -> str:
+        now = self._now
+        if then is None:
+            if self._run.is_first:
+                return FIRST_RUN
+            return "it has not run on this input before" if self._versions() else _NEVER_RUN
         if now["content"] == then["content"]:
             if now["layout"] != then["layout"]:
                 return "it has other partitions than before"
@@ -98,6 +163,32 @@ class MissExplainer:
         more = len(changes) - _NAMED_CHANGES
         named = ", ".join(changes[:_NAMED_CHANGES]) + (f" and {more} more" if more > 0 else "")
         return named or "its code, its arguments or the Python that runs it have changed"
+
+    def _unchanged_files(self, then: _StageSummary | None) -> set[str]:
+        """Return the files that the same code has read before."""
+        if then is None or then["code"] != self._now["code"] or not then["files"]:
+            return set()
+        files = self._now["files"] or {}
+        return {location for location, now in files.items() if then["files"].get(location) == now}
+
+    def _reads_only(self, task: TaskAssignment, files: set[str]) -> bool:
+        identity = self._identity
+        for position, part in identity.program.leaves(task.work.partition):
+            source = identity.inputs.get(position)
+            split = source and (task.work.split or source.splits[part])
+            if not isinstance(split, FileSplit):
+                return False
+            if not files.issuperset(piece.file.location for piece in split.pieces):
+                return False
+        return True
+
+    def _cut_anew(self) -> str:
+        if why := self._identity.visibility.anywhere:
+            return (
+                "unchanged files fall into other partitions than before, which the stage must "
+                f"follow since {why}"
+            )
+        return "unchanged files are cut or packed into other tasks than before"
 
     def _likeness(self, then: _StageSummary) -> tuple[bool, bool, int]:
         shared = then["parts"].items() & self._now["parts"].items()

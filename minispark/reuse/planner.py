@@ -12,16 +12,18 @@ from dataclasses import replace
 from ..broadcast import outlasting_destroy
 from ..plan.actions import Count
 from ..plan.nodes import node_ids
-from ..plan.operators import Scan
+from ..plan.operators import Scan, Shuffle
 from ..plan.program import Program, Work
 from ..plan.stages import Stage, finer_works
 from ..serialization import Payload, pack
 from ..settings import Settings
 from ..tracking.content import ContentHasher
 from ..tracking.dependencies import DependencyChecker
+from ..tracking.static.fingerprint import fingerprint
 from ..util.graph import parents_first, reachable
-from .assignments import TaskAssignment, assign, resume, size_of, state_keys
+from .assignments import TaskAssignment, assign, partitioned_keys, resume, size_of, state_keys
 from .cache import ResultCache
+from .incremental.group_states import GroupStates
 from .incremental.split_points import SplitPoints
 from .input_key import InputKey, first_blocker
 from .key_hash import key_of
@@ -39,7 +41,7 @@ _MOST_TIME_ADDED = 0.1
 _NOTICEABLE = 0.2
 # Raise this when a fix changes what a job computes or what may be reused. Every key then changes,
 # so that no entry of the earlier rules is served, and eviction removes them in time.
-_RULES_VERSION = 2
+_RULES_VERSION = 3
 _DISTRUSTED = "reuse_mode=verify once found a stored result of this code wrong"
 _OUTLIVES = "an earlier run still needed its rows after their input was deleted or rewritten"
 
@@ -162,6 +164,10 @@ class ReusePlanner:
     def _new(self, stage: Stage, upstream: Mapping[int, TrackedStage]) -> TrackedStage:
         tracked = TrackedStage(stage, upstream, self.identity(stage), self._store, self._reuse.size)
         tracked.packed = self._packed.get(stage, stage.packed)
+        identity = tracked.identity
+        is_blocked = identity.blocker_of_rows or first_blocker(identity.all_inputs)
+        if self._reuse.mode == "mer" and not is_blocked:
+            tracked.groups = GroupStates.of(stage, identity, self.cache)
         if stage.action is None:
             self.rewrite(tracked)
         return tracked
@@ -195,10 +201,21 @@ class ReusePlanner:
         keys = [identity.key_of_task(work.partition, work.split) for work in works]
         has_state = mode == "mer" and identity.may_merge and identity.reads_input
         states = state_keys(keys) if has_state and not stage.action else []
-        found = {} if mode == "verify" else self.cache.find([*keys, *states], stage.refusals)
-        assignments = assign(works, keys, found)
+        partitioned = partitioned_keys(keys, _partitioner(identity))
+        wanted = [*keys, *states, *partitioned.values()]
+        found = {} if mode == "verify" else self.cache.find(wanted, stage.refusals)
+        assignments = [
+            assign(work, key, partitioned.get(key), found)
+            for work, key in zip(works, keys, strict=True)
+        ]
+        if stage.action and identity.counting_caches and keys and found.keys() >= set(keys):
+            # Only a task that runs can make the scheduler run those caches.
+            assignments[0] = assign(works[0], keys[0], None, {})
         if states:
             assignments = resume(assignments, states, found, self._most_merged_bytes)
+        if identity.reads_input and mode != "verify":
+            computed = [(a.key, a.partitioned_key) for a in assignments if not a.sources]
+            stage.histories |= self.cache.histories(key for own in computed for key in own if key)
         return assignments, all(output.is_exact for output in found.values())
 
     def input(self, scan: Scan) -> InputKey:
@@ -209,6 +226,14 @@ class ReusePlanner:
 
 def _parents(stage: Stage) -> Iterable[Stage]:
     return stage.parents
+
+
+def _partitioner(identity: StageKey) -> bytes | None:
+    """Return the partitioner's digest if the stage's files are worth keeping as they are."""
+    sink = identity.program.sink
+    if isinstance(sink, Shuffle) and identity.reads_input and not identity.partial:
+        return fingerprint(sink.partitioner).digest
+    return None
 
 
 def _outliving_key(identity: StageKey) -> bytes:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import weakref
-from collections import deque
+from collections import Counter, deque
 
 from ..driver import event_listener
+from ..plan import operators as op
 from ..serialization import call_site
-from .explain import MissExplainer
+from .explain import MissExplainer, ThisRun
 from .input_key import first_blocker
 from .store.store import Store
 from .tracked_stage import TrackedStage
 
 _REMEMBERED_JOBS = 100
-_MOST_REASONS = 8
+_MOST_REASONS = 12
+_SINKS: dict[type, str] = {op.Cache: "cache", op.Sort: "sort", op.RoundRobin: "repartition"}
 
 
 class JobOutcome:
@@ -28,6 +30,8 @@ class JobOutcome:
         self.tasks_run = 0
         self.blocker: str | None = None
         self.refusals: list[str] = []
+        self.codes: set[bytes] = set()
+        """The code keys of the stages that have run."""
 
     def __str__(self) -> str:
         return f"{self.name}: {_savings(self.tasks, self.tasks_run, self.seconds)}"
@@ -36,13 +40,13 @@ class JobOutcome:
 class ReuseReport:
     def __init__(self, store: Store, application: str) -> None:
         self._store = store
-        self._application = application
+        self._run = ThisRun(application, store.is_empty())
         self._jobs = deque[JobOutcome](maxlen=_REMEMBERED_JOBS)
         self._tasks = self._tasks_run = 0
         self._seconds = 0.0
         self._verdicts: list[bool] = []
         self._reasons = weakref.WeakKeyDictionary[TrackedStage, str]()
-        self._sites: dict[bytes, str] = {}
+        self._names = Counter[str]()
         self._lines: dict[str, str] = {}
         """The report's line for each of the first reasons why a stage had to compute."""
 
@@ -61,13 +65,17 @@ class ReuseReport:
             return
         if stage.action:
             stage.refusals += outcome.refusals
-        reason = (stage.action and outcome.blocker) or self._reason(stage, remember=True)
+        reason = (stage.action and outcome.blocker) or self._reason(stage, outcome)
+        outcome.codes.add(stage.identity.code_key)
         self._reasons[stage] = reason
         _record(stage.id, *_reused(stage), reason if _computed(stage) else None)
-        if _computed(stage) and len(self._lines) < _MOST_REASONS:
-            self._lines.setdefault(
-                reason, f"the stage at {stage.site}: {_stage_line(stage, reason)}"
-            )
+        line = _stage_line(stage, reason)
+        topic = line if _reused_keys(stage) else reason
+        if _computed(stage) and len(self._lines) < _MOST_REASONS and topic not in self._lines:
+            name = _name(stage)
+            self._names[name] += 1
+            number = f", number {self._names[name]}" if self._names[name] > 1 else ""
+            self._lines[topic] = f"{name}{number}: {line}"
 
     def explanation(self, stage: TrackedStage) -> str:
         if stage.action:
@@ -75,7 +83,7 @@ class ReuseReport:
             return (
                 f"not reused, as {blocker}" if blocker else "the result is looked up by the action"
             )
-        return _stage_line(stage, self._reasons.get(stage) or self._reason(stage, remember=False))
+        return _stage_line(stage, self._reasons.get(stage) or self._reason(stage, None))
 
     def of(self, rdd: int) -> list[str]:
         """Return a line for each recent job on an RDD."""
@@ -94,7 +102,8 @@ class ReuseReport:
             lines.append(f"  the reuse store had trouble: {self._store.trouble}")
         return lines
 
-    def _reason(self, stage: TrackedStage, remember: bool) -> str:
+    def _reason(self, stage: TrackedStage, job: JobOutcome | None) -> str:
+        """With no job, the stage has not run and is not remembered."""
         identity = stage.identity
         if (
             blocker := identity.blocker
@@ -102,10 +111,23 @@ class ReuseReport:
             or first_blocker(identity.all_inputs)
         ):
             return blocker
-        comparison = MissExplainer(identity, self._store, self._application, self._sites)
-        if remember:
+        comparison = MissExplainer(identity, self._store, self._run, job.codes if job else ())
+        if job:
             comparison.remember()
-        return stage.refusals[0] if stage.refusals else comparison.reason()
+        return comparison.reason(stage)
+
+
+def _name(stage: TrackedStage) -> str:
+    """One line may end several stages, so the name also says what this one reads and writes."""
+    reads = [str(scan.source) for scan in stage.scans.values()]
+    reads += (_end_of(parent) for parent in stage.upstream.values())
+    distinct = list(dict.fromkeys(reads))
+    start = " and ".join([*distinct[:2], "more"] if distinct[2:] else distinct)
+    return f"the stage at {stage.site} ({start} -> {_end_of(stage)})"
+
+
+def _end_of(stage: TrackedStage) -> str:
+    return "result" if stage.action else _SINKS.get(type(stage.program.sink), "shuffle")
 
 
 def _computed(stage: TrackedStage) -> int:
@@ -119,6 +141,10 @@ def _reused(stage: TrackedStage) -> tuple[int, float]:
     return sum(assignment.stands_for for assignment in reused), seconds
 
 
+def _reused_keys(stage: TrackedStage) -> int:
+    return stage.groups.keys - stage.groups.keys_computed if stage.groups else 0
+
+
 def _record(stage: int | None, tasks: int, seconds: float, reason: str | None) -> None:
     """Record an event for the web page. An event with no stage is about the whole job."""
     if job := event_listener.current.get():
@@ -127,6 +153,11 @@ def _record(stage: int | None, tasks: int, seconds: float, reason: str | None) -
 
 def _stage_line(stage: TrackedStage, reason: str) -> str:
     tasks, seconds = _reused(stage)
+    if (groups := stage.groups) and _reused_keys(stage):
+        kept = f"reused the results of {_reused_keys(stage):,} of {groups.keys:,} keys"
+        return (
+            f"{kept}; the rest not, as their values have changed" if groups.keys_computed else kept
+        )
     if not tasks:
         return f"not reused, as {reason}"
     savings = _savings(tasks, _computed(stage), seconds)

@@ -53,11 +53,11 @@ class StageKey:
 
         self.is_cache: bool = stage.is_cache
         self.visibility = stage.visibility
-        self.blocker: str | None = (
-            veto
-            or self._own_blocker(stage)
-            or next(filter(None, (parent.blocker for parent in upstream.values())), None)
+        self._veto = veto
+        self._blocker_of_rows = self._own_blocker(stage) or next(
+            filter(None, (parent.blocker for parent in upstream.values())), None
         )
+        self.blocker: str | None = veto or self._blocker_of_rows
         """The reason why the stage cannot be reused, if the plan alone shows one."""
 
         # Hashing the input is not worth it for a stage that is not reusable anyway.
@@ -71,9 +71,21 @@ class StageKey:
         self.reads_input: bool = bool(stage.scans) or any(
             parent.is_cache and parent.reads_input for parent in upstream.values()
         )
+        self.follows_shuffle: bool = any(
+            not parent.is_cache or parent.follows_shuffle for parent in upstream.values()
+        )
+        self.counting_caches: frozenset[int] = frozenset(
+            position
+            for position, parent in upstream.items()
+            if parent.is_cache and (parent.tracker or parent.counting_caches)
+        )
+        """The positions of the caches that count into accumulators, or read such a cache.
+
+        Their tasks run even for a reused task of this stage, so that each counts for itself.
+        """
         self._compute_keys(stage)
 
-        self.tracker = None
+        self.tracker: UpdateTracker | None = None
         if self.code.accumulators and not self.blocker:
             by_task = stage.is_cache or stage.action is not None
             self.tracker = UpdateTracker(self.content, self.code.accumulators, by_task)
@@ -88,6 +100,11 @@ class StageKey:
         )
 
     @property
+    def blocker_of_rows(self) -> str | None:
+        """The blocker, unless it is only that the action must run."""
+        return self._blocker_of_rows if self.blocker == self._veto else self.blocker
+
+    @property
     def partial(self) -> op.Aggregate | None:
         root = self.operators[0]
         return root if isinstance(root, op.Aggregate) and root.partial else None
@@ -96,6 +113,10 @@ class StageKey:
     def may_merge(self) -> bool:
         """Merging ahead of the reducers would hide the combiner's calls from an accumulator."""
         return self.partial is not None and not uses_accumulator(self.partial.combiner)
+
+    def code_at(self, position: int) -> bytes:
+        """Return the key of the code that gives the rows of one entry of the program."""
+        return key_of(self._environment, self._codes[position])
 
     def key_of_task(self, partition: int, split: Split | None = None) -> bytes:
         """Hash only what this task reads, so that the key survives changes to the rest of the
@@ -127,7 +148,7 @@ class StageKey:
     def _key_of_stored(self, position: int, partition: int) -> bytes:
         parent, operator = self.upstream[position], self.operators[position]
         assert isinstance(operator, ReadStored)
-        if parent.is_cache and not parent.tracker:
+        if parent.is_cache:
             if partition not in parent._cached_keys:
                 parent._cached_keys[partition] = parent.key_of_task(partition)
             return parent._cached_keys[partition]
@@ -136,7 +157,8 @@ class StageKey:
     def _compute_keys(self, stage: Stage) -> None:
         self._cached_keys: dict[int, bytes] = {}
         self._contents: dict[int, bytes] = {}
-        codes: dict[int, bytes] = {}
+        self._codes: dict[int, bytes] = {}
+        codes = self._codes
         for position in self.program.parents_first():
             label, parents = self._labels[position], self.program.entries[position][1]
             code, content = [codes[p] for p in parents], [self._contents[p] for p in parents]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import queue
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..plan.program import Work
 from ..plan.stages import Stage
@@ -12,6 +12,7 @@ from ..rpc import Message
 from ..util.graph import reachable
 from .assignments import TaskAssignment
 from .entry import CachedResult, Provenance
+from .incremental.group_states import GroupStates
 from .incremental.split_points import SplitPoints
 from .stage_key import StageKey
 from .store.store import Store, new_blob_name
@@ -43,6 +44,9 @@ class TrackedStage(Stage):
         else:
             self.assign(self._plain)
         self.cuts: SplitPoints | None = None
+        self.groups: GroupStates | None = None
+        self.histories: dict[bytes, str] = {}
+        """What became of the output of each task that has run before, and must run again."""
         self.outputs: dict[TaskAssignment, CachedResult] = {}
         self.provenance = Provenance()
         """The combined provenance of all the outputs, for the stages that read them."""
@@ -76,15 +80,37 @@ class TrackedStage(Stage):
         return self.tasks[task].work if task < self.partitions else Work(0)
 
     def copy_for_reuse(self, task: int) -> Message | None:
-        assignment = self.tasks[task]
-        if self.action or (self.identity.blocker and not assignment.sources):
-            return None
-        is_wanted = assignment.key is not None and assignment not in self.outputs
-        return {
-            "path": os.path.join(self._store.blob_folder, new_blob_name()) if is_wanted else None,
-            "limit": self._most_bytes,
-            "always": self.identity.partial is not None and self.identity.reads_input,
-        }
+        assignment, order = self.tasks[task], {}
+        is_new = assignment not in self.outputs
+        if self.groups and is_new:
+            order["groups"] = self.groups.order(assignment.work.partition, self._new_path())
+        if not self.action and (assignment.sources or not self.identity.blocker):
+            wants_partitioned = is_new and assignment.partitioned_key
+            order["rows"] = {
+                "path": self._new_path() if is_new and assignment.key else None,
+                "partitioned_path": self._new_path() if wants_partitioned else None,
+                "limit": self._most_bytes,
+                "always": self.identity.partial is not None and self.identity.reads_input,
+                "rows_key": assignment.rows_key,
+                "is_partitioned": assignment.is_partitioned,
+            }
+        return order
+
+    def needs(self, partition: int) -> Iterator[tuple[Stage, int | None]]:
+        yield from super().needs(partition)
+        if not self.identity.counting_caches or partition >= self.partitions:
+            return
+        # An action has no task for a result that is at hand, so its first task stands for those.
+        is_first_of_action = self.action and partition == 0
+        for assignment in self.assignments if is_first_of_action else [self.tasks[partition]]:
+            first = assignment.work.partition
+            for own in range(first, first + assignment.stands_for) if assignment.sources else ():
+                for position, part in self.program.leaves(own):
+                    if position in self.identity.counting_caches:
+                        yield self.upstream[position], part
+
+    def _new_path(self) -> str:
+        return os.path.join(self._store.blob_folder, new_blob_name())
 
     def accept_report(self, task: int, report: Message) -> bool:
         assignment = self.tasks[task]

@@ -31,6 +31,7 @@ TAGS = {
     "tuples": ("columnar.column", "TupleColumn"),
     "separated": ("compiler.vector.kernels.split", "SeparatedColumn"),
     "strings": ("columnar.strings", "_unpickle"),
+    "dictionary strings 1": ("executor.compact", "_unpickle"),
     "times": ("columnar.times", "TimeColumn"),
     "union": ("columnar.union", "UnionColumn"),
     "json objects": ("compiler.vector.kernels.json", "JsonColumn"),

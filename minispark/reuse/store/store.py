@@ -78,6 +78,10 @@ class Store:
         """Whether some call on the index could not be carried out."""
         return self._index.failed
 
+    def is_empty(self) -> bool:
+        query = "SELECT EXISTS (SELECT 1 FROM entries) OR EXISTS (SELECT 1 FROM notes)"
+        return self._index.read(lambda connection: connection.execute(query).fetchone()) == (0,)
+
     def path(self, blob: Blob) -> str:
         return self._blobs.path(blob)
 

@@ -1,0 +1,244 @@
+"""Runs the steps that follow a grouping only on the keys whose values have changed.
+
+Each file of a shuffle notes the key of the task that wrote it. A group's *signature* is a hash of
+those of the files that have rows for it, in order. So the signature stays the same exactly if the
+group's values do, whether other files were added, removed or rewritten. A task's *state* has a row
+for each group: its key, its signature, and the rows that the steps made of it.
+
+The driver has proved that the steps are pure. So whenever the rows do not fit this scheme, the
+task may start again in the plain way.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from itertools import chain
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ...batch import Batch, Stream, pieces
+from ...columnar.column import Column, ListColumn, NumberColumn, TupleColumn
+from ...columnar.convert import SharingRows, to_column
+from ...columnar.equality import as_pairs, group
+from ...columnar.guards import Fallback
+from ...columnar.identity import holds_nan, holds_objects, holds_plain_instances
+from ...columnar.indexes import Array, Index, batches
+from ...columnar.sort import order_by_code
+from ...columnar.union import UnionColumn, concatenate, interleave
+from ...resultiterable import ResultIterable
+from ...shuffle.keyhash import SPREAD, STIR
+from ..compact import end_to_end
+from ..task import Task
+from .column_buffer import WORKING_FACTOR
+
+if TYPE_CHECKING:
+    from ..materialize import GroupState
+
+_STATE_BLOCK_ROWS = 8192
+
+
+class _Part(NamedTuple):
+    """One block of a shuffle."""
+
+    side: int
+    source: Array
+    """The key of the task that wrote it, as two words."""
+    is_first: bool
+    """Whether it is the first block of its file."""
+    pairs: TupleColumn
+
+
+def run(
+    task: Task,
+    state: GroupState,
+    shuffles: Sequence[int],
+    cogroup: bool,
+    steps: Callable[[Stream], Stream],
+) -> Stream | None:
+    """Returns the rows that the steps make of the groups, or None if this is not the way."""
+    try:
+        return _Run(task, state, shuffles, cogroup).rows(steps)
+    except Fallback:
+        return None
+
+
+class _Run:
+    def __init__(
+        self, task: Task, state: GroupState, shuffles: Sequence[int], cogroup: bool
+    ) -> None:
+        self._state = state
+        self._cogroup = cogroup
+        self._sides = len(shuffles)
+        self._budget, self._used = task.budget(), 0
+        self._parts = self._read(task, shuffles)
+        self._earlier = self._earlier_state()
+
+    def rows(self, steps: Callable[[Stream], Stream]) -> Stream:
+        keys, codes, earlier_codes = self._numbered()
+        signatures = self._signatures(codes, len(keys))
+        kept, kept_codes = self._unchanged(earlier_codes, signatures)
+        is_stale = np.ones(len(keys), bool)
+        is_stale[kept_codes] = False
+        stale = np.flatnonzero(is_stale)
+        began = perf_counter()
+        groups = self._groups(keys, codes, is_stale) if len(stale) else iter(())
+        made, rest = self._held(steps(groups))
+        seconds = (perf_counter() - began) * len(keys) / max(len(stale), 1)
+        size = sum(column.nbytes for column in made)
+        if not kept and (rest or not self._state.pays(size, seconds)):
+            return chain(made, rest or ())
+        if rest:
+            raise Fallback
+        if len(stale):
+            kept.append(self._new_state(keys.take(stale), signatures[:, stale], made))
+        whole = concatenate(kept).take(np.argsort(np.concatenate([kept_codes, stale])))
+        self._state.write(whole.slices(_STATE_BLOCK_ROWS), len(keys), len(stale), seconds)
+        return (_made_rows(part) for part in whole.slices(_STATE_BLOCK_ROWS))
+
+    def _read(self, task: Task, shuffles: Sequence[int]) -> list[_Part]:
+        parts = []
+        for side, stage in enumerate(shuffles):
+            for file in task.shuffled(stage):
+                source = np.frombuffer(file.index.notes or os.urandom(16), np.uint64)
+                for number, chunk in enumerate(file.chunks(task.partition)):
+                    column = to_column(chunk)
+                    pairs = None if column is None else as_pairs(column)
+                    if pairs is None or not self._fits(pairs):
+                        raise Fallback
+                    parts.append(_Part(side, source, number == 0, pairs))
+        if not parts:
+            raise Fallback
+        return parts
+
+    def _earlier_state(self) -> list[TupleColumn]:
+        chunks = self._state.read()
+        if not all(map(self._fits, chunks)):
+            raise Fallback
+        return chunks
+
+    def _fits(self, column: Column) -> bool:
+        self._used += WORKING_FACTOR * column.nbytes
+        return not self._budget.is_exceeded_by(self._used)
+
+    def _numbered(self) -> tuple[Column, list[Index], list[Index]]:
+        """Returns the distinct keys, and the number of the key of each row and each earlier group.
+
+        An earlier key that is gone has a number beyond the distinct keys.
+        """
+        now = [part.pairs.fields[0] for part in self._parts]
+        columns = [*now, *(state.fields[0] for state in self._earlier)]
+        every = end_to_end(columns)
+        codes, firsts = group(every)
+        each = np.split(codes, np.cumsum(list(map(len, columns)))[:-1])
+        keys = every.take(firsts[firsts < sum(map(len, now))]).packed()
+        return keys, each[: len(now)], each[len(now) :]
+
+    def _signatures(self, codes: list[Index], count: int) -> Array:
+        signatures = np.zeros((2, count), np.uint64)
+        starts = [at for at, part in enumerate(self._parts) if part.is_first]
+        for start, end in zip(starts, [*starts[1:], len(codes)], strict=True):
+            # A number that repeats gets the same value each time, so a file counts once.
+            own, part = np.concatenate(codes[start:end]), self._parts[start]
+            for words, word in zip(signatures, part.source, strict=True):
+                words[own] = _mixed((words[own] + np.uint64(part.side)) ^ word)
+        return signatures.view(np.int64)
+
+    def _unchanged(self, codes: list[Index], signatures: Array) -> tuple[list[Column], Index]:
+        """Returns the earlier groups that still hold, and their numbers."""
+        kept: list[Column] = []
+        numbers = [np.zeros(0, np.intp)]
+        # The last place stands for the keys that are gone. Two states may have the same key.
+        is_open = np.append(np.ones(signatures.shape[1], bool), False)
+        for state, own in zip(self._earlier, codes, strict=True):
+            holds = is_open.take(own, mode="clip")
+            for words, earlier in zip(signatures, state.fields[1:3], strict=True):
+                assert isinstance(earlier, NumberColumn)
+                holds &= words.take(own, mode="clip") == earlier.data
+            if holds.any():
+                kept.append(state.where(holds))
+                numbers.append(own[holds])
+                is_open[numbers[-1]] = False
+        return kept, np.concatenate(numbers)
+
+    def _groups(self, keys: Column, codes: list[Index], is_stale: Array) -> Stream:
+        """Returns the groups of the stale keys."""
+        places, count = np.cumsum(is_stale) - 1, int(np.count_nonzero(is_stale))
+        sides = []
+        for side in range(self._sides):
+            own = [at for at, part in enumerate(self._parts) if part.side == side]
+            values = end_to_end([self._parts[at].pairs.fields[1] for at in own])
+            numbers = np.concatenate([np.zeros(0, np.intp), *(codes[at] for at in own)])
+            wanted = np.flatnonzero(is_stale[numbers])
+            order, lengths = order_by_code(places[numbers[wanted]], count)
+            sides.append(ListColumn.of(values.take(wanted[order]), lengths, ResultIterable))
+        self._parts = []
+        groups = TupleColumn(
+            [keys.where(is_stale), TupleColumn(sides) if self._cogroup else sides[0]]
+        )
+        return map(groups.take, batches(np.add.reduce([side.lengths() for side in sides])))
+
+    def _held(self, stream: Stream) -> tuple[list[Column], Stream | None]:
+        """Returns the rows as columns, and the rest of the stream if some cannot be held so."""
+        held: list[Column] = []
+        for piece in (remaining := pieces(stream)):
+            column = _plain_column(piece)
+            if column is None or not self._fits(column):
+                return held, chain([piece], remaining)
+            held.append(column)
+        return held, None
+
+    def _new_state(self, keys: Column, signatures: Array, made: list[Column]) -> TupleColumn:
+        rows = concatenate(made) if made else keys.take(slice(0))
+        lengths = np.ones(len(keys), np.intp)
+        if not self._state.is_one_for_one:
+            # The steps keep the keys and their order.
+            pairs = as_pairs(rows) if made else TupleColumn([rows])
+            if pairs is None:
+                raise Fallback
+            owners = group(concatenate([keys, pairs.fields[0]]))[0][len(keys) :]
+            lengths = np.bincount(owners, minlength=len(keys))
+        words = map(NumberColumn, np.ascontiguousarray(signatures))
+        return TupleColumn([keys, *words, ListColumn.of(rows, lengths)])
+
+
+def _plain_column(piece: Batch | list[Any]) -> Column | None:
+    """Returns None if the rows hold anything whose identity could matter."""
+    column = None if isinstance(piece, SharingRows) else to_column(piece)
+    if column is piece and column and holds_objects(column):
+        column = _without_objects(column)
+    if column is None or holds_objects(column) or holds_plain_instances(column):
+        return None
+    return None if holds_nan(column) else column
+
+
+def _without_objects(column: Column) -> Column | None:
+    """Converts the values of the rows that the compiled lane has left to Python."""
+    match column:
+        case TupleColumn() if sum(map(holds_objects, column.fields)) == 1:
+            fields: list[Any] = [
+                _without_objects(f) if holds_objects(f) else f for f in column.fields
+            ]
+            return None if None in fields else TupleColumn(fields, column.cls)
+        case UnionColumn() if sum(map(holds_objects, column.parts)) == 1:
+            parts: list[Any] = [
+                _without_objects(p) if holds_objects(p) else p for p in column.parts
+            ]
+            places = (rows for rows, _ in column.pieces())
+            return None if None in parts else interleave(list(zip(places, parts, strict=True)))
+    return to_column(column.rows())
+
+
+def _made_rows(state: Column) -> Column:
+    lists = state.children[-1]
+    assert isinstance(lists, ListColumn)
+    return lists.flat()
+
+
+def _mixed(words: Array) -> Array:
+    words = (words ^ (words >> np.uint64(32))) * np.uint64(SPREAD)
+    words = (words ^ (words >> np.uint64(29))) * np.uint64(STIR)
+    mixed: Array = words ^ (words >> np.uint64(32))
+    return mixed
