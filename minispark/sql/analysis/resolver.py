@@ -243,7 +243,9 @@ class Resolver:
 
     def _udf(self, call: s.UdfCall) -> Expr:
         function, args = call.function.frozen(), self.values(call.args)
-        text = f"{function.name}({', '.join(arg.text for arg in args)})"
+        labels = [""] * (len(args) - len(call.keywords)) + [f"{k} => " for k in call.keywords]
+        texts = (label + arg.text for label, arg in zip(labels, args, strict=True))
+        text = f"{function.name}({', '.join(texts)})"
         if function.calling is Calling.AGGREGATE:
             args = [
                 aggregate(

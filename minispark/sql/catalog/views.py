@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..analysis.scope import quoted
 from ..dataframe import DataFrame
-from ..errors import AnalysisException, TempTableAlreadyExistsException
+from ..errors import AnalysisException
 from ..logical.nodes import Plan
 from .names import GLOBAL, Name
 
@@ -52,7 +52,7 @@ class Views:
             )
         key = self.key([GLOBAL, *name] if is_global else name)
         if self.find(key) and not replaces:
-            raise TempTableAlreadyExistsException(
+            raise AnalysisException(
                 f"The temporary view {quoted(name)} already exists.",
                 "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS",
             )
