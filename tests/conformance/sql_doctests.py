@@ -18,14 +18,16 @@ import tempfile
 import warnings
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 MODULES = {
     "dataframe": "dataframe.py", "column": "column.py", "group": "group.py", "window": "window.py",
     "readwriter": "readwriter.py", "functions": "functions/builtin.py",
 }  # fmt: skip
-# Examples that print Spark's plans, or that depend on its partitions or its random numbers.
+# Examples that print Spark's plans, or depend on its partitions, random numbers or source tree.
 LEFT_OUT = re.compile(
     r"\.explain\(|readStream|spark_partition_id|getNumPartitions|\brandn?\(|\.sample(By)?\(|randomSplit"
+    r"|python/test_support"
 )
 
 
@@ -83,6 +85,9 @@ def main():
             for name in getattr(public, "__all__", dir(public))
             if hasattr(public, name)
         }
+    # Some examples use these without importing them.
+    level = importlib.import_module("pyspark").StorageLevel
+    names |= {"sys": sys, "Any": Any, "StorageLevel": level, "slice": slice, "__file__": __file__}
     totals = Counter()
     for group, file in MODULES.items():
         counts = Counter()

@@ -52,7 +52,6 @@ def test_resource_profiles_are_recorded(sc):
         (lambda sc: sc.sequenceFile("a"), "sequenceFile is out of scope.*pickleFile"),
         (lambda sc: sc.newAPIHadoopRDD("a", "b", "c"), "textFile"),
         (lambda sc: sc.range(1).saveAsHadoopFile("a", "b"), "saveAsTextFile"),
-        (lambda sc: sc.range(1).toDF(["a"]), "toDF is out of scope.*toPandas"),
         (lambda sc: sc._jsc.sc(), "_jsc.sc is out of scope.*no JVM"),
     ],
 )

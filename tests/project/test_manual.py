@@ -19,6 +19,8 @@ from minispark.sql.optimizer import rules
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
+# Each of their many samples starts a process that loads Arrow and DuckDB.
+SLOW = ("docs/guide/dataframes.md", "docs/guide/sql.md")
 # test_packaging.py installs for real, and `make test` would run this very test.
 STAND_INS = f"""
 make() {{ command make --dry-run --directory {shlex.quote(str(ROOT))} "$@" >/dev/null; }}
@@ -41,7 +43,8 @@ def samples(page):
 def with_samples():
     for page in filter(samples, PAGES):
         needs_more = re.search(r"cluster create|\.create\(|spark-submit ", str(samples(page)))
-        yield pytest.param(page, id=name_of(page), marks=[pytest.mark.full] if needs_more else [])
+        is_full = needs_more or name_of(page) in SLOW
+        yield pytest.param(page, id=name_of(page), marks=[pytest.mark.full] if is_full else [])
 
 
 @pytest.mark.timeout(900)
