@@ -1,16 +1,21 @@
-"""A word histogram over one growing file: with no reuse, with IDE and with MER.
+"""Jobs whose input grows, with reuse and without.
 
-    make bench-reuse ARGS="[--megabytes 1000] [--appends 100] [--repeat 3]"
+    make bench-reuse ARGS="[CASE ...] [--megabytes 1000] [--appends 100] [--repeat 3]"
+
+    weblogs   the pipeline of pipelines.py, with 20 days of logs stored and one added
+    files     a word histogram of five files, after 1% is appended to the middle one
+    growing   a word histogram of one file, with IDE and with MER, through many appends of 1%
 
 Each run is a new process. The time is the job's, from `textFile` to the answer, with the end of
-the context; `whole` adds the start of Python and of the context. Each append is 1% of the first
-size, so at the default it takes about 2 GB of the temporary folder.
+the context; `whole` adds the start of Python and of the context.
+`--megabytes` scales every input. At the default, a case takes up to 2 GB of the temporary folder.
 """
 
 import argparse
 import itertools
 import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -26,25 +31,38 @@ class Run(NamedTuple):
     seconds: float
     tasks: int
     parsed: int
-    answer: list
+    answer: object
     whole: float
 
 
-def histogram(path, settings):
+def histogram(sc, path):
+    words = sc.textFile(path).flatMap(lambda line: line.split())
+    counts = words.map(lambda word: (word, 1)).reduceByKey(add)
+    return counts.sortBy(lambda pair: (-pair[1], pair[0])).take(1000)
+
+
+def job_named(name):
+    if name == "weblogs":
+        import pipelines
+
+        return lambda sc, path: pipelines.weblogs(sc, path, None)
+    return histogram
+
+
+def child(name, path, settings):
     import minispark
 
+    job = job_named(name)
     with minispark.Context("local[2]", **settings) as sc:
         began = time.perf_counter()
-        words = sc.textFile(path).flatMap(lambda line: line.split())
-        counts = words.map(lambda word: (word, 1)).reduceByKey(add)
-        answer = counts.sortBy(lambda pair: (-pair[1], pair[0])).take(1000)
+        answer = job(sc, path)
         metrics = sc.metrics()
     return time.perf_counter() - began, metrics["tasks_run"], metrics["input_bytes"], answer
 
 
-def run(path, **settings):
+def run(path, job="histogram", **settings):
     began = time.perf_counter()
-    command = [sys.executable, __file__, "--child", json.dumps([str(path), settings])]
+    command = [sys.executable, __file__, "--child", json.dumps([job, str(path), settings])]
     output = subprocess.run(command, capture_output=True, check=True).stdout
     return Run(*json.loads(output), time.perf_counter() - began)
 
@@ -77,11 +95,65 @@ def append(path, lines, megabytes):
         os.fsync(out.fileno())  # Writing back would disturb the next run.
 
 
-def measure(folder, args):
+def before_and_after(name, path, job, grow, args):
+    """Time a first run, let the input grow, and time the next run."""
+    store, saved = args.folder / "store", args.folder / "saved"
+
+    def side_by_side(title, start):
+        rounds = []
+        for _ in range(args.repeat):
+            shutil.rmtree(store, ignore_errors=True)
+            if start:
+                shutil.copytree(start, store)
+            os.sync()  # Writing back would disturb the next run.
+            rounds.append((run(path, job), run(path, job, reuse=str(store))))
+        cold, warm = map(median, zip(*rounds, strict=True))
+        show("no reuse", cold, cold)
+        show(f"{name}, {title}", warm, cold)
+
+    side_by_side("first run", None)
+    store.rename(saved)
+    grow()
+    side_by_side("next run", saved)
+
+
+def weblogs(args):
+    import pipeline_data
+
+    logs, scale = args.folder / "pipelines", args.megabytes / 1000
+
+    def write_day(day):
+        for host in range(2):
+            pipeline_data.write_log(logs, day, host, scale)
+
+    for day in range(20):
+        write_day(day)
+    pipeline_data.write_users(logs, random.Random(42), scale)
+    before_and_after("weblogs", args.folder, "weblogs", lambda: write_day(20), args)
+
+
+def files(args):
+    folder, lines, megabytes = args.folder / "in", text_lines(), args.megabytes / 5
+    folder.mkdir()
+    for number in range(5):
+        append(folder / f"{number}.txt", lines, megabytes)
+
+    def grow():
+        append(folder / "2.txt", lines, megabytes / 100)
+
+    before_and_after("files", folder, "histogram", grow, args)
+
+
+def text_lines():
     import data
     import numpy as np
 
-    path, lines = folder / "text.txt", iter(data.text(np.random.default_rng(0), 1e6))
+    return iter(data.text(np.random.default_rng(0), 1e6))
+
+
+def growing(args):
+    folder = args.folder
+    path, lines = folder / "text.txt", text_lines()
     modes = {mode: {"reuse": str(folder / mode), "reuse_mode": mode} for mode in ("ide", "mer")}
 
     def from_empty(mode):
@@ -120,18 +192,26 @@ def measure(folder, args):
     side_by_side(f"append {args.appends}", from_saved, ["mer"])
 
 
+CASES = {"weblogs": weblogs, "files": files, "growing": growing}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--megabytes", type=float, default=1000)
     parser.add_argument("--appends", type=int, default=100)
     parser.add_argument("--repeat", type=int, default=3, help="medians of this many runs")
     parser.add_argument("--child", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.child:
-        print(json.dumps(histogram(*json.loads(args.child))))
-    else:
+        print(json.dumps(child(*json.loads(args.child))))
+        return
+    if unknown := set(args.cases) - CASES.keys():
+        parser.error(f"there is no case called {min(unknown)}")
+    for case in args.cases or CASES:
         with tempfile.TemporaryDirectory() as folder:
-            measure(Path(folder), args)
+            args.folder = Path(folder)
+            CASES[case](args)
 
 
 if __name__ == "__main__":
