@@ -155,7 +155,6 @@ def share_out(
     costs = [piece.size_estimate + _SHARED_OPEN_COST_BYTES // weight for piece in wholes]
     total = sum(costs)
     waves = -(-total // (parallelism * _LARGEST_SHARE_BYTES))
-    waves = max(waves, 2 if total * weight > parallelism * CELL_BYTES else 1)
     share = -(-total // max(1, min(waves * parallelism, total * weight // _LEAST_SHARE_BYTES)))
     splits: dict[int, list[FileRange]] = {}
     position = 0

@@ -24,6 +24,8 @@ _UNSET: Any = object()
 
 
 class DataFrameNaFunctions:
+    __module__ = "pyspark.sql.dataframe"  # Programs know it, and print it, by that name.
+
     def __init__(self, df: DataFrame) -> None:
         self.df = df
         self._env = df._env()

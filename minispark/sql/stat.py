@@ -12,6 +12,7 @@ from . import types as t
 from .column import Column, column_node, flattened, value_node
 from .errors import IllegalArgumentException, PySparkTypeError, PySparkValueError
 from .expressions import syntax as s
+from .expressions.coercion import holds
 
 if TYPE_CHECKING:
     from .dataframe import DataFrame
@@ -29,6 +30,8 @@ def _uniform(seed: int | None) -> Column:
 
 
 class DataFrameStatFunctions:
+    __module__ = "pyspark.sql.dataframe"  # Programs know it, and print it, by that name.
+
     def __init__(self, df: DataFrame) -> None:
         self.df = df
 
@@ -117,7 +120,12 @@ class DataFrameStatFunctions:
             raise PySparkValueError("The weights must be positive.", "VALUE_NOT_POSITIVE")
         edges = [0.0, *(total / sum(weights) for total in accumulate(weights))]
         number = _uniform(seed)
-        return [self.df.where((number >= low) & (number < high)) for low, high in pairwise(edges)]
+        # Spark sorts each partition first, so that the parts are disjoint in any order of arrival.
+        keys = [
+            self.df[at] for at, f in enumerate(self.df.schema) if not holds(f.dataType, t.MapType)
+        ]
+        rows = self.df.sortWithinPartitions(keys) if keys else self.df
+        return [rows.where((number >= low) & (number < high)) for low, high in pairwise(edges)]
 
     def _describe(self, *cols: str | Sequence[str]) -> DataFrame:
         return (self.df.select(flattened(cols)) if cols else self.df).stat._summary(*_DESCRIBED)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from .. import unsupported
+from ..unsupported import OutOfScope, refusal
 from .column import Column, as_type, column_node
 from .errors import PySparkTypeError
 from .expressions import syntax as s
@@ -25,13 +26,25 @@ class PandasUDFType:
     SCALAR_ITER = 204
 
 
-_CALLINGS = {
-    PandasUDFType.SCALAR: Calling.SERIES,
-    PandasUDFType.GROUPED_MAP: Calling.GROUP,
-    PandasUDFType.GROUPED_AGG: Calling.AGGREGATE,
-    PandasUDFType.SCALAR_ITER: Calling.SERIES_ITERATOR,
+class ArrowUDFType:
+    SCALAR = 250
+    SCALAR_ITER = 251
+    GROUPED_AGG = 252
+
+
+_KINDS = {
+    101: (Calling.ROW, False),
+    PandasUDFType.SCALAR: (Calling.SERIES, False),
+    PandasUDFType.GROUPED_MAP: (Calling.GROUP, False),
+    PandasUDFType.GROUPED_AGG: (Calling.AGGREGATE, False),
+    PandasUDFType.SCALAR_ITER: (Calling.SERIES_ITERATOR, False),
+    ArrowUDFType.SCALAR: (Calling.SERIES, True),
+    ArrowUDFType.SCALAR_ITER: (Calling.SERIES_ITERATOR, True),
+    ArrowUDFType.GROUPED_AGG: (Calling.AGGREGATE, True),
 }
+"""PySpark's number for each way of calling a function, and whether it is with Arrow's arrays."""
 _BATCH = re.compile(r"\b(Series|DataFrame|Array)\b")
+_ITERATOR = re.compile("Itera|Generator")
 
 
 class UserDefinedFunction:
@@ -69,6 +82,11 @@ class UserDefinedFunction:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.func, self.returnType, self.name, self._calling, self._uses_arrow)
+
+    @property
+    def evalType(self) -> int:
+        own = self._calling, self._uses_arrow
+        return next(number for number, kind in _KINDS.items() if kind == own)
 
     def asNondeterministic(self) -> UserDefinedFunction:
         """Have each call that is written run on its own, even where two have the same arguments."""
@@ -115,11 +133,14 @@ def _on_batches(f: Any, returns: Any, kind: int | None, uses_arrow: bool) -> Any
         return lambda function: _on_batches(function, returns, kind, uses_arrow)
     if returns is None:
         raise PySparkTypeError("The udf needs a returnType.", "CANNOT_BE_NONE")
-    result = _hints(f).get("return")
-    calling = _CALLINGS.get(kind or 0, Calling.SERIES)
-    if kind is None and result is not None:
+    if kind is not None and kind not in _KINDS:
+        raise OutOfScope(refusal(f"the function type {kind}", "use SCALAR or GROUPED_AGG"))
+    calling, hints = _KINDS[kind][0] if kind else Calling.SERIES, _hints(f)
+    if kind is None and (result := hints.pop("return", None)):
         calling = Calling.SERIES if _BATCH.search(result) else Calling.AGGREGATE
-        calling = Calling.SERIES_ITERATOR if re.search("Itera|Generator", result) else calling
+        calling = Calling.SERIES_ITERATOR if _ITERATOR.search(result) else calling
+        if calling is Calling.AGGREGATE and any(map(_ITERATOR.search, hints.values())):
+            raise OutOfScope(refusal("an aggregate of an iterator", "take the whole Series"))
     return UserDefinedFunction(f, returns, calling=calling, uses_arrow=uses_arrow)
 
 

@@ -426,4 +426,13 @@ def python_functions(spark, api):
     )
 
 
+@oracle.case
+def seeded_random_numbers(spark, api):
+    F, rows = api.F, spark.range(0, 40_000, 1, 2)
+    drawn = rows.select("id", F.rand(7), F.rand(-(2**40)).alias("r"), F.uuid(5))
+    parts = spark.range(30, 0, -1, 2).randomSplit([2.0, 1.0], 3)
+    samples = rows.sample(0.0002, 1), rows.sampleBy(F.col("id") % 2, {1: 0.0003}, 2)
+    return drawn.where("id in (0, 1, 19999, 20000, 39999)"), parts, samples
+
+
 test_as_spark_does = oracle.test()

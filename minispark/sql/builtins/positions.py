@@ -1,14 +1,18 @@
 """The functions whose value depends on where a row is: its number, its file, and random numbers.
 
-A random number is a hash of the seed and of the row's place. A task that runs again therefore draws
-the same numbers, though they are not the ones that Spark draws.
+A random number follows from the seed and from the row's place, so a task that runs again draws the
+same ones. Those of `rand` and `uuid` are Spark's wherever the partitions are.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ..expressions import build as b
 from ..expressions.build import DOUBLE, INT, LONG, STRING, Env
 from ..expressions.typed import Expr, FileName, Position
+from ..kernels import random_numbers
+from ..types import DataType
 from .registry import builtin, constant
 
 SEEDED = frozenset({"rand", "random", "randn", "uuid"})
@@ -33,7 +37,7 @@ def _file_name(env: Env) -> Expr:
     return FileName(STRING, False)
 
 
-def uniform(seed: int, draw: int = 0) -> Expr:
+def _hashed(seed: int, draw: int) -> Expr:
     """Return a number from 0 up to 1. Each `draw` gives another for the same row."""
     stream = b.op("hash({0}, {1})", LONG, b.literal(seed, LONG), b.literal(draw, INT))
     template = f"(CAST({_MIXED} >> 11 AS DOUBLE) / 9007199254740992e0)"
@@ -42,18 +46,20 @@ def uniform(seed: int, draw: int = 0) -> Expr:
 
 @builtin("rand", "random", takes=[LONG], shown="rand({0})")
 def _rand(env: Env, seed: Expr) -> Expr:
-    return uniform(constant(env, seed, "a seed") or 0)
+    return _drawn(env, random_numbers.uniform, DOUBLE, seed)
+
+
+def _drawn(env: Env, function: Callable[..., object], kind: DataType, seed: Expr) -> Expr:
+    seeds = (constant(env, seed, "a seed") or 0,)
+    return b.kernel(function, kind, _PARTITION, _ROW, constants=seeds, takes_arrays=True)
 
 
 @builtin("randn", takes=[LONG])
 def _randn(env: Env, seed: Expr) -> Expr:
-    draws = (uniform(constant(env, seed, "a seed") or 0, draw) for draw in (1, 2))
+    draws = (_hashed(constant(env, seed, "a seed") or 0, draw) for draw in (1, 2))
     return b.op("(sqrt(-2 * ln(1 - {0})) * cos(2 * pi() * {1}))", DOUBLE, *draws)
 
 
 @builtin("uuid", takes=[LONG], shown="uuid()")
 def _uuid(env: Env, seed: Expr) -> Expr:
-    digits = "md5(concat_ws(' ', {0}, {1}, {2}))"
-    parts = "'(.{{8}})(.{{4}}).(...).(...)(.*)'"
-    template = rf"regexp_replace({digits}, {parts}, '\1-\2-4\3-8\4-\5')"
-    return b.op(template, STRING, seed, _PARTITION, _ROW)
+    return _drawn(env, random_numbers.random_uuid, STRING, seed)

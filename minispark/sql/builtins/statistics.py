@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .. import errors
 from .. import types as t
 from ..expressions import build as b
 from ..expressions.build import DOUBLE, LONG, Env
-from ..expressions.typed import Expr, Literal
+from ..expressions.typed import AggregateCall, Expr, Literal
 from .aggregates import aggregate, aggregate_function, average, count_where, listed
 from .registry import orderable
 
@@ -15,6 +17,12 @@ _MOMENTS = t.StructType([t.StructField(name, DOUBLE) for name in ("n", "x", "y",
 _OF_ROWS = (
     "struct_pack(f0 := CAST(count(*){over} AS DOUBLE), f1 := avg({0}){over}, "
     "f2 := avg({1}){over}, f3 := covar_pop({0}, {1}){over} * count(*){over})"
+)
+# With the means known first, hardly any digit is lost. That needs all the values at once.
+_OF_FEW_ROWS = (
+    "list_transform([struct_pack(rows := list([{0}, {1}]){over}, x := favg({0}){over}, "
+    "y := favg({1}){over})], lambda s: struct_pack(f0 := CAST(len(s.rows) AS DOUBLE), f1 := s.x, "
+    "f2 := s.y, f3 := list_sum(list_transform(s.rows, lambda p: (p[1] - s.x) * (p[2] - s.y)))))[1]"
 )
 # Chan's formula, which loses no digits when the means are large beside the spread.
 _MERGED = (
@@ -33,6 +41,8 @@ def _pairs(*values: Expr) -> Expr:
 def _moments(x: Expr, y: Expr, where: Expr) -> tuple[Expr, Expr]:
     """Return the number of rows, and the sum of the products of their distances from the means."""
     state = aggregate(_OF_ROWS, _MOMENTS, x, y, merge=_MERGED, where=where)
+    assert isinstance(state, AggregateCall)
+    state = replace(state, of_few_rows=_OF_FEW_ROWS)
     return b.field_of(state, 0), b.field_of(state, 3)
 
 

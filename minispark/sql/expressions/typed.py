@@ -263,6 +263,8 @@ class AggregateCall(Expr):
     """Combines the results for parts of the rows, `{0}`. None if all the rows are needed."""
     distinct: bool = False
     sees_order: bool = False
+    of_few_rows: str | None = None
+    """A template that rounds less than the usual one, but holds all of a group's values."""
 
     def identity(self) -> tuple[Any, ...]:
         return self.template, self.distinct
@@ -270,7 +272,7 @@ class AggregateCall(Expr):
     def merging(self, results: Expr, where: Expr) -> AggregateCall:
         """Return the aggregate that combines this one's results."""
         assert self.merge is not None
-        return replace(self, template=self.merge, args=(results, where))
+        return replace(self, template=self.merge, of_few_rows=None, args=(results, where))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,9 @@ from __future__ import annotations
 
 from types import FunctionType as _FunctionType
 
+from ..udf import ArrowUDFType as ArrowUDFType
 from ..udf import PandasUDFType as PandasUDFType
+from ..udf import arrow_udf as arrow_udf
 from ..udf import pandas_udf as pandas_udf
 from ..udf import udf as udf
 from . import _calls
@@ -18,7 +20,7 @@ from .maths import *
 from .strings import *
 
 # A star brings along whatever a family imported. Only the functions that it made are public.
-__all__ = ["PandasUDFType", "pandas_udf", "udf"]
+__all__ = ["ArrowUDFType", "PandasUDFType", "arrow_udf", "pandas_udf", "udf"]
 __all__ += sorted(
     name
     for name, value in globals().items()

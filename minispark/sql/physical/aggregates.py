@@ -19,9 +19,12 @@ def aggregate(
     builder: Builder, exchanges: Exchanges, plan: nodes.Aggregate, child: Fragment
 ) -> Fragment:
     values = [value for _, value in plan.keys]
-    if child.partitions and child.keeps_together(values):
-        return _grouped(builder, child, plan.keys, plan.calls)
     calls = [call for _, call in plan.calls if isinstance(call, AggregateCall)]
+    if child.partitions and child.keeps_together(values):
+        if exchanges.is_little(child.size):
+            calls = [replace(call, template=call.of_few_rows or call.template) for call in calls]
+        items = [(column, call) for (column, _), call in zip(plan.calls, calls, strict=True)]
+        return _grouped(builder, child, plan.keys, items)
     if any(call.merge is None or call.distinct for call in calls):
         return _grouped(builder, exchanges.clustered(child, values), plan.keys, plan.calls)
     states = [(column.renewed(), call) for column, call in plan.calls]

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from ...plan import actions
 from .. import types as t
-from ..builtins.aggregates import simple
 from ..builtins.predicates import COMPARISONS, in_template
 from ..expressions import build as b
-from ..expressions.typed import Attribute, Expr, Op
+from ..expressions.typed import Attribute, Expr
 from ..logical import nodes
 from ..logical.conditions import join_keys
 from ..logical.nodes import Plan
 from ..optimizer.estimates import Estimates
 from ..optimizer.key_filters import plain_equalities, restricted
-from ..runtime.results import collect_batches, unpacked
+from ..runtime.results import values_of
 from .exchanges import Exchanges, Shuffled
 from .fragment import Builder
 
@@ -78,18 +79,18 @@ class KeyFilters:
                 continue
             [position] = read
             names_folders = position in scan.table.partition_columns
-            if names_folders and rows.rows <= _MOST_LISTED_KEYS:
-                listed = list(dict.fromkeys(self._computed(rows, [source], False)))
-                tests.append(
-                    Op(b.BOOLEAN, True, in_template(len(listed)), args=(key, *listed))
-                    if listed
-                    else b.FALSE
-                )
-            elif names_folders or (is_selective and scan.table.may_skip_by(position)):
-                ends = self._computed(rows, [simple("min", source), simple("max", source)], True)
+            if not names_folders and not (is_selective and scan.table.may_skip_by(position)):
+                continue
+            is_listed = names_folders and rows.rows <= _MOST_LISTED_KEYS
+            values = [b.literal(value, key.type) for value in self._keys(rows, source, is_listed)]
+            if not values:
+                tests.append(b.FALSE)
+            elif is_listed:
+                tests.append(b.test(in_template(len(values)), key, *values))
+            else:
                 tests += (
-                    b.test(COMPARISONS[s], key, end)
-                    for s, end in zip((">=", "<="), ends, strict=True)
+                    b.test(COMPARISONS[">="], key, values[0]),
+                    b.test(COMPARISONS["<="], key, values[-1]),
                 )
         if not tests:
             return plan
@@ -98,20 +99,15 @@ class KeyFilters:
         # The join itself drops the rows that the scan has not skipped.
         return replace(plan, children=(narrower,)) if isinstance(plan, nodes.Filter) else narrower
 
-    def _computed(self, rows: Shuffled, values: Sequence[Expr], is_aggregate: bool) -> list[Expr]:
-        """Run a query on the small side, and return all the values of its result as literals."""
-        items = [(Attribute.of("", value), value) for value in values]
-        select, rest = self.builder.writer.items(items), " GROUP BY ()" * is_aggregate
-        query = self.builder.wrap(
-            self.exchanges.read(rows, 1), "find keys", select, dict(items), rest
-        )
-        batches = unpacked(self.builder.rdd(query)._run(actions.Consume(collect_batches)))
-        return [
-            b.literal(value, values[0].type)
-            for batch in batches
-            for column in batch.columns
-            for value in column.to_pylist()
-        ]
+    def _keys(self, rows: Shuffled, source: Expr, wants_all: bool) -> list[Any]:
+        """Return the small side's distinct keys in order, or only some with the two ends."""
+        column = source if isinstance(source, Attribute) else Attribute.of("", source)
+        fragment = self.exchanges.read(rows, 1)
+        if column not in fragment.columns:
+            fragment = self.builder.project(fragment, [(column, source)])
+        action = partial(values_of, fragment.columns.index(column), wants_all)
+        [found] = self.builder.rdd(fragment)._run(actions.Consume(action))
+        return sorted(found)
 
 
 def _semi_joined(plan: Plan, keys: Sequence[Expr], own: Sequence[Expr], rows: Shuffled) -> Plan:

@@ -102,7 +102,7 @@ class SqlWriter:
                 return "(row_number() OVER () - 1)"
             case Position():
                 self.sees_partition = True
-                return "getvariable('partition')"
+                return "CAST(getvariable('partition') AS INTEGER)"
             case QueryTime():
                 return literal_text(self._now, value.type)
         raise AssertionError(f"{type(value).__name__} has no SQL")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import pyarrow as pa
 
 from ...batch import Stream
+from ...columnar.arrow_compute import call
 from ...errors import too_large_a_result
 from ...executor.failures import ResultTooLarge
 from .batches import batches_of, concatenated
@@ -28,3 +30,12 @@ def limited(batches: Iterable[pa.RecordBatch], most_bytes: int | None) -> Iterat
 
 def unpacked(results: Iterable[list[pa.RecordBatch]]) -> list[pa.RecordBatch]:
     return [batch for result in results for batch in result]
+
+
+def values_of(position: int, wants_all: bool, stream: Stream) -> set[Any]:
+    """Return a column's values without its nulls: all, or each batch's least and greatest."""
+    found = set()
+    for batch in batches_of(stream):
+        column = batch.column(position)
+        found.update(column.to_pylist() if wants_all else call("min_max", column).as_py().values())
+    return found - {None}

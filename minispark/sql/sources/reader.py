@@ -34,13 +34,12 @@ _CSV_ORDER = "sep", "encoding", "quote", "escape", "comment", "header", "inferSc
 class DataFrameReader(TakesOptions):
     """Makes DataFrames from files. docs/reference/dataframe-files.md lists the options."""
 
+    __module__ = "pyspark.sql.readwriter"  # Programs know it, and print it, by that name.
+
     def __init__(self, session: SparkSession) -> None:
         super().__init__()
         self._session = session
         self._schema: StructType | None = None
-
-    def __repr__(self) -> str:
-        return f"<pyspark.sql.readwriter.DataFrameReader object at {id(self):#x}>"
 
     def schema(self, schema: StructType | str) -> Self:
         """Name the columns and their types, so that no pass has to infer them."""

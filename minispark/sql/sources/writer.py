@@ -27,14 +27,13 @@ class PathExistsError(AnalysisException, FileExistsError):
 class DataFrameWriter(TakesOptions):
     """Saves a DataFrame as a folder of files. docs/reference/dataframe-files.md has the options."""
 
+    __module__ = "pyspark.sql.readwriter"  # Programs know it, and print it, by that name.
+
     def __init__(self, df: DataFrame) -> None:
         super().__init__()
         self._df = df
         self._mode: Mode = "error"
         self._partition_by: list[str] = []
-
-    def __repr__(self) -> str:
-        return f"<pyspark.sql.readwriter.DataFrameWriter object at {id(self):#x}>"
 
     def mode(self, saveMode: str | None) -> Self:
         """Say what to do if the path exists: append, overwrite, ignore, or error (the default)."""

@@ -100,6 +100,8 @@ def test_functions_of_arrow_batches_and_groups(spark):
     def summary(key, table):
         return pa.table({"rows": [len(table)], "k": [key[0].as_py()]})
 
+    negated = F.arrow_udf(pc.negate, "long")
+    assert frame.agg(F.min(negated("id"))).first()[0] == -24_999
     assert frame.mapInArrow(doubled, "id long").agg(F.sum("id")).first()[0] == 25_000 * 24_999
     groups = frame.groupBy("k").applyInArrow(summary, "k long, rows int")
     assert sorted(groups.collect()) == [(0, 8334), (1, 8333), (2, 8333)]
