@@ -46,3 +46,11 @@ def cluster():
 def udp_cluster():
     with minispark.Context("local-cluster[2,1,1024]", transport="udp") as context:
         yield context
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Plans a few rows as it would plan many: in tasks, with shuffles and reordered joins."""
+    monkeypatch.setattr("minispark.sql.execution._MOST_ROWS_IN_THE_DRIVER", -1)
+    monkeypatch.setattr("minispark.sql.physical.exchanges._FEW_BYTES", 0)
+    monkeypatch.setattr("minispark.sql.optimizer.join_order._FEW_ROWS", 0)

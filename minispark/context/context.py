@@ -106,7 +106,7 @@ class Context:
         self._conf.setMaster(self.master).setAppName(self.appName)
         self._conf.set("spark.app.id", self.applicationId)
         self._settings = chosen = settings.resolve(self.master, self._conf, keywords)
-        self._hadoop = HadoopConfiguration(self._conf, chosen.permissive)
+        self._hadoop = HadoopConfiguration(self._conf, chosen.permissive, bool(chosen.reuse))
         self._jsc = JavaSparkContext(self._hadoop)
         if chosen.transport != transport_location("tcp"):
             load(chosen.transport)()

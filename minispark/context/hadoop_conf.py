@@ -21,8 +21,9 @@ class HadoopConfiguration:
     A change affects the RDDs and the saves that are made after it.
     """
 
-    def __init__(self, conf: SparkConf, permissive: bool) -> None:
+    def __init__(self, conf: SparkConf, permissive: bool, reuses: bool = False) -> None:
         self._permissive = permissive
+        self._reuses = reuses
         self._values = {
             key.removeprefix(HADOOP_PREFIX): value
             for key, value in conf.getAll()
@@ -88,6 +89,7 @@ class HadoopConfiguration:
                 "spark.sql.sources.partitionColumnTypeInference.enabled", default=True
             ),
             overwrites=not flag("validateOutputSpecs", default=True),
+            keeps_unchanged=self._reuses,
             marks_success=flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", default=True),
             text_codec=(codec or "deflate") if compresses else None,
             s3=_s3_by_bucket(values),

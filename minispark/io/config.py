@@ -42,6 +42,8 @@ class FileConfig:
     least_split_bytes: int = 1
     infers_partition_types: bool = True
     overwrites: bool = False
+    keeps_unchanged: bool = False
+    """If set, an overwrite leaves alone the partition folders that it would not change."""
     marks_success: bool = True
     text_codec: str | None = None
     s3: Mapping[str, S3Options] = field(default_factory=dict)

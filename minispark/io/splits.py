@@ -35,6 +35,7 @@ _OPEN_COST_BYTES = 4 << 10
 _SHARED_OPEN_COST_BYTES = 64 << 10
 _LEAST_SHARE_BYTES = 2 << 20
 _LARGEST_SHARE_BYTES = 128 << 20
+_USUAL_PACK_BYTES = 16 << 20
 
 
 class FileRange(NamedTuple):
@@ -149,10 +150,15 @@ def share_out(
 ) -> list[list[FileRange]]:
     """Returns a few splits of equal size, for readers that are so fast that tasks cost much.
 
-    `weight` is how many bytes of text one stored byte is worth.
+    `weight` is how many bytes of text one stored byte is worth. Where there are files enough to
+    keep the cores busy, the splits follow the files instead, so that most outlast a new file.
     """
     wholes = [FileRange(file, 0, file.size) for file in files]
     costs = [piece.size_estimate + _SHARED_OPEN_COST_BYTES // weight for piece in wholes]
+    if len(files) > 1:
+        packs = _packs(wholes, costs, can_cut, weight)
+        if len(packs) >= SPLITS_PER_CORE * parallelism:
+            return packs
     total = sum(costs)
     waves = -(-total // (parallelism * _LARGEST_SHARE_BYTES))
     share = -(-total // max(1, min(waves * parallelism, total * weight // _LEAST_SHARE_BYTES)))
@@ -169,6 +175,31 @@ def share_out(
             splits.setdefault((position + cost // 2) // share, []).append(whole)
         position += cost
     return list(splits.values())
+
+
+def _packs(
+    wholes: Sequence[FileRange],
+    costs: Sequence[int],
+    can_cut: Callable[[InputFile], bool],
+    weight: int,
+) -> list[list[FileRange]]:
+    """Packs small files together, and cuts a very large one into equal parts."""
+    packs: list[list[FileRange]] = []
+    room = 0
+    for whole, cost in zip(wholes, costs, strict=True):
+        file = whole.file
+        if file.size > _LARGEST_SHARE_BYTES and can_cut(file):
+            count = -(-file.size // _LARGEST_SHARE_BYTES)
+            cuts = pairwise(file.size * at // count for at in range(count + 1))
+            packs += ([FileRange(file, start, end)] for start, end in cuts)
+            room = 0
+            continue
+        if cost > room:
+            packs.append([])
+            room = _LARGEST_SHARE_BYTES
+        packs[-1].append(whole)
+        room = 0 if _ends_a_pack(file, cost * weight / _USUAL_PACK_BYTES) else room - cost
+    return packs
 
 
 def _lay_out(

@@ -175,6 +175,8 @@ class Relational(Operator):
     name: str
     broadcast: frozenset[int] = frozenset()
     effects: Effects = PURE
+    is_indexed: bool = False
+    """True if the function's rows depend on the number of its partition."""
 
     def reads(self, partition: int, parents: int) -> list[tuple[int, int]]:
         return [(at, 0 if at in self.broadcast else partition) for at in range(parents)]
@@ -194,7 +196,10 @@ class Shuffle(Stored):
 
 @dataclass(frozen=True)
 class Exchange(Stored):
-    """Shuffles a DataFrame's batches. If there are several partitions, the last column picks one."""
+    """Shuffles a DataFrame's batches.
+
+    If there are several partitions, a row goes to its last column modulo their number.
+    """
 
     partitions: int
 

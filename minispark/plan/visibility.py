@@ -77,6 +77,8 @@ class Visibility:
                 return "a function is given whole partitions"
             if isinstance(operator, op.Zip | op.Cartesian | op.SortWithin):
                 return f"{type(operator).__name__.lower()} works on whole partitions"
+            if isinstance(operator, op.Relational):
+                return "a query works on whole partitions"
         return self._effects.impurity
 
     @cached_property

@@ -12,11 +12,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import astuple
+from functools import cache
 
 from ..plan import operators as op
 from ..plan.program import ReadSplit, ReadStored
 from ..plan.stages import Stage
-from ..ports import Split
+from ..ports import Split, load
 from ..serialization import Payload
 from ..tracking.dependencies import Dependency
 from ..tracking.static.fingerprint import fingerprint
@@ -133,7 +134,8 @@ class StageKey:
             elif isinstance(operator, ReadStored):
                 keys[read] = self._key_of_stored(position, part)
             else:
-                index = part if isinstance(operator, op.Pipeline) and operator.is_indexed else None
+                may_see = isinstance(operator, op.Pipeline | op.Relational)
+                index = part if may_see and operator.is_indexed else None
                 parents = [keys[needed] for needed in inputs]
                 keys[read] = key_of(self._labels[position], parents, index, None)
         return key_of(
@@ -191,7 +193,8 @@ class StageKey:
             case op.Shuffle(partitioner):
                 return "shuffle", None if operator.bucketed else fingerprint(partitioner).digest
             case op.Relational(function):
-                return "query", self.code.add_function(function), sorted(operator.broadcast)
+                code = self.code.add_function(function)
+                return "query", code, sorted(operator.broadcast), _query_libraries()
             case op.Sort():
                 return "sort", operator.ascending
             case op.Group() | op.Join() | op.SortWithin():
@@ -210,9 +213,13 @@ class StageKey:
             return "noReuse() was called on it"
         if stage.barrier:
             return "it is a barrier stage"
-        if any(isinstance(operator, op.Relational) for operator in self.operators):
-            return "it is part of a DataFrame's query"
         return self.code.blocker
+
+
+@cache
+def _query_libraries() -> list[str]:
+    """The engine's own use of a library is not traced, and these two compute a query's values."""
+    return [load("importlib.metadata:version")(name) for name in ("duckdb", "pyarrow")]
 
 
 def _cuts(operator: op.Operator) -> object:

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO, Protocol
 
 from .modes import SUCCESS, Replacement
+from .unchanged import around, unchanged_folders
 
 
 class OutputCommitter(Protocol):
@@ -132,7 +133,8 @@ class LocalCommitter:
         """The target has no `_SUCCESS` while it is a mixture."""
         with _locked(self._target), self._moving() as moves:
             old = self._replacement.outdated(os.listdir(self._target), finals)
-            for name in dict.fromkeys([SUCCESS, *old, *finals]):
+            kept = self._unstage_unchanged(result, finals)
+            for name in dict.fromkeys(around(self._target, [SUCCESS, *old, *finals], kept)):
                 if os.path.lexists(path := os.path.join(self._target, name)):
                     moves.set_aside(path)
                     if name == SUCCESS:
@@ -141,6 +143,14 @@ class LocalCommitter:
                 if name == SUCCESS:
                     moves.sync()
                 moves.merge(os.path.join(result, name), os.path.join(self._target, name))
+
+    def _unstage_unchanged(self, result: str, finals: list[str]) -> set[str]:
+        if not self._replacement.keeps_unchanged:
+            return set()
+        kept = unchanged_folders(result, self._target, finals)
+        for folder in kept:
+            shutil.rmtree(os.path.join(result, folder))
+        return kept
 
     @contextmanager
     def _moving(self) -> Iterator[_Moves]:

@@ -56,7 +56,9 @@ class OutputFolder:
         self._suffix = suffix + (self._codec.suffix if self._codec else "")
         parent, _, name = self.path.rpartition("/")
         folder = f"{parent}/.{name[:40]}.minispark-{os.urandom(8).hex()}"
-        self.replacement = Replacement(mode or ("parts" if config.overwrites else "error"), suffix)
+        mode = mode or ("parts" if config.overwrites else "error")
+        keeps_unchanged = config.keeps_unchanged and mode in ("overwrite", "dynamic")
+        self.replacement = Replacement(mode, suffix, keeps_unchanged)
         # New parts lie beside old ones for a while in an object store, and for good in an append.
         is_beside = mode == "append" or (mode in ("overwrite", "dynamic") and is_remote(self.path))
         self._job = _unique_name() if has_unique_names or is_beside else None

@@ -42,6 +42,8 @@ class Replacement(NamedTuple):
     mode: Mode
     suffix: str
     """The suffix of the format's parts, without a codec's."""
+    keeps_unchanged: bool = False
+    """If set, a local partition folder stays as it is when its new files would be the same."""
 
     @property
     def may_exist(self) -> bool:

@@ -16,7 +16,7 @@ from ...plan import operators as op
 from ...plan.nodes import Node
 from ..expressions import build as b
 from ..expressions.typed import Attribute, Expr, Position, SortKey
-from ..runtime.exchange import Measure, size_of
+from ..runtime.exchange import measure, size_of
 from ..runtime.results import collect_batches, unpacked
 from .fragment import Builder, Fragment, applied
 from .sql_text import direction
@@ -83,9 +83,10 @@ class Exchanges:
 
     def hashed(self, fragment: Fragment, keys: Sequence[Expr], count: int) -> Shuffled:
         # DuckDB's hash tables use both ends of this same hash, so it is hashed once more.
-        place = b.op(f"(hash(hash({b.slots(len(keys))})) % {count:d})", b.INT, *keys)
+        # The count is not in the query, so that a stored result outlasts the growth of the input.
+        place = b.op(f"(hash(hash({b.slots(len(keys))})) & 2147483647)", b.INT, *keys)
         rdd = self._stored(fragment, place, count)
-        whole = applied(Measure(rdd._node.id), "measure", [rdd], 1, frozenset([0]))
+        whole = applied(measure, "measure", [rdd], 1, frozenset([0]))
         [(size, rows)] = whole.collect()
         return Shuffled(rdd, fragment.columns, size, rows)
 

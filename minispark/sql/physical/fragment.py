@@ -128,7 +128,8 @@ class Builder:
         parents = [source.for_query or source.rows for source in fragment.inputs]
         name = ", ".join(step for step, _ in itertools.groupby(fragment.steps)) or "project"
         whole = frozenset(at for at, source in enumerate(fragment.inputs) if source.is_broadcast)
-        return applied(self._query(fragment, columns), name, parents, fragment.partitions, whole)
+        query = self._query(fragment, columns)
+        return applied(query, name, parents, fragment.partitions, whole, PURE, query.sees_partition)
 
     def batches(
         self, fragment: Fragment, columns: Sequence[Attribute] | None = None
@@ -152,7 +153,7 @@ class Builder:
             pa.schema((str(at), to_arrow_type(column.type)) for at, column in enumerate(columns)),
             tuple(use for name, use in writer.kernels.items() if name in sql),
             writer.sees_partition,
-            self._site,
+            (self._site, *writer.sites),
         )
 
     def _schema(self, columns: Iterable[Attribute]) -> pa.Schema:
@@ -166,9 +167,10 @@ def applied(
     partitions: int | None = None,
     broadcast: frozenset[int] = frozenset(),
     effects: Effects = PURE,
+    is_indexed: bool = False,
 ) -> RDD[Any]:
     """Return the RDD of a `Relational` operator."""
-    operator = op.Relational(pack(function), name, broadcast, effects)
+    operator = op.Relational(pack(function), name, broadcast, effects, is_indexed)
     is_plain = len(parents) == 1 and not broadcast
     node = Node(operator, [rdd._frozen() for rdd in parents], None if is_plain else partitions)
     return parents[0]._derive(node, *parents[1:])

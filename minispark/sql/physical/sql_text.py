@@ -44,6 +44,7 @@ class SqlWriter:
     def __init__(self) -> None:
         self.kernels: dict[str, KernelUse] = {}
         self.sees_partition = False
+        self.sites: dict[str, int] = {}
         self._names: dict[int, str] = {}
         self._now = datetime.now(UTC).replace(tzinfo=None)
 
@@ -86,9 +87,10 @@ class SqlWriter:
             case KernelCall():
                 return f"{self._kernel(value)}({self.texts(value.args)})"
             case Fail():
-                opening = quoted(failures.opening(value.error, value.condition))
-                closing = quoted((f"\n  at {value.site}" if value.site else "") + failures.END)
-                message = f"concat({opening}, {self.texts(value.args)}, {closing})"
+                # A line's number in the text would make an edit above it look like a new query.
+                site = self.sites.setdefault(value.site, len(self.sites) + 1) if value.site else 0
+                opening = quoted(failures.opening(value.error, value.condition, site))
+                message = f"concat({opening}, {self.texts(value.args)}, {quoted(failures.END)})"
                 return f"CAST(error({message}) AS {sql_type(value.type)})"
             case SortKey():
                 return f"{self.text(value.args[0])} {direction(value)}"

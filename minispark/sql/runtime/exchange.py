@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from ...columnar.arrow_compute import call, from_numpy, to_numpy
 from ...executor.task import Task
 from ...io.types.arrow_batch import TableBlock
 from ...plan.operators import Exchange
+from ...plan.program import ReadStored
 from ...shuffle.blocks import BlockWriter
 from .batches import batch_of, batches_of, concatenated
 
@@ -27,7 +27,8 @@ def write(task: Task, exchange: Exchange, stream: Stream, writer: BlockWriter) -
             writer.write(0, TableBlock(batch))
             continue
         *columns, last = batch.columns
-        places = to_numpy(last, np.int32).astype(np.min_scalar_type(exchange.partitions))
+        numbers = to_numpy(last, np.int32) % exchange.partitions
+        places = numbers.astype(np.min_scalar_type(exchange.partitions))
         order = np.argsort(places, kind="stable")
         counts = np.bincount(places)
         ends = np.cumsum(counts)
@@ -50,15 +51,12 @@ def _gathered(batches: Iterator[pa.RecordBatch], limit: int) -> Iterator[pa.Reco
         yield concatenated(held)
 
 
-@dataclass(frozen=True)
-class Measure:
-    """Gives one row: the bytes and the rows that a shuffle holds. It reads only the indexes."""
-
-    stage: int
-
-    def __call__(self, task: Task, partition: int, inputs: Sequence[Stream]) -> Stream:
-        blocks = [block for file in task.shuffled(self.stage) for block in file.index.blocks]
-        yield [(sum(block.length for block in blocks), sum(block.rows for block in blocks))]
+def measure(task: Task, partition: int, inputs: Sequence[Stream]) -> Stream:
+    """Give one row: the bytes and the rows that the stage's shuffle holds, from its indexes."""
+    operators = (operator for operator, _ in task.stage_cache["program"].entries)
+    [stage] = (read.stage for read in operators if isinstance(read, ReadStored))
+    blocks = [block for file in task.shuffled(stage) for block in file.index.blocks]
+    yield [(sum(block.length for block in blocks), sum(block.rows for block in blocks))]
 
 
 def size_of(stream: Stream) -> tuple[int, int]:

@@ -36,7 +36,8 @@ class Query:
     output: pa.Schema
     kernels: tuple[KernelUse, ...]
     sees_partition: bool
-    site: str
+    site: tuple[str, ...]
+    """Where the query was run, and then each place that an error in the SQL names by number."""
 
     def __call__(self, task: Task, partition: int, inputs: Sequence[Stream]) -> Stream:
         opened = list(map(_opened, inputs))

@@ -20,8 +20,11 @@ _SELF_CONTAINED = frozenset(
     """cluster columnar compat compiler gpu io ports reuse rpc shuffle tracking
     transport util""".split()  # noqa: SIM905
 )
-# The executor's functions may call one, except those that use these names to do IO or keep time.
-_IO_OR_TIMING = frozenset(("open", "os", "time", "perf_counter", "monotonic", "tempfile", "shutil"))
+_DUCKDB_CALLER = "minispark.sql.runtime.engine"
+# The executor and queries may call one, except where they use these names to do IO or keep time.
+_IO_OR_TIMING = frozenset(
+    ("open", "os", "time", "perf_counter", "thread_time", "monotonic", "tempfile", "shutil")
+)
 _IMPORTERS = frozenset(
     ("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "importlib_metadata")
 )
@@ -113,7 +116,9 @@ def is_sizing_threads(frame: FrameType | None) -> bool:
 
 def _is_own(frame: FrameType, module: str, is_import: bool) -> bool:
     part = top_level(module.removeprefix("minispark."))
-    if part == "executor":
+    if module == _DUCKDB_CALLER:
+        return True
+    if part in ("executor", "sql"):
         return is_import or not _IO_OR_TIMING.isdisjoint(frame.f_code.co_names)
     return part in _SELF_CONTAINED
 

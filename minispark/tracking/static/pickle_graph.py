@@ -17,6 +17,7 @@ from . import bytecode, engine_names
 from .bytecode import Bytecode
 
 _loading = threading.local()
+_ENGINE = "minispark:"
 
 
 class Unhashable(Exception):
@@ -38,7 +39,9 @@ class PickleNode:
         return _call(self, args)
 
     def __setstate__(self, state: Any) -> None:
-        if getattr(self.callee, "key", None) == FIRST_KEYS["Step"]:
+        # The engine's objects note where they were made only for their error messages.
+        key = getattr(self.callee, "key", "")
+        if key == FIRST_KEYS["Step"] or (key.startswith(_ENGINE) and isinstance(state, dict)):
             state = {name: value for name, value in state.items() if name != "site"}
         self.state = state
 

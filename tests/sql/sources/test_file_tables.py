@@ -118,10 +118,17 @@ def test_the_number_of_splits(sizes, count):
     assert len(shares(sizes)[1]) == count
 
 
+@pytest.mark.parametrize(("count", "size"), [(20, 50 << 20), (9, 300 << 20), (2000, 200 << 10)])
+def test_a_new_file_leaves_the_splits_of_many_files_as_they_were(count, size):
+    before, after = (shares([size] * files)[1] for files in (count, count + 1))
+    assert len(before) >= 12 and before[:-1] == after[: len(before) - 1]
+
+
 def test_splits_hold_every_byte_once_and_in_order():
     rng = random.Random(0)
     for _ in range(200):
-        files, splits = shares([rng.randrange(1 << rng.randrange(30)) for _ in range(6)])
+        sizes = [rng.randrange(1 << rng.randrange(30)) for _ in range(rng.choice([6, 60]))]
+        files, splits = shares(sizes)
         pieces = [piece for split in splits for piece in split]
         assert [piece.file for piece in pieces if not piece.start] == files
         assert pieces[-1].end == files[-1].size
