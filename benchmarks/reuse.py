@@ -3,10 +3,11 @@
     make bench-reuse ARGS="[CASE ...] [--megabytes 1000] [--appends 100] [--repeat 3]"
 
     weblogs   the pipeline of pipelines.py, with 20 days of logs stored and one added
+    frames    a DataFrame's groupBy over 20 daily CSV files, with one added
     files     a word histogram of five files, after 1% is appended to the middle one
     growing   a word histogram of one file, with IDE and with MER, through many appends of 1%
 
-Each run is a new process. The time is the job's, from `textFile` to the answer, with the end of
+Each run is a new process. The time is the job's, from its first read to the answer, with the end of
 the context; `whole` adds the start of Python and of the context.
 `--megabytes` scales every input. At the default, a case takes up to 2 GB of the temporary folder.
 """
@@ -41,12 +42,24 @@ def histogram(sc, path):
     return counts.sortBy(lambda pair: (-pair[1], pair[0])).take(1000)
 
 
+def orders_by_product(sc, path):
+    from minispark import SparkSession
+    from minispark.sql import functions as F
+
+    schema = "day date, shop int, product string, customer string, quantity int, price double"
+    orders = SparkSession(sc).read.csv(path, schema, header=True)
+    totals = orders.groupBy("product", "shop").agg(
+        F.count("*"), F.sum(orders.quantity * orders.price), F.avg("quantity"), F.max("day")
+    )
+    return [list(map(str, row)) for row in totals.orderBy("product", "shop").collect()]
+
+
 def job_named(name):
     if name == "weblogs":
         import pipelines
 
         return lambda sc, path: pipelines.weblogs(sc, path, None)
-    return histogram
+    return orders_by_product if name == "frames" else histogram
 
 
 def child(name, path, settings):
@@ -132,6 +145,27 @@ def weblogs(args):
     before_and_after("weblogs", args.folder, "weblogs", lambda: write_day(20), args)
 
 
+def frames(args):
+    folder, rng = args.folder / "orders", random.Random(0)
+    folder.mkdir()
+
+    def write_day(day):
+        def line():
+            return (
+                f"2026-01-{day + 1:02},{rng.randrange(10)},product-{rng.randrange(300)},"
+                f"customer-{rng.randrange(10**6)},{rng.randint(1, 9)},{rng.uniform(1, 500):.2f}"
+            )
+
+        path = folder / f"2026-01-{day + 1:02}.csv"
+        path.write_text("day,shop,product,customer,quantity,price\n")
+        lines = [line() for _ in range(100_000)]
+        append(path, itertools.cycle(lines), args.megabytes / 20)
+
+    for day in range(20):
+        write_day(day)
+    before_and_after("frames", folder, "frames", lambda: write_day(20), args)
+
+
 def files(args):
     folder, lines, megabytes = args.folder / "in", text_lines(), args.megabytes / 5
     folder.mkdir()
@@ -192,7 +226,7 @@ def growing(args):
     side_by_side(f"append {args.appends}", from_saved, ["mer"])
 
 
-CASES = {"weblogs": weblogs, "files": files, "growing": growing}
+CASES = {"weblogs": weblogs, "frames": frames, "files": files, "growing": growing}
 
 
 def main():
