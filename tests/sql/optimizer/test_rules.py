@@ -111,7 +111,7 @@ def test_the_smallest_join_comes_first(plan):
     query = "select count(*) from large, middle, small where l = m and m % 7 = s and s = 3"
     lines = [line for line in plan(query).splitlines() if "Join" in line]
     assert "(l = m)" in lines[0] or "(m = l)" in lines[0]
-    assert "= s" in [line for line in plan(query, "order_joins").splitlines() if "Join" in line][0]
+    assert "= s" in next(line for line in plan(query, "order_joins").splitlines() if "Join" in line)
 
 
 def test_tables_with_no_condition_between_them_are_not_joined_first(plan):

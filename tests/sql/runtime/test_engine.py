@@ -89,7 +89,8 @@ def test_a_wrong_name_gets_the_nearest_ones_and_its_line(spark):
         "select sentences('a')",
         "select distinct on (id) id from range(2)",
         "select (select max(id) from range(3) where id < r.id) from range(2) r",
-        "select * from range(2) r where exists (select 1 from range(2) where id = r.id union select 2)",
+        "select * from range(2) r "
+        "where exists (select 1 from range(2) where id = r.id union select 2)",
         "delete from t",
     ],
 )
@@ -150,10 +151,17 @@ def test_a_value_that_can_fail_may_stand_anywhere(spark):
     rows = spark.createDataFrame([("2",), ("2",), ("60",)], "s string")
     n, stored = F.col("s").cast("long"), rows.select(F.col("s").cast("long").alias("n"))
     uses = [
-        lambda n: n.cast("timestamp"), lambda n: F.try_add(n, n), lambda n: F.unhex(F.hex(n)).cast("string"),
-        lambda n: n.cast("decimal(38,0)") * n.cast("decimal(38,0)"), F.mode, F.collect_set, F.count_distinct,
-        lambda n: F.max_by(n, n), lambda n: F.sum(n).over(Window.partitionBy(n).orderBy(n)), F.timestamp_seconds,
-    ]  # fmt: skip
+        lambda n: n.cast("timestamp"),
+        lambda n: F.try_add(n, n),
+        lambda n: F.unhex(F.hex(n)).cast("string"),
+        lambda n: n.cast("decimal(38,0)") * n.cast("decimal(38,0)"),
+        F.mode,
+        F.collect_set,
+        F.count_distinct,
+        lambda n: F.max_by(n, n),
+        lambda n: F.sum(n).over(Window.partitionBy(n).orderBy(n)),
+        F.timestamp_seconds,
+    ]
     for use in uses:
         expected = sorted(spark.createDataFrame(stored.collect()).select(use(F.col("n"))).collect())
         assert sorted(rows.select(use(n)).collect()) == expected

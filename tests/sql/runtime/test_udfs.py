@@ -71,7 +71,7 @@ def test_values_with_no_column_of_their_own_cross_too(compiled):
 @pytest.mark.parametrize("schema", ["n tinyint", "n double", "n bigint not null"])
 def test_compiled_rows_are_verified_like_others(compiled, schema):
     rows = compiled.range(10_000).map(lambda n: (None if n == 9000 else n,))
-    with pytest.raises(JobFailed, match="field n|`n`"):
+    with pytest.raises(JobFailed, match=r"field n|`n`"):
         rows.toDF(schema).collect()
 
 
