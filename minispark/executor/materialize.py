@@ -95,7 +95,8 @@ class StoredRows:
         report = {"summary": summary, "is_exact": copy.is_exact}
         kept = copy.outcome
         # Partitioning a small copy again costs no more than taking over a file.
-        if output_path and (is_cache or isinstance(kept, str) or _size(summary) > SMALL_BYTES):
+        is_useful = isinstance(kept, str) or _size(summary) > SMALL_BYTES
+        if output_path and (is_cache or (is_useful and kept != TOO_LARGE)):
             output = self._keep(task, summary, output_path, perf_counter() - began)
             if is_cache:
                 kept = output
@@ -135,6 +136,8 @@ class GroupState:
     steps: int
     is_one_for_one: bool
     """Whether the steps give one row for each group. If not, they keep its key."""
+    seconds_for_each_value: float
+    """The pace of the steps when they were last offered to the compiled lane, or 0."""
     earlier: Sequence[Sequence[Any]]
     path: str
     report: Message | None = None
@@ -149,12 +152,12 @@ class GroupState:
     def pays(self, size: int, seconds: float) -> bool:
         return _pays_for_space(size, seconds)
 
-    def write(self, state: Iterable[Batch], keys: int, computed: int, seconds: float) -> None:
+    def write(self, state: Iterable[Batch], facts: Message) -> None:
         with _NewFile(self.path) as file:
             for piece in state:
                 file.write(piece)
             summary = file.finish()
-        self.report = {"state": summary, "keys": keys, "computed": computed, "seconds": seconds}
+        self.report = facts | {"state": summary}
 
 
 class _Copy:

@@ -81,9 +81,8 @@ def _of_changed_groups(
     operator, parents = program.entries[position]
     reads: list[Any] = [program.entries[parent][0] for parent in parents]
     assert isinstance(operator, op.Group) and task.group_state
-    run_steps = partial(pipeline.run, task, steps, is_drained=True)
     shuffles = [read.stage for read in reads]
-    return incremental_group.run(task, task.group_state, shuffles, operator.cogroup, run_steps)
+    return incremental_group.run(task, task.group_state, shuffles, operator.cogroup, steps)
 
 
 def _lazily(opener: Callable[..., Stream], *arguments: Any) -> Stream:

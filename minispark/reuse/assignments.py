@@ -3,6 +3,8 @@
 In IDE, a task whose key is stored is not computed. In MER, the aggregates of the leading tasks are
 also merged into one rolling state, which the next run resumes. That state is the left fold that the
 reducers would have made, so the answer is the same even where the order of merging matters.
+Where merging is proved associative, each large file has a state too, so that a change to one file
+does not cost the merging of all those after it.
 """
 
 from __future__ import annotations
@@ -28,6 +30,8 @@ class TaskAssignment:
     """The stored results that the task reads in place of computing."""
     stands_for: int = 1
     """The number of original tasks that this one replaces."""
+    file: str | None = None
+    """The input file, if the task makes the state of that file alone."""
     rows_key: bytes = b""
     """The key of the task's rows, whether or not they are stored."""
     partitioned_key: bytes | None = None
@@ -73,25 +77,48 @@ def partitioned_keys(keys: Sequence[bytes], partitioner: bytes | None) -> dict[b
 
 def resume(
     assignments: list[TaskAssignment],
-    states: Sequence[bytes],
     found: Mapping[bytes, CachedResult],
     most_bytes: int,
+    files: Mapping[str, range],
 ) -> list[TaskAssignment]:
-    """Put one task in place of the longest stored state and the stored tasks that follow it."""
+    """Put one task in place of the longest stored state and the stored tasks that follow it.
+
+    The tasks of each of the `files` after that state are resumed from a state of their own first.
+    """
+    states = state_keys([assignment.rows_key for assignment in assignments])
     covered = max((count for count, key in enumerate(states, 2) if key in found), default=0)
     sources = [found[states[covered - 2]]] if covered else []
-    size = size_of(sources)
-    for assignment in assignments[covered:-1]:
+    rest = resume_files(assignments, found, most_bytes, files, covered)
+    size, merged = size_of(sources), 0
+    for assignment in rest[:-1]:
         size += size_of(assignment.sources)
         if not assignment.sources or size > most_bytes:
             break
         sources += assignment.sources
-        covered += 1
+        covered += assignment.stands_for
+        merged += 1
     if covered < 2:
-        return assignments
+        return rest
     key = states[covered - 2] if len(sources) > 1 else None
     head = replace(_from_store(assignments[0].work, sources), key=key, stands_for=covered)
-    return [head, *assignments[covered:]]
+    return [head, *rest[merged:]]
+
+
+def resume_files(
+    assignments: list[TaskAssignment],
+    found: Mapping[bytes, CachedResult],
+    most_bytes: int,
+    files: Mapping[str, range],
+    start: int = 0,
+) -> list[TaskAssignment]:
+    """Return the tasks from `start` on, with each file's own resumed. `files` has their places."""
+    tasks = assignments[start:]
+    for location, own in reversed(list(files.items())):
+        if own.start >= start:
+            head, *rest = resume(assignments[own.start : own.stop], found, most_bytes, {})
+            head = replace(head, file=location) if head.stands_for > 1 else head
+            tasks[own.start - start : own.stop - start] = head, *rest
+    return tasks
 
 
 def _from_store(work: Work, sources: Sequence[CachedResult]) -> TaskAssignment:

@@ -173,7 +173,7 @@ def _store(
         cache.add(assignment.partitioned_key, file, "shuffle", stage.site)
         cache.add_history(assignment.partitioned_key, KEPT)
     if key and assignment.sources and output.rows:
-        cache.add(key, output, "state", stage.site, _slot(stage))
+        cache.add(key, output, "state", stage.site, _slot(stage, assignment.file))
     elif key and not assignment.sources:
         if is_kept := bool(output.rows or (output.results and is_worth_storing(output))):
             cache.add(key, output, "task", stage.site)
@@ -182,8 +182,10 @@ def _store(
             cache.add_history(key, KEPT if is_kept else why_not)
 
 
-def _slot(stage: TrackedStage) -> bytes:
-    """Return the slot that allows only one rolling state for this code and these folders."""
+def _slot(stage: TrackedStage, location: str | None) -> bytes:
+    """Return the slot that allows only one state for this code and that file, or its folders."""
+    if location:
+        return key_of(stage.identity.code_key, location)
     files = (file for source in stage.identity.all_inputs for file in source.contents)
     return key_of(stage.identity.code_key, sorted({os.path.dirname(f.location) for f in files}))
 

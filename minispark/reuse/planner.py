@@ -21,7 +21,15 @@ from ..tracking.content import ContentHasher
 from ..tracking.dependencies import DependencyChecker
 from ..tracking.static.fingerprint import fingerprint
 from ..util.graph import parents_first, reachable
-from .assignments import TaskAssignment, assign, partitioned_keys, resume, size_of, state_keys
+from .assignments import (
+    TaskAssignment,
+    assign,
+    partitioned_keys,
+    resume,
+    resume_files,
+    size_of,
+    state_keys,
+)
 from .cache import ResultCache
 from .incremental.group_states import GroupStates
 from .incremental.split_points import SplitPoints
@@ -68,6 +76,7 @@ class ReusePlanner:
     def refresh(self) -> None:
         """Forget the last check of files, modules and variables, so that they are checked again."""
         self.cache.checker.refresh()
+        self._contents.save()
         for source in self._inputs.values():
             source.is_checked = False
 
@@ -116,7 +125,7 @@ class ReusePlanner:
         """Return the stage as it was rewritten, or as it would be."""
         return self._tracked.get(stage) or self._new(stage, {})
 
-    def rewrite(self, stage: TrackedStage) -> None:
+    def rewrite(self, stage: TrackedStage, is_merging: bool = False) -> None:
         identity = stage.identity
         if identity.blocker or first_blocker(identity.all_inputs):
             return
@@ -124,12 +133,12 @@ class ReusePlanner:
             # Either all of its tasks are reusable or none, and the whole result is stored anyway.
             return
         try:
-            self._assign(stage)
+            self._assign(stage, is_merging)
         except OSError:  # The task that reads the file will say what is wrong with it.
             stage.cuts = None
 
     def merging(self, ran: TrackedStage) -> TrackedStage | None:
-        """Return a one-task stage that merges a stage's new aggregates into a rolling state.
+        """Return a stage that merges a stage's new aggregates into rolling states.
 
         Return None if that would slow this run much. The next run then merges them while it reads
         its new input.
@@ -149,11 +158,10 @@ class ReusePlanner:
             action=None,
         )
         stage = TrackedStage(usual, ran.upstream, ran.identity, self._store, self._reuse.size)
-        self.rewrite(stage)
-        head = stage.assignments[0]
+        self.rewrite(stage, is_merging=True)
         stage.cuts = None
-        stage.assign([head])
-        return stage if head.sources and head.key else None
+        stage.assign([task for task in stage.assignments if task.sources and task.key])
+        return stage if stage.assignments else None
 
     def distrust(self, last: StageKey) -> None:
         identities = reachable([last], lambda each: each.upstream.values())
@@ -172,7 +180,7 @@ class ReusePlanner:
             self.rewrite(tracked)
         return tracked
 
-    def _assign(self, stage: TrackedStage) -> None:
+    def _assign(self, stage: TrackedStage, is_merging: bool) -> None:
         plain = [Work(partition) for partition in range(stage.plain_partitions)]
         may_cut = not stage.visibility.anywhere
         # Even a small input gets the finer splits, which stay the same when files are added.
@@ -182,25 +190,29 @@ class ReusePlanner:
             stage.cuts = SplitPoints(stage.identity, works, self._store)
             works = stage.cuts.follow_earlier_run()
             is_recut |= stage.cuts.differ
-        assignments, are_exact = self._assignments(stage, works)
+        # A file's own state regroups the merging, so it needs the same checks as other cuts do.
+        files = stage.cuts.tasks_by_file() if stage.cuts and is_recut else {}
+        assignments, are_exact = self._assignments(stage, works, files, is_merging)
         if not (is_recut and stage.visibility.has_totals):
             stage.assign(assignments)
             return
         # The scheduler's thread may need the fallback, and that thread cannot read the store.
-        fallback, are_exact_too = self._assignments(stage, plain)
+        fallback, are_exact_too = self._assignments(stage, plain, {}, is_merging)
         if are_exact and are_exact_too:
             stage.assign(assignments, fallback)
         else:
             stage.assign(fallback)
 
     def _assignments(
-        self, stage: TrackedStage, works: list[Work]
+        self, stage: TrackedStage, works: list[Work], files: Mapping[str, range], is_merging: bool
     ) -> tuple[list[TaskAssignment], bool]:
         """Return the assignments, and whether all the stored aggregates among them are exact."""
         identity, mode = stage.identity, self._reuse.mode
         keys = [identity.key_of_task(work.partition, work.split) for work in works]
         has_state = mode == "mer" and identity.may_merge and identity.reads_input
         states = state_keys(keys) if has_state and not stage.action else []
+        for own in files.values() if states else ():
+            states += state_keys(keys[own.start : own.stop])
         partitioned = partitioned_keys(keys, _partitioner(identity))
         wanted = [*keys, *states, *partitioned.values()]
         found = {} if mode == "verify" else self.cache.find(wanted, stage.refusals)
@@ -212,7 +224,10 @@ class ReusePlanner:
             # Only a task that runs can make the scheduler run those caches.
             assignments[0] = assign(works[0], keys[0], None, {})
         if states:
-            assignments = resume(assignments, states, found, self._most_merged_bytes)
+            # The files' states can be merged side by side, and the next run joins them cheaply.
+            is_by_file = is_merging and 2 * sum(map(len, files.values())) > len(works)
+            merge = resume_files if is_by_file else resume
+            assignments = merge(assignments, found, self._most_merged_bytes, files)
         if identity.reads_input and mode != "verify":
             computed = [(a.key, a.partitioned_key) for a in assignments if not a.sources]
             stage.histories |= self.cache.histories(key for own in computed for key in own if key)

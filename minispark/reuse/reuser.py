@@ -152,7 +152,7 @@ class Reuser:
     def _merge(self, stage: TrackedStage) -> None:
         # The job has its answer, and the next run can do without the merge.
         with suppress(JobFailed):
-            self._runner.results(Request(stage, [0]))
+            self._runner.results(Request(stage, range(stage.partitions)))
         with self._fresh_checks():
             commit.commit(stage, stage.new_reports(), self._cache)
             self._cache.save()

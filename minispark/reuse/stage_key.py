@@ -134,8 +134,8 @@ class StageKey:
             elif isinstance(operator, ReadStored):
                 keys[read] = self._key_of_stored(position, part)
             else:
-                may_see = isinstance(operator, op.Pipeline | op.Relational)
-                index = part if may_see and operator.is_indexed else None
+                may_see = isinstance(operator, op.Pipeline | op.Relational) and operator.is_indexed
+                index = part if may_see else None
                 parents = [keys[needed] for needed in inputs]
                 keys[read] = key_of(self._labels[position], parents, index, None)
         return key_of(

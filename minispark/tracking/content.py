@@ -6,8 +6,9 @@ import errno
 import os
 import stat
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import xxhash
@@ -32,6 +33,7 @@ from .file_stamps import FileStamp, may_change_unstamped
 _READING = os.O_RDONLY | os.O_NONBLOCK
 _HASHED_BYTES_PER_SECOND = 2 << 30
 _REQUESTS_AT_ONCE = 16
+_MOST_TAILS = 4096
 
 
 class NoteStore(Protocol):
@@ -104,6 +106,10 @@ class ContentHasher:
                 contents.append(_Local(file, scans[file.location], self._scanner))
         return contents
 
+    def save(self) -> None:
+        """Note the digests of the parts of blocks that have been hashed since the last call."""
+        self._scanner.save_tails()
+
     def digest_file(self, path: str) -> bytes:
         """Hash like the function of the same name, but trust the noted stamps."""
         return _digest_file(path, self._scanner)
@@ -122,6 +128,27 @@ class _Scanner:
     def __init__(self, notes: NoteStore, always_hash: bool) -> None:
         self._notes = notes
         self.always_hash = always_hash
+        self._tails: dict[bytes, dict[bytes, bytes]] = {}
+        self._unsaved: set[bytes] = set()
+
+    def tail(self, path: str, name: bytes, compute: Callable[[], bytes | None]) -> bytes | None:
+        """Return the digest of a block's start, which `name` identifies by content and length.
+
+        Each append adds a cut to a file, and reading the block at every cut would grow dear.
+        """
+        key = b"tails:" + _note_key(path)
+        if key not in self._tails:
+            self._tails[key] = self._notes.notes([key]).get(key, {})
+        tails = self._tails[key]
+        if name not in tails and (digest := compute()):
+            tails[name] = digest
+            self._unsaved.add(key)
+        return tails.get(name)
+
+    def save_tails(self) -> None:
+        keys, self._unsaved = self._unsaved, set()
+        newest = {key: dict(list(self._tails[key].items())[-_MOST_TAILS:]) for key in keys}
+        self._notes.set_notes(newest)
 
     def scan(self, sizes: Mapping[str, int]) -> dict[str, _Scan]:
         """Return each file's scan by path. The sizes only guide how the work is shared out."""
@@ -178,23 +205,30 @@ class _Hashed(FileContent):
         known = self._digests[number * DIGEST_BYTES : (number + 1) * DIGEST_BYTES]
         if end == self._size:
             return known
-        try:
-            with open_file(self.file._replace(size=self._size)) as file:
-                block = file.read_at(end - length, BLOCK_BYTES)
-            if digest_block(block) == known:
-                return digest_block(block[:length])
-        except OSError:
-            pass
+        if digest := self._start_of_block(end - length, length, known):
+            return digest
         self._current = False
         return os.urandom(DIGEST_BYTES)  # The bytes are gone, so nothing may match them.
+
+    def _start_of_block(self, offset: int, length: int, known: bytes) -> bytes | None:
+        try:
+            with open_file(self.file._replace(size=self._size)) as file:
+                block = file.read_at(offset, BLOCK_BYTES)
+        except OSError:
+            return None
+        return digest_block(block[:length]) if digest_block(block) == known else None
 
 
 class _Local(_Hashed):
     def __init__(self, file: InputFile, scan: _Scan, scanner: _Scanner) -> None:
-        super().__init__(file, scan.stamp.size, scan.digests)
-        self.inode = (scan.stamp.device, scan.stamp.inode)
         self._latest = scan
         self._scanner = scanner
+        self.inode = (scan.stamp.device, scan.stamp.inode)
+        super().__init__(file, scan.stamp.size, scan.digests)
+
+    def _start_of_block(self, offset: int, length: int, known: bytes) -> bytes | None:
+        read = partial(super()._start_of_block, offset, length, known)
+        return self._scanner.tail(self.file.location, known + b"%d" % length, read)
 
     def _is_unchanged(self) -> bool:
         path, latest = self.file.location, self._latest

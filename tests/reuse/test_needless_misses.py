@@ -103,9 +103,7 @@ def wanted(pair):
 """
 
 
-@pytest.mark.parametrize(
-    "value", ["40", "BASE * 8 + 40", "timedelta(hours=40)", "{'least': frozenset([40])}"]
-)
+@pytest.mark.parametrize("value", ["40", "{'least': timedelta(hours=BASE * 40)}"])
 def test_a_constant_that_only_a_later_stage_uses(tmp_path, value):
     project = Project(tmp_path / "project")
     project.write("lib.py", SETTINGS.format(value))

@@ -4,12 +4,15 @@ import gzip
 import random
 import re
 from collections import namedtuple
+from contextlib import closing
 from operator import add
 
 import pytest
 
 import minispark
 from minispark.executor.compact import compact, end_to_end
+from minispark.io import splits
+from minispark.reuse.store.store import Store
 from minispark.settings import COMPILE_FROM_KEY
 
 Hit = namedtuple("Hit", "user second page")
@@ -125,3 +128,29 @@ def test_compact_columns_have_the_same_rows(distinct):
     data = pickle.dumps(compact(to_column(rows)))
     assert end_to_end([pickle.loads(data), to_column(rows[:5])]).rows() == rows + rows[:5]
     assert (len(data) < len(pickle.dumps(to_column(rows)))) == (distinct < 2000)
+
+
+@pytest.mark.parametrize("late", ["7", "0.1"])
+def test_an_append_to_a_middle_file_merges_few_tasks(tmp_path, monkeypatch, interpreted, late):
+    monkeypatch.setattr(splits, "SMALL_CELL_BYTES", 64)
+
+    def job(sc):
+        rows = sc.textFile(str(tmp_path / "in"), 24).map(str.split)
+        totals = rows.mapValues(lambda n: float(n) if "." in n else int(n)).reduceByKey(add, 1)
+        before = sc.metrics()
+        return repr(totals.collect()), sc.metrics()["input_bytes"] - before["input_bytes"]
+
+    (tmp_path / "in").mkdir()
+    for name in "abc":
+        text = "".join(f"{name}{n % 3} {n}\nk {3**31 + n}\n" for n in range(100))
+        (tmp_path / "in" / name).write_text(text)
+    with minispark.Context("local[2]", reuse=tmp_path / "store") as sc:
+        job(sc)
+        for text in ("new 1\n", "k 2\n", f"k {late}\n"):
+            with (tmp_path / "in/b").open("a") as file:
+                file.write(text)
+            answer, parsed = job(sc)
+            assert answer == job(interpreted)[0]
+            assert parsed == len(text) or "." in text
+    with closing(Store(str(tmp_path / "store"), 1 << 30)) as store:
+        assert sum(entry.kind == "state" for entry in store.listing()) >= 2

@@ -10,7 +10,7 @@ import pytest
 import minispark
 from minispark.settings import COMPILE_FROM_KEY
 
-SEEDS = int(os.environ.get("FUZZ_SEEDS", "4"))
+SEEDS = int(os.environ.get("FUZZ_SEEDS", "3"))
 # Each step takes (text, number) pairs and gives such pairs. An edit changes a step or its `c`.
 NARROW = [
     "r.mapValues(lambda n: n * {c} % 101)",

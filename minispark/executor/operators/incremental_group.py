@@ -12,9 +12,9 @@ task may start again in the plain way.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
-from time import perf_counter
+from time import thread_time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -28,9 +28,12 @@ from ...columnar.identity import holds_nan, holds_objects, holds_plain_instances
 from ...columnar.indexes import Array, Index, batches
 from ...columnar.sort import order_by_code
 from ...columnar.union import UnionColumn, concatenate, interleave
+from ...plan.steps import Step
 from ...resultiterable import ResultIterable
 from ...shuffle.keyhash import SPREAD, STIR
+from .. import pipeline
 from ..compact import end_to_end
+from ..row_steps import RowStepRunner, note
 from ..task import Task
 from .column_buffer import WORKING_FACTOR
 
@@ -38,6 +41,9 @@ if TYPE_CHECKING:
     from ..materialize import GroupState
 
 _STATE_BLOCK_ROWS = 8192
+_SAMPLE_VALUES = 8192
+_PYTHON_MARGIN = 1.5
+_PREFERS_PYTHON = "it was no quicker compiled in an earlier run"
 
 
 class _Part(NamedTuple):
@@ -56,7 +62,7 @@ def run(
     state: GroupState,
     shuffles: Sequence[int],
     cogroup: bool,
-    steps: Callable[[Stream], Stream],
+    steps: Sequence[Step],
 ) -> Stream | None:
     """Returns the rows that the steps make of the groups, or None if this is not the way."""
     try:
@@ -69,6 +75,7 @@ class _Run:
     def __init__(
         self, task: Task, state: GroupState, shuffles: Sequence[int], cogroup: bool
     ) -> None:
+        self._task = task
         self._state = state
         self._cogroup = cogroup
         self._sides = len(shuffles)
@@ -76,17 +83,18 @@ class _Run:
         self._parts = self._read(task, shuffles)
         self._earlier = self._earlier_state()
 
-    def rows(self, steps: Callable[[Stream], Stream]) -> Stream:
+    def rows(self, steps: Sequence[Step]) -> Stream:
         keys, codes, earlier_codes = self._numbered()
         signatures = self._signatures(codes, len(keys))
         kept, kept_codes = self._unchanged(earlier_codes, signatures)
         is_stale = np.ones(len(keys), bool)
         is_stale[kept_codes] = False
         stale = np.flatnonzero(is_stale)
-        began = perf_counter()
-        groups = self._groups(keys, codes, is_stale) if len(stale) else iter(())
-        made, rest = self._held(steps(groups))
-        seconds = (perf_counter() - began) * len(keys) / max(len(stale), 1)
+        groups, sizes = self._groups(keys, codes, is_stale)
+        began = thread_time()
+        made, rest = self._held(self._through(steps, groups, sizes)) if len(stale) else ([], None)
+        pace = (thread_time() - began) / max(int(sizes.sum()), 1)
+        seconds = pace * sum(map(len, codes))
         size = sum(column.nbytes for column in made)
         if not kept and (rest or not self._state.pays(size, seconds)):
             return chain(made, rest or ())
@@ -95,7 +103,10 @@ class _Run:
         if len(stale):
             kept.append(self._new_state(keys.take(stale), signatures[:, stale], made))
         whole = concatenate(kept).take(np.argsort(np.concatenate([kept_codes, stale])))
-        self._state.write(whole.slices(_STATE_BLOCK_ROWS), len(keys), len(stale), seconds)
+        facts = {"keys": len(keys), "computed": len(stale), "seconds": seconds, "pace": pace}
+        if sizes.sum() <= _SAMPLE_VALUES or self._task.stage_cache.get(_PREFERS_PYTHON):
+            del facts["pace"]
+        self._state.write(whole.slices(_STATE_BLOCK_ROWS), facts)
         return (_made_rows(part) for part in whole.slices(_STATE_BLOCK_ROWS))
 
     def _read(self, task: Task, shuffles: Sequence[int]) -> list[_Part]:
@@ -163,8 +174,8 @@ class _Run:
                 is_open[numbers[-1]] = False
         return kept, np.concatenate(numbers)
 
-    def _groups(self, keys: Column, codes: list[Index], is_stale: Array) -> Stream:
-        """Returns the groups of the stale keys."""
+    def _groups(self, keys: Column, codes: list[Index], is_stale: Array) -> tuple[Column, Index]:
+        """Returns the groups of the stale keys, and the number of values in each."""
         places, count = np.cumsum(is_stale) - 1, int(np.count_nonzero(is_stale))
         sides = []
         for side in range(self._sides):
@@ -178,7 +189,28 @@ class _Run:
         groups = TupleColumn(
             [keys.where(is_stale), TupleColumn(sides) if self._cogroup else sides[0]]
         )
-        return map(groups.take, batches(np.add.reduce([side.lengths() for side in sides])))
+        return groups, np.add.reduce([side.lengths() for side in sides])
+
+    def _through(self, steps: Sequence[Step], groups: Column, sizes: Index) -> Stream:
+        """Applies the steps, in Python if that is about as quick as they were in an earlier run.
+
+        Trying the compiled lane anew could cost as much as the few keys that have changed.
+        """
+        task, known = self._task, self._state.seconds_for_each_value
+        in_python = RowStepRunner(task, steps, [], None)
+        if known and _PREFERS_PYTHON not in task.stage_cache and sizes.sum() > _SAMPLE_VALUES:
+            count, began = int(np.searchsorted(sizes.cumsum(), _SAMPLE_VALUES)) + 1, thread_time()
+            yield from pieces(in_python.run(groups.take(slice(count)).slices(count)))
+            allowed = _PYTHON_MARGIN * known * sizes[:count].sum()
+            task.stage_cache[_PREFERS_PYTHON] = thread_time() - began < allowed
+            groups, sizes = groups.take(slice(count, None)), sizes[count:]
+        stream: Stream = (groups.take(batch) for batch in batches(sizes))
+        if task.stage_cache.get(_PREFERS_PYTHON):
+            for step in steps:
+                note(task, step, "python", _PREFERS_PYTHON)
+            yield from in_python.run(stream)
+        else:
+            yield from pipeline.run(task, steps, stream, is_drained=True)
 
     def _held(self, stream: Stream) -> tuple[list[Column], Stream | None]:
         """Returns the rows as columns, and the rest of the stream if some cannot be held so."""

@@ -47,7 +47,9 @@ class GroupStates:
         self._steps = steps
         self._is_one_for_one = {name for name, _ in stage.calls[pipeline][:steps]} <= _ONE_FOR_ONE
         self._name = key_of("groups", _FORMAT, identity.code_at(pipeline), _folder(identity))
-        self._earlier_partitions: int = cache.store.notes([self._name]).get(self._name, 0)
+        note = cache.store.notes([self._name]).get(self._name, [0, 0])
+        self._earlier_partitions: int = note[0]
+        self._pace: float = note[1]
         keys = list(map(self._key, range(self._earlier_partitions)))
         found = cache.find(keys, [])
         self._earlier = {at: found[key].rows for at, key in enumerate(keys) if key in found}
@@ -77,6 +79,7 @@ class GroupStates:
             "position": self._position,
             "steps": self._steps,
             "is_one_for_one": self._is_one_for_one,
+            "seconds_for_each_value": self._pace,
             "earlier": [self._earlier[at] for at in range(first, end) if at in self._earlier],
             "path": path,
         }
@@ -84,6 +87,8 @@ class GroupStates:
     def add(self, reports: Mapping[int, Message], provenance: Provenance) -> None:
         """Queue the new states, given what each partition's task has said about its groups."""
         own = Provenance(provenance.dependencies)
+        paces = [report["pace"] for report in reports.values() if "pace" in report]
+        pace = sorted(paces)[len(paces) // 2] if paces else self._pace
         for partition, report in reports.items():
             self.keys += report["keys"]
             self.keys_computed += report["computed"]
@@ -94,7 +99,7 @@ class GroupStates:
                 state = CachedResult(own, report["seconds"], rows=rows)
                 key = self._key(partition)
                 self._cache.add(key, state, "groups", self._site, slot=key)
-                self._cache.add_notes({self._name: self._partitions})
+                self._cache.add_notes({self._name: [self._partitions, pace]})
 
     def _key(self, partition: int) -> bytes:
         return key_of(self._name, partition)

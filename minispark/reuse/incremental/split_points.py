@@ -63,6 +63,16 @@ class SplitPoints:
             works += _works(item) if isinstance(item, _File) else [item]
         return works
 
+    def tasks_by_file(self) -> dict[str, range]:
+        """Return the places of the tasks of each file that has enough of them to merge."""
+        found, start = dict[str, range](), 0
+        for item in self._layout:
+            count = len(item.starts) if isinstance(item, _File) else 1
+            if isinstance(item, _File) and count > 2:
+                found.setdefault(item.content.file.location, range(start, start + count))
+            start += count
+        return found
+
     def note(self) -> None:
         fresh = [file for file in self._files if file.note != file.noted]
         self._store.set_notes({name: file.note for file in fresh for name in file.names})

@@ -130,6 +130,8 @@ class FileTracer:
             self._trace.finding("finds files through a folder's descriptor", found.who)
 
     def _stat(self, frame: FrameType, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
+        if module_of(frame) == "importlib._bootstrap_external":
+            return  # An import is traced as a whole, and the stack is deep during one.
         caller = frame
         while (name := caller.f_code.co_name) in _RELAYS and caller.f_back:
             caller = caller.f_back

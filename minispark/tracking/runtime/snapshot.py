@@ -10,6 +10,7 @@ import functools
 import gc
 import itertools
 import operator
+import pickle
 import sys
 import threading
 import types
@@ -159,8 +160,10 @@ def _position(file: Any) -> object:
 
 _READERS: dict[str, _Reader] = {
     "_random.Random": lambda generator: sys.modules["_random"].Random.getstate(generator),
-    "numpy.random.mtrand.RandomState": lambda generator: repr(generator.get_state(False)),
-    "numpy.random._generator.Generator": lambda generator: repr(generator.bit_generator.state),
+    "numpy.random.mtrand.RandomState": lambda generator: pickle.dumps(generator.get_state(False)),
+    "numpy.random._generator.Generator": lambda generator: pickle.dumps(
+        generator.bit_generator.state
+    ),
     "numpy.ndarray": _array_digest,
     "builtins.bytearray": xxhash.xxh3_128_digest,
     "array.array": xxhash.xxh3_128_digest,
