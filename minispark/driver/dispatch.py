@@ -45,6 +45,7 @@ class Dispatcher:
         self.scheduler = Scheduler(policy)
         self._encoder = TaskEncoder(self.scheduler.tracker, self.addresses)
         self._barriers = Barriers()
+        self._preloads: dict[str, bytes] = {}
         self._listeners: dict[int, JobListener] = {}
         """These are kept by attempt, since an attempt may outlast its job."""
 
@@ -56,6 +57,8 @@ class Dispatcher:
         self, started: ports.ExecutorStarted, selector: selectors.BaseSelector
     ) -> None:
         self.connections[started.executor] = ExecutorConnection(started, selector, self._on_message)
+        for message in self._preloads.values():
+            self.connections[started.executor].send(message)
         self._log.add(schema.Joined(self._log.now(), started.executor, started.host))
         self.handle(m.ExecutorUp(started.executor, started.host))
 
@@ -76,6 +79,13 @@ class Dispatcher:
         for job in self.scheduler.jobs.values():
             if listener := self.history.jobs[job.id].listener:
                 listener.count_left(job.pending.open_tasks)
+
+    def preload(self, module: str) -> None:
+        """Have every executor, also a later one, import a module that its tasks will need."""
+        if module not in self._preloads:
+            self._preloads[module] = message = encode({"kind": "preload", "module": module})
+            for connection in self.connections.values():
+                connection.send(message)
 
     def evict(self, broadcast: int) -> None:
         for connection in self.connections.values():

@@ -101,6 +101,9 @@ class Driver:
             if not job.ended.is_set() and is_chosen(job):
                 self.post(m.Cancel(job.id, f"job {job.id} was cancelled by {call}"))
 
+    def preload(self, module: str) -> None:
+        self._call(partial(self._dispatcher.preload, module))
+
     def evict(self, broadcast: int) -> None:
         self._call(partial(self._dispatcher.evict, broadcast))
 

@@ -98,6 +98,9 @@ class Executor:
                 self._broadcasts[message["id"]] = Broadcast(message["id"], Payload(message["data"]))
             elif message["kind"] == "evict":
                 self._broadcasts.pop(message["id"], None)
+            elif message["kind"] == "preload":
+                with contextlib.suppress(ImportError):  # The task that needs it will say so.
+                    importlib.import_module(message["module"])
         return message
 
     def _enter_stage(self, stage: Message) -> None:

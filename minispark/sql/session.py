@@ -138,6 +138,8 @@ class SparkSession:
 
     @property
     def read(self) -> DataFrameReader:
+        # The executors are idle while the driver loads the readers and lists the files.
+        self._sc._driver.preload("minispark.sql.runtime.engine")
         from .sources.reader import DataFrameReader
 
         return DataFrameReader(self)

@@ -2,13 +2,14 @@
 
 import inspect
 import os
+import sys
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from minispark import JobFailed, OutOfScope
+from minispark import Context, JobFailed, OutOfScope, SparkSession
 from minispark.io.streams import LookAheadReport
 from minispark.sql import Window, errors
 from minispark.sql import functions as F
@@ -169,3 +170,11 @@ def test_a_value_that_can_fail_may_stand_anywhere(spark):
     assert rows.join(spark.range(3), n == F.col("id"), "full").orderBy(n).count() == 5
     with pytest.raises(errors.NumberFormatException):
         spark.sql("select try_add(cast(s as int), 1) from values ('x') t(s)").collect()
+
+
+def test_executors_load_duckdb_once_a_program_turns_to_its_files():
+    with Context("local[1]") as sc:
+        is_loaded = sc.range(1).map(lambda _: "duckdb" in sys.modules)
+        assert is_loaded.collect() == [False]
+        assert SparkSession(sc).read is not None
+        assert is_loaded.collect() == [True]
