@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..executor.materialize import BYTES_FOR_EACH_SECOND, SMALL_BYTES, TOO_LARGE
@@ -114,7 +114,11 @@ def _provenance(
     )
     of_groups = stage.groups.dependencies if stage.groups else frozenset()
     own = Provenance(seen | identity.declared | of_groups, needs_layout=needs_layout)
-    whole = Provenance.of([own, *(parent.provenance for parent in stage.upstream.values())])
+    earlier = (
+        replace(parent.provenance, warnings=()) if parent.is_cache else parent.provenance
+        for parent in stage.upstream.values()
+    )
+    whole = Provenance.of([own, *earlier])
     return replace(whole, blocker=whole.blocker or cache.checker.changed(whole.dependencies))
 
 
@@ -136,7 +140,8 @@ def _outputs(
                 all(source.is_exact for source in sources),
             )
         else:
-            warned = [Provenance(warnings=tuple(report["warnings"]))] if report["warnings"] else []
+            warnings = (*_warnings_of_caches(stage, assignment), *report["warnings"])
+            warned = [Provenance(warnings=warnings)] if warnings else []
             output = CachedResult(
                 Provenance.of([shared, *warned]),
                 report["seconds"] + earlier_seconds,
@@ -149,6 +154,14 @@ def _outputs(
         copy = report.get("copy")
         outputs[assignment] = replace(output, rows=FileSummary(*copy)) if copy else output
     return outputs
+
+
+def _warnings_of_caches(stage: TrackedStage, assignment: TaskAssignment) -> Iterator[str]:
+    """A task's result outlasts a cache's other partitions, so it must not keep their warnings."""
+    for position, part in stage.program.leaves(assignment.work.partition):
+        parent = stage.upstream.get(position)
+        if parent and parent.is_cache and (output := parent.outputs.get(parent.assignments[part])):
+            yield from output.provenance.warnings
 
 
 def _is_exact(stage: TrackedStage, report: Message) -> bool:

@@ -159,11 +159,12 @@ def test_a_moved_line_or_a_later_constant_parses_nothing(contexts, folder):
 @pytest.mark.parametrize("format", ["csv", "json", "parquet"])
 def test_an_unchanged_query_runs_no_task(contexts, folder, format):
     cold, warm = contexts
-    table = str(folder / "table")
-    SparkSession(cold).read.csv(str(folder / "in"), SCHEMA).write.save(table, format, header=True)
+    table, options = str(folder / "table"), {"header": True} if format == "csv" else {}
+    SparkSession(cold).read.csv(str(folder / "in"), SCHEMA).write.save(table, format, **options)
 
     def run(sc):
-        d = SparkSession(sc).newSession().read.load(table, format, header=True, inferSchema=True)
+        reader = SparkSession(sc).newSession().read.options(**options)
+        d = (reader.option("inferSchema", True) if options else reader).load(table, format)
         hour = F.hour(F.from_utc_timestamp(F.timestamp_seconds(d.n * 999), "Asia/Tokyo"))
         return d.groupBy(hour, F.format_number("x", 1)).count().orderBy("count").collect()
 

@@ -3,6 +3,7 @@
 import gzip
 import random
 import re
+import warnings
 from collections import namedtuple
 from contextlib import closing
 from operator import add
@@ -154,3 +155,20 @@ def test_an_append_to_a_middle_file_merges_few_tasks(tmp_path, monkeypatch, inte
             assert parsed == len(text) or "." in text
     with closing(Store(str(tmp_path / "store"), 1 << 30)) as store:
         assert sum(entry.kind == "state" for entry in store.listing()) >= 2
+
+
+def test_a_warning_behind_a_cache_lasts_as_long_as_its_file(tmp_path, recwarn):
+    def warnings_of_a_run():
+        recwarn.clear()
+        warnings.simplefilter("always")
+        with minispark.Context("local[2]", reuse=tmp_path / "store", bad_input="permissive") as sc:
+            sc.textFile(str(tmp_path / "*.txt")).cache().distinct().count()
+        return sum("bad.txt" in str(warning.message) for warning in recwarn)
+
+    for name, data in {"bad": b"\xff\n", "b": b"y\n", "c": b"z\n"}.items():
+        (tmp_path / f"{name}.txt").write_bytes(data)
+    assert warnings_of_a_run() == 1
+    (tmp_path / "c.txt").unlink()
+    assert warnings_of_a_run() == 1
+    (tmp_path / "bad.txt").unlink()
+    assert warnings_of_a_run() == 0
