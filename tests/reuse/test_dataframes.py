@@ -251,3 +251,12 @@ def test_an_overwrite_replaces_a_linked_partition_and_spares_its_files(contexts,
     save([(1, 1, 5)])
     assert (len(inodes(tmp_path / "elsewhere")), len(inodes(tmp_path / "t"))) == (2, 1)
     assert not (tmp_path / "t/y=1").is_symlink()
+
+
+def test_a_time_that_takes_its_date_from_the_clock_is_not_reused(contexts, folder):
+    def run(sc):
+        d = SparkSession(sc).newSession().read.csv(str(folder / "in"), SCHEMA)
+        return d.selectExpr("max(timestamp(concat('10:', n % 60)))").collect()
+
+    run(contexts[1])
+    assert parsed_by(contexts[1], run)[1] == sum(f.stat().st_size for f in folder.glob("in/*"))
