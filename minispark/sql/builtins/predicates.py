@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from decimal import Decimal
+from functools import reduce
 
 from .. import errors
 from .. import types as t
@@ -102,6 +103,9 @@ def _between(env: Env, value: Expr, low: Expr, high: Expr) -> Expr:
 def _in(env: Env, value: Expr, *listed: Expr) -> Expr:
     if not listed:
         return b.FALSE
+    if isinstance(value.type, t.StructType):  # A tuple's fields have other names.
+        pairs = (comparable(env, value, each) for each in listed)
+        return reduce(b.either, (b.test(COMPARISONS["="], *pair) for pair in pairs))
     values = unified(env, [value, *listed])
     return Op(BOOLEAN, any(v.nullable for v in values), in_template(len(listed)), args=(*values,))
 

@@ -166,7 +166,8 @@ def _definition(
     listed, partitioning = taken(exp.OptionsProperty), taken(exp.PartitionedByProperty)
     comment, is_external = taken(exp.SchemaCommentProperty), taken(exp.ExternalProperty)
     for other in properties.values():
-        unsupported(other, "leave that clause out")
+        is_like = isinstance(other, exp.LikeProperty)
+        unsupported(other, "use AS SELECT with LIMIT 0" if is_like else "leave that clause out")
     options = {
         each.name: setting_text(own.constant(each.args["value"]))
         for each in (listed.expressions if listed else ())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import string
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from ..analysis.scope import quoted
 from ..column import Column, value_node
 from ..dataframe import DataFrame
 from ..errors import PySparkValueError
+from ..options import flag
 from ..parser.grammar import parse_statement, syntax_error
 from ..parser.queries import Analyser
 from ..parser.tables import table_name
@@ -24,6 +26,8 @@ from .inserts import check_fields
 
 if TYPE_CHECKING:
     from ..session import SparkSession
+
+_VARIABLE = re.compile(r"\$\{(?:(?:spark|sparkconf|hivevar|hiveconf):)?([^\s:}]+)\}")
 
 
 class _Markers(string.Formatter):
@@ -50,6 +54,7 @@ def run_statement(
         raise PySparkValueError("args must be a dict or a list.", "INVALID_TYPE")
     markers = _Markers()
     text = markers.vformat(text, (), named) if named else text
+    text = _with_variables(session, text)
     pairs = args.items() if isinstance(args, Mapping) else enumerate(args or ())
     parameters = markers.parameters | {key: value_node(value) for key, value in pairs}
     analyser = Analyser(session, parameters)
@@ -60,6 +65,16 @@ def run_statement(
         return DataFrame(analyser.query(tree), session)
     _change(analyser, tree, text)
     return session.createDataFrame([], t.StructType())
+
+
+def _with_variables(session: SparkSession, text: str) -> str:
+    """Spark puts a setting's text in place of `${key}`, even inside quotes, before it parses."""
+
+    def value(found: re.Match[str]) -> str:
+        return str(session.conf.get(found[1], ""))
+
+    is_on = flag(session.conf.getAll, "spark.sql.variable.substitute", True)
+    return _VARIABLE.sub(value, text) if is_on else text
 
 
 def _change(own: Analyser, tree: exp.Expr, text: str) -> None:
@@ -94,8 +109,14 @@ def _change(own: Analyser, tree: exp.Expr, text: str) -> None:
             raise OutOfScope(refusal(what, "use the methods of spark.catalog"))
         case exp.Condition() | exp.Alias():
             raise syntax_error("this is not a statement", text)
-        case _:
+        case exp.Analyze():
+            # Each query reads the sizes from the files, so there is nothing to keep.
+            for table in tree.args.get("tables") or ():
+                own.session.table(quoted(table_name(own, table)))
+        case exp.Update() | exp.Delete() | exp.Merge() | exp.Alter():
             unsupported(tree, "compute the new rows with a query, and write the table anew")
+        case _:
+            unsupported(tree)
 
 
 def _insert(own: Analyser, tree: exp.Insert) -> None:

@@ -73,6 +73,7 @@ def call(name: str, *args: exp.Expr | None) -> exp.Expr:
 
 class _Parser(SparkParser):
     FUNCTIONS: ClassVar[dict[str, Any]] = {}
+    ARRAY_CONSTRUCTORS: ClassVar[dict[str, Any]] = {}
     FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
         **{name: SparkParser.FUNCTION_PARSERS[name] for name in _SPECIAL_SYNTAX},
         "CAST": lambda self: self._parse_conversion(False),
@@ -90,11 +91,12 @@ class _Parser(SparkParser):
     }
 
     def _parse_field_of(self) -> exp.Expr:
-        """A column's name shows the field as it was written, and sqlglot makes capitals of it."""
-        written = self._curr.text
-        extract: exp.Expr = self._parse_extract()
-        extract.set("this", exp.var(written))
-        return extract
+        """A column's name shows the field as it was written, and sqlglot would rewrite it."""
+        field = exp.var(self._curr.text)
+        self._advance()
+        if not self._match_set((TokenType.FROM, TokenType.COMMA)):
+            self.raise_error("Expected FROM after the field")
+        return self.expression(exp.Extract(this=field, expression=self._parse_bitwise()))
 
     def _markers_before(self) -> int:
         earlier = self._tokens[: self._index - 1]

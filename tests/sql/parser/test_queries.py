@@ -2,7 +2,10 @@
 
 # ruff: noqa: E501 (a statement is one line, as its recorded answer is keyed by it)
 
+import pytest
 from frame_oracle import Oracle
+
+from minispark.sql.errors import AnalysisException
 
 oracle = Oracle(__file__)
 
@@ -177,3 +180,27 @@ def parameters(spark, api):
 
 
 test_as_spark_does = oracle.test()
+
+queries("tuples, items, fields and variables", """
+    select id from emp where (dept, id) in ((10, 2), (20, 3), (40, 9)) order by id;
+    select id from emp where (dept, name) not in ((10, 'bo'), (20, 'cy')) order by id;
+    select id, (dept, pay) in ((10, 100), (int(null), int(null))) a from emp order by id;
+    select array(1, 2)[1] a, array('mon', 'tue')[id % 2] b, map('k', 5)['k'] c from emp order by id;
+    select extract(dow from date '2024-03-03'), extract(DAYOFWEEK from date '2024-03-04') a, extract(year from date '2024-03-03' + 400);
+    select '${spark.sql.ansi.enabled}' a, '${hivevar:no.such.key}' b, 1 ${no.such.key} + 2 c, '$ {x}' d;
+""")  # fmt: skip
+
+
+def test_a_variable_is_replaced_in_a_statement_and_not_in_a_parameter(spark):
+    spark.sql("set least=3")
+    query = spark.sql(
+        "select count(*), :text from range(5) where id >= ${least}", {"text": "${least}"}
+    )
+    assert tuple(query.first()) == (2, "${least}")
+
+
+def test_analysing_a_table_checks_only_its_name(spark):
+    tables(spark)
+    assert spark.sql("analyze table emp compute statistics").collect() == []
+    with pytest.raises(AnalysisException, match="TABLE_OR_VIEW_NOT_FOUND"):
+        spark.sql("analyze table nothing compute statistics")
