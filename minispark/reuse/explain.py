@@ -29,6 +29,7 @@ _NAMED_CHANGES = 3
 FIRST_RUN = "this is the first run with this store"
 _NEVER_RUN = "it has not run before"
 _EVICTED = "the stored rows have been evicted or cleared; a larger reuse_size keeps more"
+_COUNTS = "one task always runs, so that the cache before it counts into its accumulators"
 _NOT_KEPT = {
     ONLY_PARTITIONED: "the rows were kept for a shuffle with other partitions; "
     "name a number of partitions to keep it the same",
@@ -106,7 +107,9 @@ class MissExplainer:
             history = stage.histories.get(task.partitioned_key or b"") or stage.histories.get(
                 task.rows_key
             )
-            if history == KEPT:
+            if history == KEPT and not refusal and _runs_for_a_cache(stage, task):
+                causes[_COUNTS] += 1
+            elif history == KEPT:
                 causes[refusal or _EVICTED] += 1
             elif history:
                 causes[_NOT_KEPT.get(history, _NOT_KEPT[UNWRITABLE])] += 1
@@ -114,6 +117,8 @@ class MissExplainer:
                 causes[self._cut_anew()] += 1
             else:
                 causes[change] += 1
+        if same_files and then and then["files"] != self._now["files"] and change not in causes:
+            return "; and as ".join([change, *causes])
         if len(causes) < 2:
             return next(iter(causes), change)
         return "; and as ".join(f"{why} ({counted(n, 'task')})" for why, n in causes.most_common())
@@ -160,13 +165,23 @@ class MissExplainer:
             changes += (f"{location} is gone" for location in sorted(gone))
         if not changes and now["earlier"] != then["earlier"]:
             return "the stage before it has changed"
+        if not changes and self._run.is_first:
+            return FIRST_RUN
+        if not changes and self._reads_otherwise(then):
+            return "the columns, filters or options of its read have changed"
         more = len(changes) - _NAMED_CHANGES
         named = ", ".join(changes[:_NAMED_CHANGES]) + (f" and {more} more" if more > 0 else "")
         return named or "its code, its arguments or the Python that runs it have changed"
 
+    def _reads_otherwise(self, then: _StageSummary) -> bool:
+        now = self._now
+        return bool(now["files"] == then["files"] and now["inputs"] != then["inputs"])
+
     def _unchanged_files(self, then: _StageSummary | None) -> set[str]:
         """Return the files that the same code has read before."""
         if then is None or then["code"] != self._now["code"] or not then["files"]:
+            return set()
+        if self._reads_otherwise(then):
             return set()
         files = self._now["files"] or {}
         return {location for location, now in files.items() if then["files"].get(location) == now}
@@ -197,6 +212,10 @@ class MissExplainer:
             then["code"] == self._now["code"],
             len(shared),
         )
+
+
+def _runs_for_a_cache(stage: TrackedStage, task: TaskAssignment) -> bool:
+    return bool(stage.action and stage.identity.counting_caches) and stage.tasks == [task]
 
 
 def _input_changes(source: InputKey, before: dict[str, Any] | None) -> list[str]:

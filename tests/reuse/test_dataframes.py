@@ -260,3 +260,30 @@ def test_a_time_that_takes_its_date_from_the_clock_is_not_reused(contexts, folde
 
     run(contexts[1])
     assert parsed_by(contexts[1], run)[1] == sum(f.stat().st_size for f in folder.glob("in/*"))
+
+
+def test_the_report_names_a_removed_file_and_a_changed_option(tmp_path, capfd):
+    def report(zone="UTC"):
+        with minispark.Context("local[2]", reuse=tmp_path / "store") as sc:
+            spark = SparkSession(sc)
+            spark.conf.set("spark.sql.session.timeZone", zone)
+            spark.read.csv(str(tmp_path / "*.csv"), "t timestamp").distinct().collect()
+        return capfd.readouterr().err
+
+    for name in "abc":
+        (tmp_path / f"{name}.csv").write_text("2024-01-01 10:00:00\n")
+    report()
+    (tmp_path / "b.csv").unlink()
+    assert "b.csv is gone" in report()
+    assert "options of its read have changed" in report("Asia/Tokyo")
+
+
+def test_an_impure_udf_is_reused_after_its_line_moves(contexts, folder):
+    def run(blank_lines):
+        source = "\n" * blank_lines + f"lambda k: len(open({str(folder / 'side/1.csv')!r}).read())"
+        d = SparkSession(contexts[1]).newSession().read.csv(str(folder / "in"), SCHEMA)
+        function = F.udf(eval(compile(source, "job.py", "eval"), {}))
+        return parsed_by(contexts[1], lambda _: d.groupBy(function("k")).count().collect())
+
+    first, _ = run(0)
+    assert run(2) == (first, 0)

@@ -18,6 +18,8 @@ from .bytecode import Bytecode
 
 _loading = threading.local()
 _ENGINE = "minispark:"
+# These fields of the engine's objects hold line numbers, and change no row.
+_FOR_MESSAGES = ("site", "effects")
 
 
 class Unhashable(Exception):
@@ -39,10 +41,9 @@ class PickleNode:
         return _call(self, args)
 
     def __setstate__(self, state: Any) -> None:
-        # The engine's objects note where they were made only for their error messages.
         key = getattr(self.callee, "key", "")
         if key == FIRST_KEYS["Step"] or (key.startswith(_ENGINE) and isinstance(state, dict)):
-            state = {name: value for name, value in state.items() if name != "site"}
+            state = {name: value for name, value in state.items() if name not in _FOR_MESSAGES}
         self.state = state
 
     def extend(self, items: list[Any]) -> None:
