@@ -21,6 +21,7 @@ from minispark.columnar.column import Column, ConstantColumn
 from minispark.columnar.convert import from_rows
 from minispark.compiler.primitives import Method
 from minispark.compiler.vector import kernels
+from minispark.executor.compact import compact
 from minispark.executor.materialize import _CachedFile
 from minispark.executor.operators.external_list import ExternalList, move_to_disk
 from minispark.io.types.arrow_batch import TableBlock
@@ -95,6 +96,7 @@ def test_a_new_block_names_only_public_modules(tmp_path):
     local = namedtuple("Local", "a")
     chunks = [*every_kind(tmp_path), from_rows([local(1)]), [local(2), Row(a=1)]]
     chunks += from_rows([b"a", b""]), from_rows([1] * 1024)
+    chunks.append(compact(from_rows(["a text that repeats"] * 4096)))
     chunks += (
         kernels.apply(cls, [from_rows([(1, "a"), (2, "b")])]) for cls in (list, set, Counter)
     )

@@ -78,7 +78,13 @@ def test_a_failure_is_one_message(sql, arguments, status, message):
 
 
 # The child takes the terminal as its own, so that Ctrl-C reaches it as it would from a keyboard.
-ON_A_TERMINAL = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+# A shell makes its background jobs ignore SIGINT, and their children inherit that.
+ON_A_TERMINAL = """
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+os.login_tty(0)
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 
 
 def test_the_prompt_goes_on_after_errors_and_interruptions(tmp_path):

@@ -104,9 +104,9 @@ def test_partition_folders(spark, pairs, out):
     pairs(("a/b=c", 1), (None, 2), ("..", 3), ("", 4), ("a/b=c", 5)).write.partitionBy("K").csv(out)
     assert {os.path.dirname(name): data for name, data in contents(out).items()} == {
         "": b"",
-        "k=a%2Fb%3Dc": b"1\n5\n",
-        "k=..": b"3\n",
-        "k=__HIVE_DEFAULT_PARTITION__": b"2\n4\n",
+        "K=a%2Fb%3Dc": b"1\n5\n",
+        "K=..": b"3\n",
+        "K=__HIVE_DEFAULT_PARTITION__": b"2\n4\n",
     }
     assert spark.read.csv(out, "v int").where(col("v") == 1).collect() == [(1, "a/b=c")]
 
