@@ -149,10 +149,7 @@ class DependencyChecker:
         stage = _Stage({self._now("zone"), self._now("shadows")})
         stage.dependencies.add(self._now("variable", "PYTHONHASHSEED"))
         sources = self._loaded_sources(worker, stage)
-        # An unknown package may be handed a module of settings, and read all that is in it.
-        selection = user_modules.ModuleSelection(
-            sources, code, loaded | worker.loaded, keeps_constants=bool(worker.package_imports)
-        )
+        selection = _selection(sources, code, loaded | worker.loaded, worker)
         for name, source in sources.items():
             if self._source(name) is source:
                 stage.dependencies.add(self._now("module", f"{name} {selection.rule(name)}"))
@@ -308,3 +305,22 @@ def _check_untouched(path: str, began: int) -> None:
     except OSError:
         pass
     raise _NotReusable(f"the side file {path} changed while the job ran")
+
+
+def _selection(
+    sources: Mapping[str, user_modules.ModuleSource],
+    code: Mentions,
+    loaded: set[tuple[str, str]],
+    worker: ExecutorTrace,
+) -> user_modules.ModuleSelection:
+    """An unknown package that the code reaches may be handed a module, and read all that is in it.
+
+    One that only happens to be loaded, as by a `.pth` file, cannot.
+    """
+    if packages := worker.package_imports.keys():
+        wide = user_modules.ModuleSelection(sources, code, loaded, keeps_constants=True)
+        named = code.modules | wide.local.modules | {module for module, _ in loaded}
+        imports_any = not user_modules.IMPORTS_UNSEEN.isdisjoint(code.names | wide.local.names)
+        if imports_any or not packages.isdisjoint(installed_packages.reach(worker, named)):
+            return wide
+    return user_modules.ModuleSelection(sources, code, loaded, keeps_constants=False)

@@ -117,3 +117,26 @@ def test_a_constant_that_only_a_later_stage_uses(tmp_path, value):
     project.edit("lib.py", "40", "20")
     warm, _ = project.rerun()
     assert (warm.tasks, warm.parsed) == (2, 0)
+
+
+@pytest.mark.parametrize("is_handed_over", [False, True])
+def test_a_constant_counts_for_an_unknown_package_only_if_the_stage_reaches_it(
+    tmp_path, is_handed_over
+):
+    project = Project(tmp_path / "project")
+    body = "def weight(module):\n    return module.WEIGHT\n"
+    project.write("site-packages/unknown/__init__.py", body)
+    project.write("lib.py", "WEIGHT = 2\ndef one():\n    return 1\n")
+    value = "lib.one() * unknown.weight(lib)" if is_handed_over else "lib.one()"
+    project.script(f"""
+        import sys
+        sys.path.append("site-packages")
+        import lib, unknown
+        def job(sc):
+            sc.range(8, numSlices=8).foreach(lambda _: unknown.weight)
+            return sc.textFile("in").map(lambda line: {value}).sum()
+    """)
+    project.runs({})
+    project.edit("lib.py", "2", "3")
+    warm, cold = project.rerun()
+    assert warm.parsed == (cold.parsed if is_handed_over else 0)
