@@ -31,7 +31,7 @@ _PATIENCE_SECONDS = 1.0
 _MOST_STEPS = 60
 _MOST_CHARACTERS = 200
 _LONGEST_ERROR = 20_000
-_SINKS = {
+SINKS: dict[type, str] = {
     op.Shuffle: "shuffle",
     op.Exchange: "shuffle",
     op.Sort: "sort",
@@ -183,7 +183,7 @@ def _stage_event(stage: Stage) -> schema.Stage:
         stage.partitions,
         tuple(sorted({parent.id for parent in stage.parents})),
         tuple(steps),
-        ends_in=_SINKS.get(type(stage.program.sink), "result"),
+        ends_in=SINKS.get(type(stage.program.sink), "result"),
     )
 
 

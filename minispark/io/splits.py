@@ -153,6 +153,7 @@ def share_out(
     `weight` is how many bytes of text one stored byte is worth. Where there are files enough to
     keep the cores busy, the splits follow the files instead, so that most outlast a new file.
     """
+    can_cut = cache(can_cut)
     wholes = [FileRange(file, 0, file.size) for file in files]
     costs = [piece.size_estimate + _SHARED_OPEN_COST_BYTES // weight for piece in wholes]
     if len(files) > 1:

@@ -6,7 +6,6 @@ import weakref
 from collections import Counter, deque
 
 from ..driver import event_listener
-from ..plan import operators as op
 from ..serialization import call_site
 from .explain import MissExplainer, ThisRun
 from .input_key import first_blocker
@@ -15,7 +14,6 @@ from .tracked_stage import TrackedStage
 
 _REMEMBERED_JOBS = 100
 _MOST_REASONS = 12
-_SINKS: dict[type, str] = {op.Cache: "cache", op.Sort: "sort", op.RoundRobin: "repartition"}
 
 
 class JobOutcome:
@@ -127,7 +125,9 @@ def _name(stage: TrackedStage) -> str:
 
 
 def _end_of(stage: TrackedStage) -> str:
-    return "result" if stage.action else _SINKS.get(type(stage.program.sink), "shuffle")
+    return (
+        "result" if stage.action else event_listener.SINKS.get(type(stage.program.sink), "shuffle")
+    )
 
 
 def _computed(stage: TrackedStage) -> int:

@@ -10,6 +10,8 @@ from types import FunctionType
 from ...util.stored_pickles import FIRST_KEYS
 from . import bytecode
 
+PREFIX = "minispark:"
+
 
 def key_of(module: str, name: str) -> str:
     """Two modules may use one name for different things, so a digest of the code goes with it."""
@@ -19,4 +21,4 @@ def key_of(module: str, name: str) -> str:
     members = vars(found).values() if isinstance(found, type) else [found]
     codes = [member.__code__ for member in members if isinstance(member, FunctionType)]
     digests = [bytecode.read(marshal.dumps(code)).digest.hex() for code in codes]
-    return " ".join([f"minispark:{name}", *digests])
+    return " ".join([PREFIX + name, *digests])

@@ -17,7 +17,6 @@ from . import bytecode, engine_names
 from .bytecode import Bytecode
 
 _loading = threading.local()
-_ENGINE = "minispark:"
 # These fields of the engine's objects hold line numbers, and change no row.
 _FOR_MESSAGES = ("site", "effects")
 
@@ -42,7 +41,9 @@ class PickleNode:
 
     def __setstate__(self, state: Any) -> None:
         key = getattr(self.callee, "key", "")
-        if key == FIRST_KEYS["Step"] or (key.startswith(_ENGINE) and isinstance(state, dict)):
+        if key == FIRST_KEYS["Step"] or (
+            key.startswith(engine_names.PREFIX) and isinstance(state, dict)
+        ):
             state = {name: value for name, value in state.items() if name not in _FOR_MESSAGES}
         self.state = state
 
