@@ -7,6 +7,7 @@ with a length and that many bytes. Nothing on this wire is unpickled here.
 from __future__ import annotations
 
 import contextlib
+import select
 import socket
 import struct
 import threading
@@ -16,10 +17,14 @@ from collections.abc import Callable, Iterator
 from minispark.ports import TransportError
 
 from . import handshake
+from .port_range import bind_in_range
 
 _REQUEST = struct.Struct("<QQB")
 _REPLY = struct.Struct("<Q")
 _HANDSHAKE_SECONDS = 10.0
+# The peer's kernel accepts a connection however busy its process is, so this can be short. It
+# covers three tries of the first packet.
+_CONNECT_SECONDS = 5.0
 _SILENCE_SECONDS = 60.0
 
 Read = Callable[[str, int, int], bytes]
@@ -36,7 +41,9 @@ class TcpTransport:
 class TcpListener:
     def __init__(self, interface: str, secret: bytes) -> None:
         self._secret = secret
-        self._socket = socket.create_server((interface, 0), backlog=1024)
+        self._socket = bind_in_range(
+            lambda port: socket.create_server((interface, port), backlog=1024), interface, "TCP"
+        )
         self.address = f"{interface}:{self._socket.getsockname()[1]}"
 
     def serve_forever(self, read: Read) -> None:
@@ -64,37 +71,53 @@ class TcpListener:
 class TcpClient:
     def __init__(self, address: str, secret: bytes) -> None:
         self._address = address
-        self._socket = socket.socket()
-        try:
-            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            introduce(self._socket, address, secret, _SILENCE_SECONDS)
-        except OSError as error:
-            self.close()
-            raise TransportError(f"cannot connect to {address}: {error}") from None
+        self._secret = secret
+        self._unanswered = 0
+        self._connect()
 
     def fetch(self, name: str, offset: int, length: int) -> bytearray:
         return self.begin(name, offset, length)()
 
     def begin(self, name: str, offset: int, length: int) -> Callable[[], bytearray]:
         encoded = name.encode()
+        if not self._unanswered and self._idle.poll(0):
+            # The server has hung up. With a port range, its replacement has the same address.
+            self._socket.close()
+            self._connect()
         with self._failing():
             self._socket.sendall(_REQUEST.pack(offset, length, len(encoded)) + encoded)
+        self._unanswered += 1
 
         def finish() -> bytearray:
             with self._failing():
                 (size,) = _REPLY.unpack(_receive(self._socket, _REPLY.size))
                 if size > length:
                     raise ConnectionError("the reply is longer than the request")
-                return _receive(self._socket, size)
+                data = _receive(self._socket, size)
+            self._unanswered -= 1
+            return data
 
         return finish
 
+    def _connect(self) -> None:
+        self._socket = socket.socket()
+        try:
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            _reach(self._socket, self._address)
+            with self._failing("connect to"):
+                _prove(self._socket, self._secret, _SILENCE_SECONDS)
+        except BaseException:
+            self.close()
+            raise
+        self._idle = select.poll()
+        self._idle.register(self._socket, select.POLLIN)
+
     @contextlib.contextmanager
-    def _failing(self) -> Iterator[None]:
+    def _failing(self, action: str = "fetch from") -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise TransportError(f"cannot fetch from {self._address}: {error}") from None
+            raise TransportError(f"cannot {action} {self._address}: {error}") from None
 
     def close(self) -> None:
         self._socket.close()
@@ -121,6 +144,28 @@ def introduce(
     host, _, port = address.rpartition(":")
     connection.settimeout(_SILENCE_SECONDS)
     connection.connect((host, int(port)))
+    _prove(connection, secret, patience)
+
+
+def _reach(connection: socket.socket, address: str) -> None:
+    host, _, port = address.rpartition(":")
+    if not port.isdecimal() or int(port) > 0xFFFF:
+        raise TransportError(f"{address!r} is not HOST:PORT")
+    connection.settimeout(_CONNECT_SECONDS)
+    try:
+        connection.connect((host, int(port)))
+    except OSError as error:
+        if isinstance(error, TimeoutError):
+            why = f"nothing answered within {_CONNECT_SECONDS:g} s. The host is down, or a firewall"
+            why += " drops the packets"
+        elif isinstance(error, ConnectionRefusedError):
+            why = "the connection was refused. Its block server has ended, or a firewall rejects it"
+        else:
+            why = error.strerror or str(error)
+        raise TransportError(f"{host} cannot be reached on TCP port {port}: {why}") from None
+
+
+def _prove(connection: socket.socket, secret: bytes, patience: float | None) -> None:
     connection.settimeout(patience)
     ours = handshake.nonce()
     nonces = bytes(_receive(connection, handshake.NONCE_BYTES)) + ours

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import random
+import socket
 import subprocess
 import sys
 
@@ -31,6 +32,17 @@ def read(name, offset, length):
 
 def transport(name, **options):
     return ports.load(ports.transport_location(name))(**options)
+
+
+def free_ports(count):
+    """Consecutive ports, below those that the system hands out unasked."""
+    while True:
+        first = random.SystemRandom().randrange(20_000, 32_000)
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            for port in range(first, first + count):
+                for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
+                    stack.enter_context(socket.socket(type=kind)).bind(("127.0.0.1", port))
+            return range(first, first + count)
 
 
 @contextlib.contextmanager

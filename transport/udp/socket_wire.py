@@ -27,10 +27,16 @@ _BOOKKEEPING_BYTES = 640
 
 
 class UdpWire:
-    def __init__(self, interface: str, mtu: int, socket_bytes: int | None, batched: bool) -> None:
+    def __init__(
+        self, interface: str, port: int, mtu: int, socket_bytes: int | None, batched: bool
+    ) -> None:
         self._socket = link = socket.socket(type=socket.SOCK_DGRAM)
         link.setblocking(True)
-        link.bind((interface, 0))
+        try:
+            link.bind((interface, port))
+        except OSError:
+            link.close()
+            raise
         self.address = f"{interface}:{link.getsockname()[1]}"
         for option in (socket.SO_RCVBUF, socket.SO_SNDBUF) if socket_bytes else ():
             with contextlib.suppress(OSError):

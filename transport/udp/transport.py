@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..datagram.transport import DatagramTransport
+from ..port_range import bind_in_range
 
 if TYPE_CHECKING:
     from ..datagram.wire import Wire
@@ -25,4 +26,6 @@ class UdpTransport(DatagramTransport):
     def open_wire(self, near: str, serves: bool) -> Wire:
         from .socket_wire import UdpWire, interface_towards
 
-        return UdpWire(near if serves else interface_towards(near), *self._options)
+        if serves:
+            return bind_in_range(lambda port: UdpWire(near, port, *self._options), near, "UDP")
+        return UdpWire(interface_towards(near), 0, *self._options)
