@@ -33,6 +33,7 @@ PythonLoop = Callable[[Iterable[Any]], Iterable[Any]]
 # These reasons complete "Python lane, as ..." in `explain` and on the page.
 COMPILE_IS_OFF = "compile is off"
 TOO_SMALL = "the input is too small to repay loading the compiled lane"
+SMALL_BUT_SLOW = "its input is small, and no loop in it was seen in time to compile it"
 FROM_PYTHON = "its rows come from the Python lane"
 TOO_FEW_ROWS = "its rows come too few at a time"
 GAVE_UP = "the compiled lane gave up on these rows, or was slower on them"
@@ -129,6 +130,10 @@ def why_compiled_late(steps: Sequence[CompiledStep], seconds: float) -> str | No
         return "its loop proved slow"
     repeats = any(step.is_flat or (step.graph and step.graph.loops()) for step in steps)
     return MANY_ROWS if repeats and seconds > _REPAYS_LOADING_SECONDS else None
+
+
+def is_too_slow_to_call_small(seconds: float) -> bool:
+    return seconds > _REPAYS_LOADING_SECONDS
 
 
 def has_sequential_loop(steps: Sequence[CompiledStep]) -> bool:
