@@ -16,6 +16,7 @@ from .conf.sizing_tag import EXECUTORS_KEY, PARTITIONS_KEY, without_tag
 from .conf.spark_conf import SparkConf
 from .errors import SettingError
 from .ports import load, transport_location
+from .util.cgroups import memory_limit
 from .util.process import available_cores
 
 T = TypeVar("T")
@@ -114,6 +115,12 @@ class Settings:
     """The parallelism that a sizing tag advises for stages that cannot see their partitions."""
     permissive: bool = False
     """True if bad input is read as PySpark reads it, instead of failing the job."""
+    block_ports: range | None = None
+    """The ports from which each host's block server takes one. None means any."""
+    driver_ports: range | None = None
+    """The same for the port on which a driver on Ray listens."""
+    exclusion_seconds: float = 0.0
+    """For how long a host that keeps failing gets no tasks, the first time. 0 means never."""
 
 
 def parse_master(text: str) -> Master:
@@ -163,6 +170,9 @@ def resolve(master_text: str, conf: SparkConf, keywords: Mapping[str, object]) -
         progress=given.key("spark.ui.showConsoleProgress", _switch, True),
         ui_port=_ui_port(given),
         permissive=given.setting("bad_input", _one_of("fail", "permissive"), "fail") != "fail",
+        block_ports=_port_range(given, "spark.blockManager.port"),
+        driver_ports=_port_range(given, "spark.driver.port"),
+        exclusion_seconds=_exclusion_seconds(given),
     )
     for_tasks = {**os.environ, **chosen.executor_env}
     if any(name.startswith("MINISPARK_GPU_") for name in for_tasks):
@@ -377,6 +387,17 @@ def _port(text: str) -> int:
     return int(text)
 
 
+def _port_range(given: _Given, key: str) -> range | None:
+    """As in Spark, the named port is tried first, and then the next `spark.port.maxRetries`."""
+    first, retries = given.key(key, _port, 0), given.key("spark.port.maxRetries", _whole, 16)
+    return range(first, min(first + retries, 65535) + 1) if first else None
+
+
+def _exclusion_seconds(given: _Given) -> float:
+    seconds = given.key("spark.excludeOnFailure.timeout", parse_time, 60.0)
+    return seconds if given.key("spark.excludeOnFailure.enabled", _switch, True) else 0.0
+
+
 def _ui_port(given: _Given) -> int | None:
     is_enabled = given.key("spark.ui.enabled", _switch, True)
     return given.key("spark.ui.port", _port, 0) if is_enabled else None
@@ -391,9 +412,6 @@ def _default_memory(master: Master) -> int:
 
 
 def machine_memory() -> int:
+    """Return the machine's memory, or its container's limit if that is lower."""
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    try:
-        with open("/sys/fs/cgroup/memory.max") as container_limit:
-            return min(physical, int(container_limit.read()))
-    except (OSError, ValueError):
-        return physical
+    return min(physical, memory_limit() or physical)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import signal
 import socket
 import threading
 import time
 from collections.abc import Callable
 
+from ...errors import SettingError
 from ...rpc import Channel, Message, encode
 from ...transport import tcp
 
@@ -20,11 +22,17 @@ ConnectionHandler = Callable[[Message, socket.socket], None]
 
 
 class DriverListener:
-    def __init__(self, interface: str, secret: bytes, on_connection: ConnectionHandler) -> None:
+    def __init__(
+        self,
+        interface: str,
+        secret: bytes,
+        on_connection: ConnectionHandler,
+        ports: range | None = None,
+    ) -> None:
         """`on_connection` runs in a new thread for each caller, and must `welcome` it."""
         self._secret = secret
         self._on_connection = on_connection
-        self._socket = socket.create_server((interface, 0), backlog=1024)
+        self._socket = _listen(interface, ports)
         self._socket.setblocking(True)
         self._is_open = True
         self.address = f"{interface}:{self._socket.getsockname()[1]}"
@@ -53,6 +61,21 @@ class DriverListener:
                 self._on_connection(Channel(connection).receive(), connection)
                 return
         connection.close()
+
+
+def _listen(interface: str, ports: range | None) -> socket.socket:
+    if ports is None:
+        return socket.create_server((interface, 0), backlog=1024)
+    for port in ports:
+        try:
+            return socket.create_server((interface, port), backlog=1024)
+        except OSError as error:
+            if error.errno not in (errno.EADDRINUSE, errno.EACCES):
+                raise
+    raise SettingError(
+        f"no TCP port from {ports[0]} to {ports[-1]} is free for the driver on {interface}; "
+        "change spark.driver.port, or raise spark.port.maxRetries"
+    )
 
 
 def dial(address: str, secret: bytes, hello: Message) -> socket.socket:

@@ -52,7 +52,10 @@ class RayBackend:
             session.hold()
             undo.callback(session.release)
             self._listener = listener.DriverListener(
-                ray.util.get_node_ip_address(), config.secret, self._on_connection
+                ray.util.get_node_ip_address(),
+                config.secret,
+                self._on_connection,
+                settings.driver_ports,
             )
             undo.callback(self._listener.close)
             actor_config = ActorConfig(

@@ -7,6 +7,7 @@ import socket
 
 from ..ports import Transport, load
 from ..rpc import Channel
+from ..shuffle import inventory
 from ..shuffle.blocks import MAX_BLOCK_BYTES, read_range
 
 
@@ -15,7 +16,11 @@ def serve(
 ) -> None:
     """Send the listening address, or the error, on `report`, and then serve for ever."""
 
+    listed = inventory.server(folder)
+
     def read(name: str, offset: int, length: int) -> bytes:
+        if name.startswith(inventory.PREFIX):
+            return listed(name)[offset : offset + length]
         if name != os.path.basename(name) or length > MAX_BLOCK_BYTES:
             return b""
         return read_range(os.path.join(folder, name), offset, length)

@@ -36,6 +36,8 @@ def executor_env(settings: Settings) -> dict[str, str]:
     env = {**_DEFAULT_ENV, **malloc, **os.environ, **settings.executor_env}
     if not env.get("PYTHONHASHSEED", "").isdecimal():
         env["PYTHONHASHSEED"] = "0"
+    if ports := settings.block_ports:  # Block servers get the executors' environment.
+        env["MINISPARK_BLOCK_PORTS"] = f"{ports[0]}-{ports[-1]}"
     return env
 
 

@@ -142,6 +142,8 @@ class Dispatcher:
             with contextlib.suppress(Exception), bars.aside() if bars else contextlib.nullcontext():
                 sys.stderr.write(connection.printed.decode(message["data"]))
                 sys.stderr.flush()
+        elif message["kind"] in ("stalled", "resumed"):
+            connection.stall = (message, time.monotonic()) if "host" in message else None
         elif connection.attempt is None:
             connection.close()  # A task has forked, and both processes answer for it.
         else:

@@ -33,6 +33,8 @@ class ExecutorConnection:
         self.attempt: Attempt | None = None
         self.stage_key: Hashable = None
         """Identifies the stage message that the executor has."""
+        self.stall: tuple[Message, float] | None = None
+        """The stored output that the executor's task is waiting for, and since when."""
         self.broadcasts: set[int] = set()
         self.printed = codecs.getincrementaldecoder("utf-8")("replace")
         self._socket = started.channel

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 from ..batch import Batch
 from ..ports import BlockClient
+from ..rpc import Message
+from . import inventory
 from .blocks import (
     Block,
     Buffer,
@@ -22,13 +24,14 @@ from .blocks import (
     read_index,
     read_range,
 )
+from .fetch_watchdog import FetchWatchdog
 
 Connect = Callable[[str], BlockClient]
 _Place = TypeVar("_Place")
 _Found = TypeVar("_Found")
 
-# A block server that has died is replaced within this time. Reporting sooner would use up a
-# block's attempts on the old address.
+# A block server that has died is replaced within this time. If the driver heard of the failure
+# sooner, it would take the whole host for unreachable.
 _RESTART_SECONDS = 0.5
 _MOST_READS_TOGETHER = 64
 _MOST_BYTES_TOGETHER = 8 << 20
@@ -37,17 +40,34 @@ _TINY_FILE_BYTES = 2048
 
 
 class FetchFailed(BaseException):
-    """A stored output is lost. This is not an `Exception`, so the user's handlers let it pass."""
+    """A stored output cannot be read. It is no `Exception`, so the user's handlers let it pass."""
 
-    def __init__(self, file: StoredFile, reason: str) -> None:
-        super().__init__(f"block file {file.summary.name} on host {file.host}: {reason}")
+    def __init__(self, file: StoredFile, reason: str, is_unreachable: bool = False) -> None:
+        super().__init__(reason if is_unreachable else f"block file {file.summary.name}: {reason}")
         self.file = file
+        self._is_unreachable = is_unreachable
+
+    def report(self) -> Message:
+        """Describe the failure for the driver, with the files that the host still has."""
+        file = self.file
+        return file.identity() | {
+            "reason": str(self),
+            "is_unreachable": self._is_unreachable,
+            "present": None if self._is_unreachable else file.fetcher.inventory(file),
+        }
 
 
 class Fetcher:
     """Gives an executor access to the block files of every host."""
 
-    def __init__(self, host: int, folder: str, connect: Connect | None) -> None:
+    def __init__(
+        self,
+        host: int,
+        folder: str,
+        connect: Connect | None,
+        tell_driver: Callable[[Message], None] = lambda message: None,
+    ) -> None:
+        self._watchdog = FetchWatchdog(tell_driver)
         self._host = host
         self._folder = folder
         self._connect = connect
@@ -74,16 +94,24 @@ class Fetcher:
 
     def read_together(self, reads: Sequence[tuple[StoredFile, int, int]]) -> list[Buffer]:
         """Read ranges of other hosts' files, all at the same time if the transport can do that."""
-        assert self._connect is not None
+        try:
+            return self._try_reading(reads)
+        except FetchFailed:  # The connection may only have been stale, or reset by a firewall.
+            time.sleep(_RESTART_SECONDS)
+        return self._try_reading(reads)
+
+    def _try_reading(self, reads: Sequence[tuple[StoredFile, int, int]]) -> list[Buffer]:
         waits, received = [], []
         try:
             for file, offset, length in reads:
-                client, request = self._client(file.host, self._connect), (offset, length)
+                self._watchdog.waiting_for(file.identity)
+                client, request = self._client(file.host), (offset, length)
                 if begin := getattr(client, "begin", None):
                     waits.append((file, begin(file.summary.name, *request)))
                 else:
                     waits.append((file, partial(client.fetch, file.summary.name, *request)))
-            for file, wait in waits:  # noqa: B007 (it names the one that fails)
+            for file, wait in waits:
+                self._watchdog.waiting_for(file.identity)
                 received.append(wait())
         except BaseException as error:
             # The answers to these requests must not be mistaken for those of later reads.
@@ -91,10 +119,21 @@ class Fetcher:
                 self._hang_up(other.host)
             if not isinstance(error, OSError):
                 raise
-            time.sleep(_RESTART_SECONDS)
-            raise FetchFailed(file, str(error)) from None
+            raise FetchFailed(file, str(error), is_unreachable=True) from None
+        finally:
+            self._watchdog.waiting_for(None)
         self.transport_bytes += sum(map(len, received))
         return received
+
+    def inventory(self, neighbour: StoredFile) -> dict[str, int] | None:
+        """Return the size of each block file on that file's host, or None if it does not say."""
+        try:
+            if self.is_remote(neighbour):
+                return inventory.fetch(self._client(neighbour.host).fetch)
+            return inventory.take(self._folder)
+        except OSError:
+            self._hang_up(neighbour.host)
+            return None
 
     def fetch_indexes(self, files: Sequence[StoredFile]) -> None:
         unindexed = [file for file in files if self.is_remote(file) and not file.has_index]
@@ -121,11 +160,12 @@ class Fetcher:
                 fetched += self.read_together(_next_reads(remote))
             yield file.load(block, fetched.popleft())
 
-    def _client(self, host: int, connect: Connect) -> BlockClient:
+    def _client(self, host: int) -> BlockClient:
+        assert self._connect is not None
         address = self.addresses[host]
         if host not in self._clients or self._clients[host][0] != address:
             self._hang_up(host)
-            self._clients[host] = address, connect(address)
+            self._clients[host] = address, self._connect(address)
         return self._clients[host][1]
 
     def _hang_up(self, host: int) -> None:
@@ -158,6 +198,15 @@ class StoredFile:
         self.host = host
         self.summary = summary
         self._index: Index | None = None
+
+    def identity(self) -> Message:
+        """Return the fields by which the driver knows this output."""
+        return {
+            "stage": self.stage,
+            "partition": self.partition,
+            "host": self.host,
+            "summary": self.summary,
+        }
 
     @property
     def index(self) -> Index:

@@ -78,3 +78,14 @@ def test_sparks_keys_choose_the_event_log():
 def test_a_printed_conf_shows_no_secret():
     conf = SparkConf().set("spark.hadoop.fs.s3a.secret.key", "hunter2").set("spark.a", "b")
     assert conf.toDebugString() == "spark.hadoop.fs.s3a.secret.key=*********(redacted)\nspark.a=b"
+
+
+def test_a_port_range_is_a_port_and_its_retries():
+    assert (
+        settings({}).block_ports is settings({"spark.blockManager.port": "0"}).block_ports is None
+    )
+    assert settings({"spark.blockManager.port": "7000"}).block_ports == range(7000, 7017)
+    conf = {"spark.driver.port": "65533", "spark.port.maxRetries": "9"}
+    assert settings(conf).driver_ports == range(65533, 65536)
+    with pytest.raises(SettingError, match=r"spark\.blockManager\.port='70000'"):
+        settings({"spark.blockManager.port": "70000"})

@@ -166,3 +166,12 @@ def test_a_silent_server_is_given_up(monkeypatch):
         pytest.raises(TransportError, match="timed out"),
     ):
         tcp.TcpTransport().connect(f"127.0.0.1:{silent.getsockname()[1]}", SECRET)
+
+
+def test_block_servers_keep_to_a_port_range(start):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        first = taken.getsockname()[1]
+        sc = start("local-cluster[2,1,512]", {"spark.blockManager.port": first})
+        ports = {port for _, port in ports_of(sc)}
+        assert len(ports) == 2 and ports <= set(range(first + 1, first + 17))
+        assert sc.range(100, numSlices=4).repartition(3).sum() == 4950
