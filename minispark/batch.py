@@ -8,7 +8,7 @@ iterables may run the user's functions as they are read.
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, ClassVar, TypeAlias
 
@@ -39,12 +39,27 @@ class Batch:
         """Return the rows as new Python objects."""
 
     def origin(self, row: int) -> str | None:
-        """Return the file that a row was read from, for error messages."""
+        """Return the file that a row was read from, and its line if known, for error messages."""
         return None
 
 
 Chunk: TypeAlias = Batch | Iterable[Any]
 Stream: TypeAlias = Iterator[Chunk]
+Where: TypeAlias = Callable[[int], str]
+"""Names the file and line of a row. It may read the file, and it is never stored."""
+
+
+class FileRows(list[Any]):
+    """Rows that were read from a file, and can say where."""
+
+    __slots__ = ("origin",)
+
+    def __init__(self, rows: Iterable[Any], origin: Where) -> None:
+        super().__init__(rows)
+        self.origin = origin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (), None, iter(self)
 
 
 class TextBlock(Batch):
@@ -54,9 +69,12 @@ class TextBlock(Batch):
     block.
     """
 
-    __slots__ = ("data", "files")
+    __slots__ = ("data", "files", "where")
 
-    def __init__(self, data: bytes, files: Sequence[tuple[str, int]]) -> None:
+    def __init__(
+        self, data: bytes, files: Sequence[tuple[str, int]], where: Where | None = None
+    ) -> None:
+        self.where = where
         self.data = data
         self.files = files
 
@@ -72,6 +90,8 @@ class TextBlock(Batch):
         return lines
 
     def origin(self, row: int) -> str | None:
+        if self.where:
+            return self.where(row)
         start = 0
         for name, end in self.files:
             row -= self.data.count(b"\n", start, end)
@@ -97,6 +117,10 @@ class RangeBlock(Batch):
 
     def rows(self) -> list[int]:
         return list(self.numbers)
+
+
+def origin_of(chunk: Chunk, row: int) -> str | None:
+    return chunk.origin(row) if isinstance(chunk, Batch | FileRows) else None
 
 
 def rows_of(chunk: Chunk) -> Iterable[Any]:

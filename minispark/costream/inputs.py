@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..advisor.profile.key_sketch import KeySketch, distinct
 from ..errors import InputError
-from ..io.formats.text import is_seekable_text
+from ..io.formats.framing import is_seekable_text
 from ..io.listing import InputPaths
 from ..io.streams import open_file
 

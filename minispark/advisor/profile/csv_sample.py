@@ -7,7 +7,7 @@ from typing import Any
 
 from ...context import Context
 from ...io.filesystems.base import InputFile
-from ...io.formats.text import is_seekable_text
+from ...io.formats.framing import is_seekable_text
 from ...io.lines import RUN_BYTES, line_ranges
 from ...io.listing import InputPaths
 from ...io.streams import open_file

@@ -12,8 +12,8 @@ from typing import Any
 
 from ...batch import Batch, Chunk, RangeBlock, TextBlock, rows_of
 from ...io.filesystems.base import InputFile
+from ...io.formats.framing import is_seekable_text
 from ...io.formats.pickle_file import PickleSplit
-from ...io.formats.text import is_seekable_text
 from ...io.formats.whole_files import BinaryFilesSplit
 from ...io.hadoop_splits import HadoopSource
 from ...io.lines import RUN_BYTES
@@ -97,7 +97,7 @@ def _part(chunk: Batch | list[Any], start: int, end: int) -> Batch | list[Any]:
     if isinstance(chunk, TextBlock):
         rest = chunk.data.split(b"\n", start)[-1] if start else chunk.data
         data = rest[: len(rest) - len(rest.split(b"\n", end - start)[-1])]
-        part = TextBlock(data, [(chunk.origin(start) or "", len(data))])
+        part = TextBlock(data, [(chunk.files[0][0], len(data))])
     elif isinstance(chunk, RangeBlock):
         part = RangeBlock(chunk.numbers[start:end])
     elif isinstance(chunk, list):

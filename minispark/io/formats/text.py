@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, islice, pairwise
 
-from ...batch import Chunk, TextBlock
+from ...batch import Chunk, FileRows, TextBlock
 from ...ports import ReadReport
 from .. import lines
 from ..config import STRICT
-from ..decoding import can_cut_at_line_ends, read_mark, resolve_encoding, to_utf8
+from ..decoding import resolve_encoding
 from ..filesystems.base import InputFile, MissingFileError
 from ..hadoop_splits import HadoopSource
 from ..splits import FileRange, FileSplit
-from ..streams import OpenFile, changed, open_file, skipping
+from ..streams import LookAheadReport, open_file, skipping
 from .delimited import DelimitedSplit, can_cut_at_delimiters
+from .framing import Framing, is_seekable_text
 
 _LONGEST_MARK = 4
 
@@ -62,45 +65,55 @@ class TextSplit(FileSplit):
 
     def read(self, report: ReadReport) -> Iterator[Chunk]:
         """Joins the lines of small files into one block, since each block has a fixed cost."""
-        runs: list[bytes] = []
-        ends: dict[int, tuple[str, int]] = {}
-        size = 0
-        for index, piece in enumerate(self.pieces):
-            for run in self._runs(piece, report):
-                runs.append(run)
-                size += len(run)
-                ends[index] = (piece.file.location, size)
-                # The threshold is well below a full run, so a full run is never joined or copied.
-                if size >= lines.RUN_BYTES * 3 // 4:
-                    yield self._chunk(runs, list(ends.values()))
-                    runs, ends, size = [], {}, 0
-        if runs:
-            yield self._chunk(runs, list(ends.values()))
+        framing, block = Framing(self.encoding, self.errors.permissive), _Runs()
+        for piece in self.pieces:
+            with skipping(self.errors, report), open_file(piece.file) as file:
+                for number, run in enumerate(framing.runs(file, piece, report)):
+                    block.add(run, piece, number)
+                    # This is well below a full run, so a full run is never joined or copied.
+                    if block.size >= lines.RUN_BYTES * 3 // 4:
+                        yield block.chunk(framing)
+                        block = _Runs()
+        if block.size:
+            yield block.chunk(framing)
 
     def reads(self) -> list[tuple[FileRange, object]]:
         return [(exact, None) for piece in self.pieces for exact in _bytes_of(piece)]
 
-    def _chunk(self, runs: list[bytes], files: list[tuple[str, int]]) -> Chunk:
-        data = b"".join(runs)
-        return data.splitlines() if self.encoding is None else TextBlock(data, files)
 
-    def _runs(self, piece: FileRange, report: ReadReport) -> Iterator[bytes]:
-        with skipping(self.errors, report), open_file(piece.file) as file:
-            yield from line_runs(file, piece, self.encoding, self.errors.permissive, report)
+class _Runs:
+    """The runs of one block, and where each came from."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._runs: list[bytes] = []
+        self._sources: list[tuple[FileRange, int]] = []
+
+    def add(self, run: bytes, piece: FileRange, number: int) -> None:
+        self._runs.append(run)
+        self._sources.append((piece, number))
+        self.size += len(run)
+
+    def chunk(self, framing: Framing) -> Chunk:
+        data, ends = b"".join(self._runs), list(accumulate(map(len, self._runs)))
+        where = partial(_line_at, framing, data, ends, self._sources)
+        if framing.encoding is None:
+            return FileRows(data.splitlines(), where)
+        names = (piece.file.location for piece, _ in self._sources)
+        return TextBlock(data, list(zip(names, ends, strict=True)), where)
 
 
-def line_runs(
-    file: OpenFile, piece: FileRange, encoding: str | None, permissive: bool, report: ReadReport
-) -> Iterator[bytes]:
-    """Yields the lines of a piece as runs of UTF-8."""
-    if is_seekable_text(file, encoding):
-        chunks = lines.line_ranges(file, piece.start, piece.end, report)
-    elif piece.is_whole:
-        chunks = file.chunks(report)
-    else:
-        raise changed(file.location, "has been rewritten in another format")
-    text = to_utf8(file, encoding, permissive, report, chunks, piece.start)
-    return lines.runs_of(text, file.location)
+def _line_at(
+    framing: Framing, data: bytes, ends: list[int], sources: list[tuple[FileRange, int]], row: int
+) -> str:
+    """Counting lines costs time, so it is left until an error asks, and reads the file again."""
+    for (start, end), (piece, number) in zip(pairwise([0, *ends]), sources, strict=True):
+        if row < (count := data.count(b"\n", start, end)):
+            with open_file(piece.file) as file:
+                earlier = islice(framing.runs(file, piece, LookAheadReport()), number)
+                return framing.place(piece).at(row + sum(run.count(b"\n") for run in earlier))
+        row -= count
+    raise IndexError(row)
 
 
 def byte_order_mark(file: InputFile) -> FileRange:
@@ -121,8 +134,3 @@ def _bytes_of(piece: FileRange) -> Iterator[FileRange]:
     if start:
         yield byte_order_mark(piece.file)
     yield FileRange(piece.file, start, end)
-
-
-def is_seekable_text(file: OpenFile, encoding: str | None) -> bool:
-    """Tells whether a task can start reading the file at the start of any line."""
-    return file.is_plain and can_cut_at_line_ends(read_mark(file.head, encoding)[0])

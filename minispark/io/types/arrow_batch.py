@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...batch import Batch, Chunk
+from ...batch import Batch, Chunk, FileRows, Where
 from ...columnar.arrow_compute import to_numpy
 from ...row import Row, row_maker, row_type
 from ...util.stored_pickles import tagged
@@ -26,9 +26,12 @@ class TableBlock(Batch):
     Numbers are int64 or float64 and text is `string` wherever that keeps the Python values.
     """
 
-    __slots__ = ("location", "row_type", "table")
+    __slots__ = ("location", "row_type", "table", "where")
 
-    def __init__(self, table: pa.RecordBatch, location: str | None = None) -> None:
+    def __init__(
+        self, table: pa.RecordBatch, location: str | None = None, where: Where | None = None
+    ) -> None:
+        self.where = where
         self.table = table
         self.location = location
         self.row_type = row_type(tuple(table.schema.names))
@@ -44,15 +47,15 @@ class TableBlock(Batch):
         return list(map(self.row_type.__maker__, zip(*columns, strict=True)))
 
     def origin(self, row: int) -> str | None:
-        return self.location
+        return self.where(row) if self.where else self.location
 
 
-def table_chunk(names: Sequence[str], columns: Sequence[Any], location: str) -> Chunk:
+def table_chunk(names: Sequence[str], columns: Sequence[Any], location: str, where: Where) -> Chunk:
     """Returns a `TableBlock`, or a list of Rows if some column is a list and not an Arrow array."""
     if not any(isinstance(column, list) for column in columns):
-        return TableBlock(pa.RecordBatch.from_arrays(columns, names), location)
+        return TableBlock(pa.RecordBatch.from_arrays(columns, names), location, where)
     lists = [column if isinstance(column, list) else python_values(column) for column in columns]
-    return list(map(row_maker(tuple(names)), zip(*lists, strict=True)))
+    return FileRows(map(row_maker(tuple(names)), zip(*lists, strict=True)), where)
 
 
 def python_values(column: pa.Array) -> list[Any]:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
-from ...io.formats.text import TextSplit, is_seekable_text
+from ...io.formats.framing import is_seekable_text
+from ...io.formats.text import TextSplit
 from ...io.splits import FileRange, FileSplit
 from ...io.streams import open_file
 from ...ports import Split

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from ...io.formats.text import TextSplit, is_seekable_text
+from ...io.formats.framing import is_seekable_text
+from ...io.formats.text import TextSplit
 from ...io.lines import next_line_start
 from ...io.splits import FileRange
 from ...io.streams import OpenFile, open_file

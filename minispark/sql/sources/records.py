@@ -1,8 +1,8 @@
-"""What the formats made of text share: finding records, and dealing with malformed ones."""
+"""What the formats made of text share: the options that find records, and the parse modes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -12,12 +12,9 @@ import pyarrow as pa
 from ...columnar.arrow_compute import call
 from ...errors import InputError
 from ...io.config import ErrorPolicy
-from ...io.decoding import resolve_encoding, to_utf8
-from ...io.formats.csv.syntax import brief, count_lines
-from ...io.formats.delimited import can_cut_at_delimiters, delimited_records
-from ...io.formats.text import is_seekable_text, line_runs
-from ...io.splits import FileRange
-from ...io.streams import LookAheadReport, OpenFile
+from ...io.decoding import resolve_encoding
+from ...io.formats.csv.syntax import brief
+from ...io.formats.framing import Framing, Place
 from ...ports import ReadReport
 from ...util.counted_warnings import counted
 from .. import types as t
@@ -39,65 +36,12 @@ class Settings(NamedTuple):
     conf: Callable[[str, str], Any]
 
 
-@dataclass(frozen=True)
-class Framing:
-    """How a file's bytes become records of UTF-8."""
-
-    encoding: str | None
-    permissive: bool
-    separator: str | None = None
-    """What ends a record, if line breaks do not."""
-    is_whole: bool = False
-    """A file cannot be cut, because a record may span lines."""
-
-    @classmethod
-    def of(cls, options: Options, permissive: bool, is_whole: bool) -> Framing:
-        separator = options.text("lineSep")
-        if separator == "":
-            raise options.invalid("lineSep", "some text")
-        encoding = resolve_encoding(options.text("encoding", "charset"))
-        return cls(encoding, permissive, separator, is_whole)
-
-    def can_cut(self, file: OpenFile) -> bool:
-        can_cut = can_cut_at_delimiters if self.separator else is_seekable_text
-        return not self.is_whole and can_cut(file, self.encoding)
-
-    def runs(self, file: OpenFile, piece: FileRange, report: ReadReport) -> Iterator[bytes]:
-        return line_runs(file, piece, self.encoding, self.permissive, report)
-
-    def records(
-        self, file: OpenFile, piece: FileRange, report: ReadReport
-    ) -> Iterator[list[bytes]]:
-        if self.is_whole:
-            return iter([[b"".join(to_utf8(file, self.encoding, self.permissive, report))]])
-        if self.separator is None:
-            return (run.split(b"\n")[:-1] for run in self.runs(file, piece, report))
-        separator = self.separator.encode()
-        return delimited_records(file, piece, separator, self.encoding, self.permissive, report)
-
-    def place(self, file: OpenFile, piece: FileRange) -> Place:
-        def lines_before() -> int:
-            before, report = FileRange(piece.file, 0, piece.start), LookAheadReport()
-            if self.separator is None:
-                return sum(map(count_lines, self.runs(file, before, report)))
-            return sum(map(len, self.records(file, before, report)))
-
-        unit = "record" if self.separator else "line"
-        return Place(file.location, unit, piece.start, lines_before if piece.start else int)
-
-
-class Place(NamedTuple):
-    """Where some records come from."""
-
-    name: str
-    unit: str
-    start: object
-    """This tells the pieces of one input apart."""
-    lines_before: Callable[[], int] = int
-    """Only an error needs this, since the earlier bytes must be read to find it."""
-
-    def at(self, line: int) -> str:
-        return f"{self.name}, {self.unit} {self.lines_before() + line + 1}"
+def framing_of(options: Options, permissive: bool, is_whole: bool) -> Framing:
+    separator = options.text("lineSep")
+    if separator == "":
+        raise options.invalid("lineSep", "some text")
+    encoding = resolve_encoding(options.text("encoding", "charset"))
+    return Framing(encoding, permissive, separator, is_whole)
 
 
 class BadRecord(NamedTuple):

@@ -8,8 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...batch import Stream, all_slices
-from ...errors import InputError
-from ...io.formats.csv.syntax import count_lines
+from ...io.formats.csv.blocks import BadRowError, Records, whole_records
+from ...io.formats.framing import Place
 from ...io.types.arrow_batch import TableBlock
 from ...plan import nodes
 from ...plan.operators import Relational
@@ -20,7 +20,6 @@ from .file_table import record_batch
 from .format import FileFormat, Selection, check_distinct, folding
 from .formats.csv_reader import CsvFormat
 from .formats.json_reader import JsonFormat
-from .records import Place
 
 if TYPE_CHECKING:
     from ...executor.task import Task
@@ -92,7 +91,7 @@ def _json_type(format: JsonFormat, partition: int, rows: Iterable[Any]) -> list[
 
 def _blocks(
     format: CsvFormat, header: str | None, stream: Stream, place: Place
-) -> Iterator[tuple[int, bytes]]:
+) -> Iterator[Records]:
     """As in Spark, every string that equals the header is left out."""
     chunks = (
         "".join(
@@ -101,12 +100,10 @@ def _blocks(
         ).encode(errors="replace")
         for texts in _texts(stream)
     )
-    line = 0
-    for data, is_whole in format.dialect.syntax.blocks(chunks):
-        if not is_whole:
-            raise InputError(f"{place.at(line)}: a quote in this row is never closed")
-        yield line, data
-        line += count_lines(data)
+    try:
+        yield from whole_records(format.dialect.syntax, chunks)
+    except BadRowError as bad:
+        raise bad.explained(place) from None
 
 
 def _is_record(format: CsvFormat, text: str) -> bool:

@@ -10,6 +10,8 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
+from ...io.formats.json import syntax
+
 _TOKEN = re.compile(
     r"""
     (?P<double>"(?>(?:[^"\\]++|\\.)*)")
@@ -45,7 +47,7 @@ class TrailingText(json.JSONDecodeError):
 
 
 @dataclass(frozen=True)
-class JsonSyntax:
+class JsonSyntax(syntax.JsonSyntax):
     single_quotes: bool = True
     comments: bool = False
     unquoted_names: bool = False
@@ -79,10 +81,6 @@ class JsonSyntax:
         return json.JSONDecoder(
             parse_float=Number, parse_constant=self._constant, strict=not self.control_characters
         )
-
-    @cached_property
-    def _plain(self) -> Any:
-        return self._decoder()
 
     @cached_property
     def _sourcing(self) -> Any:

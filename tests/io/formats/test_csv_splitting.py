@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from minispark import InputError
-from minispark.io.formats.csv import dialect, parser, scan, syntax
+from minispark.io.formats.csv import blocks, dialect, parser, scan, syntax
 from minispark.io.formats.csv.dialect import CsvLayout
 from minispark.io.formats.csv.options import CsvOptions
 from minispark.io.formats.csv.reader import csv_source
@@ -84,7 +84,7 @@ def test_a_bad_row_is_reported_with_its_physical_line(file, ending, pack):
 
 
 def limit_rows_to(size, monkeypatch):
-    for module in (dialect, parser, scan, syntax):
+    for module in (blocks, dialect, scan, syntax):
         monkeypatch.setattr(module, "MAX_RECORD_BYTES", size)
 
 
@@ -178,9 +178,10 @@ def test_python_and_arrow_split_tiny_blocks_alike(monkeypatch, width, skips_blan
     cells = ["", " ", "NA", " NA", "7", "é", "a,b", "\x0b", "\0", "\ufeff"]
 
     def columns(data, most):
-        monkeypatch.setattr(parser, "_TINY_BLOCK_BYTES", most)
+        monkeypatch.setattr(blocks, "_TINY_BLOCK_BYTES", most)
         return [
-            column.to_pylist() for column in parser.CsvBlock(data, 0, layout, options).columns()
+            column.to_pylist()
+            for column in parser.LayoutBlock(blocks.Records(data, 0, 0), layout, options).columns()
         ]
 
     for _ in range(300):

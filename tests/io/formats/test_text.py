@@ -95,7 +95,11 @@ def test_small_files_share_a_block_that_knows_their_names(text_splits, write, re
     (split,) = text_splits(paths, 1, on_grid=True)
     (block,) = split.read(report)
     assert block.data == b"1\n2\n3\n"
-    assert [block.origin(row) for row in range(3)] == [str(paths[i]) for i in (0, 0, 2)]
+    assert [block.origin(row) for row in range(3)] == [
+        f"{paths[0]}, line 1",
+        f"{paths[0]}, line 2",
+        f"{paths[2]}, line 1",
+    ]
 
 
 def test_one_small_file_fewer_leaves_most_partitions_as_they_were():

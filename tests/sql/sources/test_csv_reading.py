@@ -7,8 +7,9 @@ import pytest
 
 from minispark import DataWarning, JobFailed, OutOfScope
 from minispark.errors import MinisparkError
+from minispark.io.formats.csv.blocks import CsvBlock, Records
 from minispark.sql.errors import AnalysisException, IllegalArgumentException
-from minispark.sql.sources.formats.csv_dialect import CsvColumns, CsvDialect
+from minispark.sql.sources.formats.csv_dialect import CsvDialect
 from minispark.sql.sources.options import Options
 
 
@@ -170,12 +171,34 @@ def test_arrow_and_python_split_alike(options, monkeypatch):
         return f'"{text}"' if rng.random() < 0.5 else text
 
     def split(data, width):
-        columns = CsvColumns(data, dialect, width, range(width))
-        return [texts.to_pylist() for texts in columns.texts], list(columns.irregular)
+        block = dialect.block(Records(data, 0, data.count(b"\n")), width)
+        return [texts.to_pylist() for texts in block.split(range(width))], list(block.irregular)
 
     widths = [rng.randint(1, 3) for _ in range(1500)]
     blocks = [dialect.sep.join(cell() for _ in range(n)).encode() + b"\n" for n in widths]
     found = list(map(split, blocks, widths))
-    monkeypatch.setattr(CsvColumns, "_by_arrow", lambda *arguments: None)
+    monkeypatch.setattr(CsvBlock, "_by_arrow", lambda *arguments: None)
     for data, width, columns in zip(blocks, widths, found, strict=True):
         assert columns == split(data, width), data
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Sales report,,\n\nname,day,units\nann,mon,3\nbob,tue,4\n", "header on line 3"),
+        ("Sales report\nname,day,units\nann,mon,3\nbob,tue,4\n", "header on line 2"),
+        ("name;day;units\nann;mon;3\nbob;tue;4\n", "sep=';' would split it"),
+        ("name\tunits\nann\t3\n", r"sep='\\t' would split it"),
+    ],
+)
+def test_a_title_or_another_separator_is_named(spark, tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.warns(DataWarning, match=cause):
+        spark.read.csv(str(tmp_path / "a.csv"), header=True)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("text", ["name\nann\nbob\n", ",units\n0,3\n1,4\n", "note\na, b\nc\nd\n"])
+def test_a_sparse_header_is_no_title(spark, tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    assert spark.read.csv(str(tmp_path / "a.csv"), header=True).columns[-1] in text

@@ -1,4 +1,4 @@
-"""Reads a range of a CSV file in blocks of whole records, which Arrow splits into text columns."""
+"""Reads a range of a file for `csvFile`, and drops, repairs or refuses its irregular rows."""
 
 from __future__ import annotations
 
@@ -9,51 +9,21 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from itertools import accumulate, tee
+from itertools import accumulate, islice, tee
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....errors import InputError
 from ....ports import ReadReport
 from ...decoding import to_utf8
 from ...filesystems.base import InputFile
 from ...streams import OpenFile
-from .arrow_split import split_columns
+from .blocks import BadRowError, Cells, CsvBlock, Records, StandardText, whole_records
 from .dialect import CsvLayout
 from .numbers import characters, is_number, stripped
 from .options import CsvOptions
-from .syntax import (
-    BROKEN_QUOTE,
-    MAX_RECORD_BYTES,
-    CsvRecord,
-    brief,
-    count_lines,
-    row_too_long,
-)
-
-# Python splits a block of this size in less time than Arrow's reader takes to start.
-_TINY_BLOCK_BYTES = 1024
-
-
-class BadRowError(Exception):
-    """A row cannot be read. `line` counts from the start of the range that a task was given.
-
-    A task may not know how many lines precede its range, so `explained` adds them later.
-    """
-
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(line, problem)
-        self.line = line
-        self.problem = problem
-
-    def explained(self, byte_range: ByteRange) -> InputError:
-        return InputError(f"{byte_range.at(self.line)}: {self.problem}")
-
-
-class OpenQuoteError(BadRowError):
-    """The range ends inside quotes."""
+from .syntax import BROKEN_QUOTE, CsvRecord, brief, count_lines
 
 
 @dataclass(frozen=True)
@@ -71,21 +41,10 @@ class ByteRange:
 
 def read_blocks(
     file: OpenFile, byte_range: ByteRange, options: CsvOptions, report: ReadReport
-) -> Iterator[CsvBlock]:
-    """Yields the range in blocks that end between records, however the chunks of it are cut."""
-    syntax, line = options.syntax(byte_range.layout.sep), 0
-    for data, is_whole in syntax.blocks(_text(file, byte_range, options, report)):
-        if not is_whole and len(data) > MAX_RECORD_BYTES:
-            raise BadRowError(line, row_too_long())
-        if not is_whole:
-            raise OpenQuoteError(
-                line,
-                "a quote in this row is never closed; either the file is cut short, or quotes "
-                "are ordinary characters in it and it needs quote=None",
-            )
-        block = CsvBlock(data, line, byte_range.layout, options)
-        yield block
-        line = block.end_line
+) -> Iterator[LayoutBlock]:
+    layout, text = byte_range.layout, _text(file, byte_range, options, report)
+    for records in whole_records(options.syntax(layout.sep), text):
+        yield LayoutBlock(records, layout, options)
 
 
 def _text(
@@ -100,33 +59,26 @@ def _text(
         skip = max(0, skip - len(chunk))
 
 
-class CsvBlock:
-    """Holds whole records, and has Arrow split them into columns.
+class LayoutBlock(CsvBlock):
+    """Reads records by the layout that was found for their file."""
 
-    If Arrow might misread the block, or if it has rows to drop or to repair, Python first rewrites
-    it as standard CSV.
-    """
-
-    def __init__(self, data: bytes, line: int, layout: CsvLayout, options: CsvOptions) -> None:
-        self.data = data
-        self.line = line
-        self.end_line = line + count_lines(data)
+    def __init__(self, records: Records, layout: CsvLayout, options: CsvOptions) -> None:
+        super().__init__(records, options.syntax(layout.sep), len(layout.names))
         self.repairs = Counter[str]()
         """Counts the rows that were dropped or changed, keyed by the text of the warning."""
         self._layout = layout
         self._options = options
-        self._syntax = options.syntax(layout.sep)
+        self._nulls = {b"", *map(str.encode, options.nulls)}
+        self._header = [name.encode() for name in layout.header or ()]
         self._skips_blanks = options.skip_blank_rows is not False
         self._minds_headers = options.skip_repeated_header is not False
         self._named = [at for at, name in enumerate(layout.names) if name is not None]
         self._unnamed = [at for at, name in enumerate(layout.names) if name is None]
-        self._parsed = self._syntax.records(data)
+        self._parsed = self._syntax.records(self.data)
 
     def columns(self) -> list[pa.Array]:
         """Returns a string array for each of the layout's columns. Empty cells are null."""
-        columns = self._split_by_arrow()
-        if columns is None:
-            columns = self._parse(b"".join(self._standard_lines()), ",", '"', is_tidy=True)
+        columns = self.split(range(self._width))
         if not self._options.multi_line and len(columns[0]) < self.end_line - self.line:
             self._refuse_stray_quotes(columns)
         return [columns[at] for at in self._named]
@@ -138,6 +90,11 @@ class CsvBlock:
         self._parsed, records = tee(self._parsed)
         found = (r.line for r in records if at < len(r.cells) and r.cells[at].strip() == wanted)
         return self.line + next(found, 0)
+
+    def line_of_row(self, row: int) -> int:
+        """Returns the line of a row of the columns."""
+        kept = (record for record in self.records if self._cells(record) is not None)
+        return self.line + next(islice(kept, row, None)).line
 
     def last_row(self) -> tuple[int, list[bytes]]:
         """Returns the line and the cells of the last row, assuming that it is on one line."""
@@ -172,25 +129,18 @@ class CsvBlock:
                         "value, multiLine=True",
                     )
 
-    def _split_by_arrow(self) -> list[pa.Array] | None:
-        """Returns the columns of the block as it is, or None if it has to be rewritten first."""
+    def _standard_text(self) -> StandardText | None:
         data, layout, syntax = self.data, self._layout, self._syntax
         if layout.trims and not syntax.has_quotes(data) and len(syntax.sep) == 1:
             data = data.replace(syntax.sep + b" ", syntax.sep)
-        if layout.trims and syntax.has_unquoted_padding(data):
+        if (layout.trims and syntax.has_unquoted_padding(data)) or not syntax.is_standard(data):
             return None
-        # Arrow would drop a byte order mark from the first value.
-        if not syntax.is_standard(data) or data.startswith(codecs.BOM_UTF8):
-            return None
-        try:
-            columns = self._parse(data, layout.sep, self._options.quote, is_tidy=False)
-        except pa.ArrowInvalid:
-            return None
-        if any(characters(columns[at]) for at in self._unnamed) or self._may_have_rows_to_drop(
-            columns
-        ):
-            return None
-        return columns
+        nulls = ["", *self._options.nulls]
+        return StandardText(data, nulls, layout.quotes_everything, self._skips_blanks)
+
+    def _checked(self, text: StandardText, columns: list[pa.Array]) -> list[pa.Array] | None:
+        has_strays = any(characters(columns[at]) for at in self._unnamed)
+        return None if has_strays or self._may_have_rows_to_drop(columns) else columns
 
     def _may_have_rows_to_drop(self, columns: list[pa.Array]) -> bool:
         """Tells whether a row may be blank or repeat the header. A false alarm only costs time."""
@@ -210,61 +160,36 @@ class CsvBlock:
         matches = (pc.match_substring(column, name) for name, column in pairs if name)
         return bool(pc.any(reduce(pc.and_, matches)).as_py())
 
-    def _parse(self, data: bytes, sep: str, quote: str | None, *, is_tidy: bool) -> list[pa.Array]:
-        names = self._layout.names
-        if not data:
-            return [pa.nulls(0, pa.string())] * len(names)
-        ignores_empty_lines, nulls = self._skips_blanks and not is_tidy, ["", *self._options.nulls]
-        if len(data) <= _TINY_BLOCK_BYTES and not (quote and quote.encode() in data):
-            lines = (line for line in data.splitlines() if line or not ignores_empty_lines)
-            rows = [line.split(sep.encode()) for line in lines]
-            if set(map(len, rows)) == {len(names)}:
-                return [_strings(cells, nulls) for cells in zip(*rows, strict=True)]
-        return split_columns(
-            data,
-            len(names),
-            range(len(names)),
-            sep=sep,
-            quote=quote,
-            nulls=nulls,
-            quoted_nulls=self._layout.quotes_everything,
-            skips_empty_lines=ignores_empty_lines,
-        )
-
-    def _standard_lines(self) -> Iterator[bytes]:
-        """Rewrites each record with commas and quotes, and drops, repairs or refuses bad ones."""
-        layout, options = self._layout, self._options
-        width, nulls = len(layout.names), {b"", *(null.encode() for null in options.nulls)}
-        header = [name.encode() for name in layout.header or ()]
-        for record in self._syntax.records(self.data):
-            cells = record.cells
-            if self._skips_blanks and self._is_blank(record):
-                continue
-            if self._minds_headers and len(header) > 1 and _repeats(cells, header):
-                if not (options.skip_repeated_header or layout.heads_numbers):
-                    raise BadRowError(
-                        self.line + record.line,
-                        "this row equals the header; pass skipRepeatedHeader=True to leave such "
-                        "rows out, or skipRepeatedHeader=False to read them as records",
-                    )
-                if not options.skip_repeated_header:
-                    self.repairs["repeats its header. Repeated headers left out"] += 1
-                continue
-            if problem := self._problem(record):
-                if options.mode == "failfast":
-                    raise BadRowError(self.line + record.line, f"{problem}{self._shown(record)}")
-                if options.mode == "dropmalformed":
-                    self.repairs["has malformed rows. Rows left out"] += 1
-                    continue
-                self.repairs["has malformed rows. Rows filled with None or cut short"] += 1
-                cells = [] if record.is_broken else cells[:width]
-            fields = []
-            for at, text in enumerate(cells):
-                if at not in record.quoted:
-                    text = text.strip(b" ") if layout.trims else text
-                is_null = text in nulls and at not in record.quoted
-                fields.append(b"" if is_null else b'"%b"' % text.replace(b'"', b'""'))
-            yield b",".join(fields + [b""] * (width - len(fields))) + b"\n"
+    def _cells(self, record: CsvRecord) -> Cells | None:
+        layout, options, cells = self._layout, self._options, record.cells
+        if self._skips_blanks and self._is_blank(record):
+            return None
+        if self._minds_headers and len(self._header) > 1 and _repeats(cells, self._header):
+            if not (options.skip_repeated_header or layout.heads_numbers):
+                raise BadRowError(
+                    self.line + record.line,
+                    "this row equals the header; pass skipRepeatedHeader=True to leave such "
+                    "rows out, or skipRepeatedHeader=False to read them as records",
+                )
+            if not options.skip_repeated_header:
+                self.repairs["repeats its header. Repeated headers left out"] += 1
+            return None
+        if problem := self._problem(record):
+            if options.mode == "failfast":
+                shown = f"\n  the row was: {brief.repr(self.text_of(record))}"
+                raise BadRowError(self.line + record.line, problem + shown)
+            if options.mode == "dropmalformed":
+                self.repairs["has malformed rows. Rows left out"] += 1
+                return None
+            self.repairs["has malformed rows. Rows filled with None or cut short"] += 1
+            cells = [] if record.is_broken else cells[: self._width]
+        texts: Cells = [None] * self._width
+        for at, text in enumerate(cells):
+            is_bare = at not in record.quoted
+            text = text.strip(b" ") if is_bare and layout.trims else text
+            if text not in self._nulls or not (is_bare or layout.quotes_everything):
+                texts[at] = text
+        return texts
 
     def _is_blank(self, record: CsvRecord) -> bool:
         if self._layout.quotes_everything:
@@ -288,20 +213,6 @@ class CsvBlock:
         if any(at < count and record.cells[at].strip() for at in self._unnamed):
             return "this row has a value in a column that has no name; name it in the header"
         return None
-
-    def _shown(self, record: CsvRecord) -> str:
-        text = self.data[record.start : record.end].decode().rstrip("\r\n")
-        return f"\n  the row was: {brief.repr(text)}"
-
-
-def _strings(cells: tuple[bytes, ...], nulls: list[str]) -> pa.Array:
-    """Builds a string array from its buffers, because `pyarrow.array` would import pandas."""
-    missing = set(map(str.encode, nulls))
-    texts = [b"" if cell in missing else cell for cell in cells]
-    offsets = np.array([0, *accumulate(map(len, texts))], np.int32)
-    valid = np.packbits(list(map(bool, texts)), bitorder="little")
-    buffers = list(map(pa.py_buffer, (valid, offsets, b"".join(texts))))
-    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 
 def _are_rows(text: str, sep: str, width: int) -> bool:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -22,13 +23,15 @@ from ...splits import FileRange, FileSplit, FixedSource, divide
 from ...streams import LookAheadReport, open_file, skipping
 from ...types.arrow_batch import table_chunk
 from ..common_columns import common_columns
+from ..framing import is_seekable_text
 from ..partition_columns import PartitionValues, partition_texts, partition_values
-from ..text import byte_order_mark, is_seekable_text
+from ..text import byte_order_mark
+from .blocks import BadRowError
 from .dialect import SAMPLE_BYTES, CsvLayout, find_layout
 from .inference import NUMERIC, ColumnTypes, infer
 from .numbers import notation_of
 from .options import CsvOptions, parse_options
-from .parser import BadRowError, ByteRange, CsvBlock, read_blocks
+from .parser import ByteRange, LayoutBlock, read_blocks
 from .profile import ColumnProfile
 from .scan import ScanResult, bound_columns, declared_type, scan_files
 from .sidecar import apply_sidecars
@@ -175,14 +178,14 @@ class CsvSplit(FileSplit):
                         counted(f"{location} {repair}", count, byte_range.first_line + block.line)
                     )
                 if columns:
-                    yield table_chunk(names, columns, location)
+                    yield table_chunk(names, columns, location, partial(_row_at, byte_range, block))
 
     def _values(
         self,
         name: str,
         at: int | None,
         texts: list[pa.Array],
-        block: CsvBlock,
+        block: LayoutBlock,
         byte_range: ByteRange,
     ) -> pa.Array | list[Any]:
         """Converts the text column at position `at`. That is None if the file lacks it."""
@@ -211,6 +214,10 @@ class CsvSplit(FileSplit):
                 f"column another type in schema=, or pass nullValue={value} if it is a "
                 "missing value",
             ) from None
+
+
+def _row_at(byte_range: ByteRange, block: LayoutBlock, row: int) -> str:
+    return byte_range.at(block.line_of_row(row))
 
 
 def _repeated(value: Any, count: int) -> pa.Array | list[Any]:

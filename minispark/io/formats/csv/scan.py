@@ -28,11 +28,12 @@ from ...filesystems.base import InputFile
 from ...lines import next_line_start
 from ...splits import FileRange, FileSplit
 from ...streams import LookAheadReport, OpenFile, open_file, skipping
+from .blocks import BadRowError, OpenQuoteError
 from .dialect import CsvLayout, find_layout
 from .inference import NUMERIC
 from .numbers import characters, is_number, stripped
 from .options import CsvOptions
-from .parser import BadRowError, ByteRange, CsvBlock, OpenQuoteError, read_blocks
+from .parser import ByteRange, LayoutBlock, read_blocks
 from .profile import ColumnProfile
 from .syntax import MAX_RECORD_BYTES, CsvSyntax, brief, whole_lines
 
@@ -279,7 +280,7 @@ def _needs_profile(name: str, layout: CsvLayout, options: CsvOptions) -> bool:
 
 
 def _warn_of_padding(
-    block: CsvBlock, columns: Sequence[pa.Array], syntax: CsvSyntax, result: ScanResult
+    block: LayoutBlock, columns: Sequence[pa.Array], syntax: CsvSyntax, result: ScanResult
 ) -> None:
     for at, column in enumerate(columns):
         trimmed = stripped(column)
@@ -296,7 +297,7 @@ def _warn_of_padding(
             return
 
 
-def _warn_of_totals(block: CsvBlock, result: ScanResult) -> None:
+def _warn_of_totals(block: LayoutBlock, result: ScanResult) -> None:
     line, cells = block.last_row()
     label = cells[0].decode() if cells else ""
     if _TOTAL.fullmatch(label) and any(is_number(cell.decode().strip()) for cell in cells):

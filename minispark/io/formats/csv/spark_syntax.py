@@ -24,6 +24,8 @@ SPACES = bytes(range(33))
 class SparkCsvSyntax(CsvSyntax):
     """The methods take lines that end with LF. Cells come without the white space to ignore."""
 
+    no_quotes = "quote=''"
+
     def __init__(
         self,
         sep: str,
@@ -35,7 +37,7 @@ class SparkCsvSyntax(CsvSyntax):
     ) -> None:
         doubles = escape == quote
         super().__init__(sep, quote, None if doubles else escape, comment)
-        self._multi_line, self._trims = multi_line, trims
+        self.multi_line, self.trims = multi_line, trims
         if not quote:
             return
         self._may_touch_quote[self.quote[0]] = doubles
@@ -56,7 +58,7 @@ class SparkCsvSyntax(CsvSyntax):
         self._escapes = re.compile(b"%b([%b%b])" % (e or q, q, e)) if e or doubles else None
 
     def whole_records(self, data: bytes) -> int:
-        if not self._multi_line or not self.has_quotes(data) or self.is_standard(data):
+        if not self.multi_line or not self.has_quotes(data) or self.is_standard(data):
             return len(data)
         return max((record.end for record in self._lines(data, 0)), default=0)
 
@@ -88,10 +90,10 @@ class SparkCsvSyntax(CsvSyntax):
 
     def _lines(self, data: bytes, start: int) -> Iterator[CsvRecord]:
         """Yields comments and blank lines too, with no cells."""
-        line, trims, quote = 0, any(self._trims), self.quote
+        line, trims, quote = 0, any(self.trims), self.quote
         while end := data.find(b"\n", start) + 1:
             text = data[start : end - 1]
-            is_blank = not (text if self._multi_line else text.strip(SPACES))
+            is_blank = not (text if self.multi_line else text.strip(SPACES))
             if is_blank or (self._comment and text.startswith(self._comment)):
                 yield CsvRecord(line, start, end, [])
             elif not quote or quote not in text:
@@ -126,8 +128,8 @@ class SparkCsvSyntax(CsvSyntax):
         return CsvRecord(line, start, end, cells, quoted, is_broken, is_open)
 
     def _trim(self, text: bytes) -> bytes:
-        text = text.lstrip(SPACES) if self._trims[0] else text
-        return text.rstrip(SPACES) if self._trims[1] else text
+        text = text.lstrip(SPACES) if self.trims[0] else text
+        return text.rstrip(SPACES) if self.trims[1] else text
 
 
 spark_syntax_of = lru_cache(maxsize=64)(SparkCsvSyntax)

@@ -47,6 +47,9 @@ class CsvRecord(NamedTuple):
 class CsvSyntax:
     """The grammar of a file. The methods take bytes that begin with a record and end a line."""
 
+    no_quotes = "quote=None"
+    """The option that makes quotes ordinary characters."""
+
     def __init__(
         self, sep: str, quote: str | None, escape: str | None, comment: str | None
     ) -> None:

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import json
-import os
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from ....batch import Chunk, in_lists
+from ....batch import Chunk, FileRows, in_lists
 from ....errors import InputError
 from ....ports import ReadReport
 from ....util.counted_warnings import counted
-from ...decoding import to_utf8
 from ...filesystems.base import InputFile
 from ...splits import FileRange, FileSplit
 from ...streams import LookAheadReport, OpenFile
+from ..framing import Framing, Place, numbered
 from ..options import parse_mode
 from ..partition_columns import PartitionValues, partition_values, with_partition_columns
 from ..text import TextSource, TextSplit
+from .syntax import JsonSyntax
 
 _FATES = {"permissive": "read as None", "dropmalformed": "left out"}
 _WAY_OUT = "correct it, or pass mode='dropmalformed' to leave it out or mode='permissive' for None"
+_SYNTAX = JsonSyntax()
 _brief = reprlib.Repr()
 _brief.maxstring = 120
 
@@ -71,58 +71,46 @@ class JsonSplit(TextSplit):
     def recipe(self) -> object:
         return (super().recipe(), self.mode) if self.mode == "dropmalformed" else super().recipe()
 
+    def _read_piece(self, file: OpenFile, piece: FileRange, report: ReadReport) -> Iterator[Chunk]:
+        framing, line = Framing(self.encoding, self.errors.permissive), 0
+        place = framing.place(piece)
+        for texts in framing.texts(file, piece, report):
+            values, missing = _SYNTAX.parse_all(texts)
+            bad = {at: error for at, error in missing.items() if error}
+            end = min(bad) if bad and self.mode == "failfast" else len(texts)
+            left_out = missing.keys() - bad if self.mode == "permissive" else missing
+            kept = [at for at in range(end) if at not in left_out] if missing else range(end)
+            rows = map(values.__getitem__, kept) if missing else values
+            # The rows above a malformed line come first, since `take` may need no more.
+            yield FileRows(rows, partial(_line_at, place, line, kept))
+            if end < len(texts):
+                raise _refusal(framing, file, piece, line + end, texts[end], bad[end])
+            if bad:
+                message = f"{place.name} has lines that are not JSON. Lines {_FATES[self.mode]}"
+                report.warn(counted(message, len(bad), (piece.start, line)))
+            line += len(texts)
+
     def read(self, report: ReadReport) -> Iterator[Chunk]:
-        for piece in self.pieces:
-            lines_read = 0
-            for run in self._runs(piece, report):
-                text = run.decode()
-                count = text.count("\n")
-                if (values := _parse_together(text, count)) is None:
-                    yield from self._parse_apart(text, piece, lines_read, report)
-                else:
-                    yield values
-                lines_read += count
+        return FileSplit.read(self, report)
 
-    def _parse_apart(
-        self, text: str, piece: FileRange, lines_read: int, report: ReadReport
-    ) -> Iterator[list[Any]]:
-        """Parses line by line, to skip blank lines and to find malformed ones."""
-        values, malformed = [], 0
-        for number, line in enumerate(text.split("\n"), lines_read + 1):
-            try:
-                if line and not line.isspace():
-                    values.append(json.loads(line))
-            except (ValueError, RecursionError) as error:
-                if self.mode == "failfast":
-                    yield values  # `take` may need no more than these.
-                    raise self._refusal(piece, number, line, error) from None
-                values += [None] * (self.mode == "permissive")
-                malformed += 1
-        if malformed:
-            message = (
-                f"{piece.file.location} has lines that are not JSON. Lines {_FATES[self.mode]}"
-            )
-            report.warn(counted(message, malformed, (piece.start, lines_read)))
-        yield values
 
-    def _refusal(self, piece: FileRange, number: int, line: str, error: Exception) -> InputError:
-        """Names the file's first line if that is bad too, since it shows a document best."""
-        runs = self._runs(FileRange(piece.file, 0, piece.file.size), LookAheadReport())
-        head = next(runs).decode()
-        first = head.lstrip().partition("\n")[0] or "null"
-        try:
-            json.loads(first)
-        except (ValueError, RecursionError) as first_error:
-            number = head.count("\n", 0, len(head) - len(head.lstrip())) + 1
-            line, error = first, first_error
-        else:
-            if piece.start:  # Only the earlier bytes of the file tell the number of the line.
-                earlier = self._runs(FileRange(piece.file, 0, piece.start), LookAheadReport())
-                number += sum(run.count(b"\n") for run in earlier)
-        return InputError(
-            f"{piece.file.location}, line {number}: {_problem(line, error)}\n"
-            f"  the line was: {_brief.repr(line)}"
-        )
+def _line_at(place: Place, first: int, kept: Sequence[int], row: int) -> str:
+    return place.at(first + kept[row])
+
+
+def _refusal(
+    framing: Framing, file: OpenFile, piece: FileRange, line: int, text: str, error: Exception
+) -> InputError:
+    """Names the file's first line if that is bad too, since it shows a document best."""
+    whole = FileRange(piece.file, 0, piece.file.size)
+    head = next(framing.texts(file, whole, LookAheadReport()))
+    first = next((at for at, text in enumerate(head) if text.strip()), 0)
+    if first_error := _SYNTAX.parse_all([head[first]])[1].get(0):
+        piece, line, text, error = whole, first, head[first], first_error
+    return InputError(
+        f"{framing.place(piece).at(line)}: {_problem(text, error)}\n"
+        f"  the line was: {_brief.repr(text)}"
+    )
 
 
 @dataclass(eq=False)
@@ -133,34 +121,23 @@ class DocumentSplit(FileSplit):
     mode: str
 
     def _read_piece(self, file: OpenFile, piece: FileRange, report: ReadReport) -> Iterator[Chunk]:
-        text = b"".join(to_utf8(file, self.encoding, self.errors.permissive, report)).decode()
-        try:
-            value = json.loads(text) if text.strip() else []
-        except (ValueError, RecursionError) as error:
+        framing = Framing(self.encoding, self.errors.permissive, is_whole=True)
+        [value], missing = _SYNTAX.parse_all(next(framing.texts(file, piece, report)))
+        if error := missing.get(0):
             if self.mode == "failfast":
                 is_lines = getattr(error, "msg", None) == "Extra data"
                 raise InputError(
                     f"{file.location}, line {getattr(error, 'lineno', 1)}: this is not one JSON "
                     f"document ({error}); "
                     + ("for a value on each line, leave out multiLine" if is_lines else _WAY_OUT)
-                ) from None
+                )
             report.warn(f"{file.location} is not one JSON document, and is {_FATES[self.mode]}")
-            value = [None] * (self.mode == "permissive")
-        yield from in_lists(value if isinstance(value, list) else [value])
-
-
-def _parse_together(text: str, count: int) -> list[Any] | None:
-    """Parses all the lines as one array, which takes half the time and shares the keys' strings.
-
-    A random marker follows each line. If the markers come back at every second place of the array,
-    each line held exactly one value. Otherwise the result is None.
-    """
-    marker = int.from_bytes(os.urandom(7))
-    with suppress(ValueError, RecursionError):
-        items: list[Any] = json.loads("[" + text.replace("\n", f"\n,{marker},")[:-1] + "]")
-        if items[1::2] == [marker] * count and len(items) == 2 * count:
-            return items[::2]
-    return None
+        if missing and not (error and self.mode == "permissive"):
+            return
+        first = 1
+        for rows in in_lists(value if isinstance(value, list) else [value]):
+            yield FileRows(rows, partial(numbered, file.location, "item", first))
+            first += len(rows)
 
 
 def _problem(line: str, error: Exception) -> str:

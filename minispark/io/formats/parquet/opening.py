@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import io
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeAlias
+from typing import Any, Protocol
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,8 +16,13 @@ from ....ports import ReadReport
 from ...filesystems.base import CorruptFileError
 from ...streams import OpenFile
 
-Opener: TypeAlias = Callable[[str], pq.ParquetFile]
-"""An opener takes a unit of time, and opens a file so that INT96 timestamps have that unit."""
+
+class Opener(Protocol):
+    def __call__(self, int96_unit: str, coded: Sequence[str] | None = None) -> pq.ParquetFile:
+        """Opens the file so that INT96 timestamps have that unit.
+
+        The `coded` leaves are read as dictionaries.
+        """
 
 
 @contextmanager
@@ -31,11 +36,12 @@ def opened(file: OpenFile, report: ReadReport) -> Iterator[Opener]:
             source.writelines(file.chunks(report))
         footer = None
 
-        def open_parquet(int96_unit: str) -> pq.ParquetFile:
+        def open_parquet(int96_unit: str, coded: Sequence[str] | None = None) -> pq.ParquetFile:
             nonlocal footer
             parquet = pq.ParquetFile(
                 source,
                 metadata=footer,
+                read_dictionary=coded,
                 buffer_size=1 << 20,
                 pre_buffer=False,
                 page_checksum_verification=True,

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -20,12 +21,13 @@ from ...streams import DriverReport, LookAheadReport, open_file, skipping
 from ...types.arrow_batch import python_values, table_chunk
 from ...types.schema import repeated
 from ..common_columns import common_columns
+from ..framing import numbered
 from ..partition_columns import partition_values
 from . import timestamps as times
+from .batches import batches
 from .opening import Opener, opened
 
 _BATCH_BYTES = 2 << 20
-_MOST_BATCH_ROWS = 64 << 10
 
 
 class _Footer(NamedTuple):
@@ -145,13 +147,12 @@ class ParquetSplit(FileSplit):
         # Where Arrow wrote the file, its own schema says whether the times have a zone.
         instants = int96 if times.local_zone() and b"ARROW:schema" not in metadata else []
         location = part.file.location
+        groups = map(file.metadata.row_group, range(part.row_groups.start))
+        first = 1 + sum(group.num_rows for group in groups)
         for at in part.row_groups:
-            group = file.metadata.row_group(at)
-            rows = group.num_rows * _BATCH_BYTES // max(group.total_byte_size, 1)
-            rows = max(1, min(rows, _MOST_BATCH_ROWS))
             exact = in_nanos.read_row_group(at, to_check, use_threads=False) if to_check else None
             done = 0
-            for batch in file.iter_batches(rows, [at], stored, use_threads=False):
+            for batch in batches(open_parquet, [at], stored, _BATCH_BYTES):
                 columns: list[Any] = []
                 for name in self.names:
                     if name not in own:
@@ -170,7 +171,10 @@ class ParquetSplit(FileSplit):
                         times.in_local_time(python_values(column)) if is_instant else column
                     )
                 done += len(batch)
-                yield table_chunk(self.names, columns, location)
+                yield table_chunk(
+                    self.names, columns, location, partial(numbered, location, "row", first)
+                )
+                first += len(batch)
 
 
 def _footer(listed: InputFile) -> _Footer:

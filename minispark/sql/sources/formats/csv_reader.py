@@ -10,7 +10,9 @@ import numpy as np
 
 from ....columnar.arrow_compute import call, to_mask
 from ....errors import InputError
-from ....io.formats.csv.syntax import MAX_RECORD_BYTES, CsvRecord, brief, count_lines, row_too_long
+from ....io.formats.csv.blocks import BadRowError, Records, whole_records
+from ....io.formats.csv.syntax import CsvRecord, brief, count_lines
+from ....io.formats.framing import Framing, Place
 from ....io.splits import FileRange
 from ....io.streams import OpenFile
 from ....ports import ReadReport
@@ -20,8 +22,8 @@ from ...values.from_text import TextForms, from_texts, text_parser
 from ..format import Columns, FileFormat, Selection, check_types, folding
 from ..inputs import Inputs
 from ..options import Options
-from ..records import LINE_BREAKS, BadRecord, Framing, ParseMode, Place, Settings
-from .csv_dialect import CsvColumns, CsvDialect
+from ..records import LINE_BREAKS, BadRecord, ParseMode, Settings, framing_of
+from .csv_dialect import CsvDialect
 from .csv_inference import TypeFinder, column_names
 
 _DOUBLED_QUOTES = "if two quotes stand for one in this file, pass escape='\"'"
@@ -34,7 +36,7 @@ def reading(options: Options, settings: Settings) -> CsvFormat:
     permissive = settings.errors.permissive or not mode.fails
     return CsvFormat(
         dialect,
-        replace(Framing.of(options, permissive, dialect.multi_line), separator=None),
+        replace(framing_of(options, permissive, dialect.multi_line), separator=None),
         mode,
         replace(
             options.forms(settings.zone),
@@ -69,9 +71,7 @@ class CsvFormat(FileFormat):
     def infer_schema(self, inputs: Inputs) -> t.StructType:
         if not inputs.files:
             raise inputs.no_schema()
-        names = self.names(first := inputs.first(self._first_record) or [])
-        if len(first) == 1 and (others := [sep for sep in ",;\t|" if sep in first[0]]):
-            warn(f"{inputs.name} is read as one column; sep={others[0]!r} would split it")
+        names = self.names(inputs.first(self._first_record) or [])
         found = inputs.each(partial(self._piece_types, len(names))) if self.infers and names else []
         return self.schema_of(names, found)
 
@@ -88,20 +88,20 @@ class CsvFormat(FileFormat):
         self, file: OpenFile, piece: FileRange, selection: Selection, report: ReadReport
     ) -> Iterator[Columns]:
         blocks = self._blocks(file, piece, report, self._own_names(selection))
-        return self.convert(blocks, selection, self.framing.place(file, piece), report)
+        return self.convert(blocks, selection, self.framing.place(piece), report)
 
     def names(self, first: Sequence[str]) -> list[str]:
         header = first if self.has_header else [""] * len(first)
         return column_names(header, self.dialect.null, folding(self.case_sensitive))
 
-    def types(self, width: int, blocks: Iterable[tuple[int, bytes]]) -> list[t.DataType]:
+    def types(self, width: int, blocks: Iterable[Records]) -> list[t.DataType]:
         finder = TypeFinder(self.forms, self.prefers_dates)
         kinds: list[t.DataType] = [t.NullType()] * width
-        for _, data in blocks:
+        for records in blocks:
             if not (undecided := [at for at in range(width) if kinds[at] != t.StringType()]):
                 break
-            columns = CsvColumns(data, self.dialect, width, undecided)
-            for at, texts in zip(undecided, columns.texts, strict=True):
+            columns = self.dialect.block(records, width).split(undecided)
+            for at, texts in zip(undecided, columns, strict=True):
                 kinds[at] = finder.widened(kinds[at], texts)
         return kinds
 
@@ -115,22 +115,22 @@ class CsvFormat(FileFormat):
 
     def convert(
         self,
-        blocks: Iterable[tuple[int, bytes]],
+        blocks: Iterable[Records],
         selection: Selection,
         place: Place,
         report: ReadReport,
     ) -> Iterator[Columns]:
-        """Each block comes with the number of lines before it."""
         # A file's own column of that name, which an inferred schema has, is like any other.
         mode = self.mode if self.is_given else replace(self.mode, column="")
         names, fields = self._own_names(selection), mode.to_parse(selection)
         wanted = [names.index(field.name) for field in fields]
         # Spark counts the fields of a row only if it needs them all.
         minds_width = mode.chosen is None or len(fields) == len(names)
-        for line, data in blocks if names else ():
-            columns = CsvColumns(data, self.dialect, len(names), wanted)
+        for records in blocks if names else ():
+            block = self.dialect.block(records, len(names))
+            columns = block.split(wanted or [0])  # A column is needed to count the rows.
             problems: dict[int, str] = {}
-            for row, record in columns.irregular.items():
+            for row, record in block.irregular.items():
                 if record.is_open and mode.chosen is None:
                     problems[row] = (
                         "a quote is not closed on this line; pass multiLine=True if values have "
@@ -138,22 +138,24 @@ class CsvFormat(FileFormat):
                     )
                 elif len(record.cells) != len(names) and minds_width:
                     problems[row] = self._wrong_width(record, len(names))
-            if any(record.is_broken for record in columns.irregular.values()):
+            if any(record.is_broken for record in block.irregular.values()):
                 report.warn(
                     f"{place.name} has text after a closing quote, and such a value keeps its "
                     f"quotes, as in Spark; {_DOUBLED_QUOTES}"
                 )
             arrays = {}
-            for field, texts in zip(fields, columns.texts, strict=True):
+            for field, texts in zip(fields, columns, strict=False):
                 values = arrays[field.name] = from_texts(texts, field.dataType, self.forms)
                 if values.null_count > texts.null_count:
                     lost = to_mask(call("is_null", values)) & to_mask(call("is_valid", texts))
                     rows = np.flatnonzero(lost).tolist()
                     problem = self._misfit(texts[rows[0]].as_py(), field)
                     problems = dict.fromkeys(rows, problem) | problems
-            records = ((row, columns.records[row]) for row in problems)
-            bad = {n: BadRecord(line + r.line, columns.text_of(r), problems[n]) for n, r in records}
-            yield mode.apply(selection, columns.count, arrays, bad, place, report)
+            found = ((row, block.records[row]) for row in problems)
+            bad = {
+                n: BadRecord(block.line + r.line, block.text_of(r), problems[n]) for n, r in found
+            }
+            yield mode.apply(selection, len(columns[0]), arrays, bad, place, report)
 
     def _own_names(self, selection: Selection) -> list[str]:
         names = selection.schema.names
@@ -162,9 +164,12 @@ class CsvFormat(FileFormat):
     def _first_record(
         self, file: OpenFile, piece: FileRange, report: ReadReport
     ) -> list[str] | None:
-        for _, data in replace(self, has_header=False)._blocks(file, piece, report):
-            for record in self.dialect.syntax.records(data):
-                return [cell.decode() for cell in record.cells]
+        for records in replace(self, has_header=False)._blocks(file, piece, report):
+            for record in self.dialect.syntax.records(records.data):
+                cells = [cell.decode() for cell in record.cells]
+                if 2 * sum(map(bool, cells)) <= max(len(cells), 2):
+                    self._warn_of_layout(file.location, records.data, record)
+                return cells
         return None
 
     def _piece_types(
@@ -174,22 +179,42 @@ class CsvFormat(FileFormat):
 
     def _blocks(
         self, file: OpenFile, piece: FileRange, report: ReadReport, names: Sequence[str] = ()
-    ) -> Iterator[tuple[int, bytes]]:
+    ) -> Iterator[Records]:
         """Yield the whole records below the header. Any `names` are checked against it."""
-        syntax, line = self.dialect.syntax, 0
-        seeks_header = self.has_header and piece.start == 0
-        for data, is_whole in syntax.blocks(self.framing.runs(file, piece, report)):
-            if not is_whole:
-                is_long = len(data) > MAX_RECORD_BYTES
-                problem = row_too_long() if is_long else "a quote in this row is never closed"
-                raise InputError(f"{self.framing.place(file, piece).at(line)}: {problem}")
-            if seeks_header and (header := next(syntax.records(data), None)):
-                self._check_header(file.location, header, names, report)
-                line, data = line + count_lines(data[: header.end]), data[header.end :]
-                seeks_header = False
-            if data:
-                yield line, data
-            line += count_lines(data)
+        syntax, seeks_header = self.dialect.syntax, self.has_header and piece.start == 0
+        try:
+            for records in whole_records(syntax, self.framing.runs(file, piece, report)):
+                if seeks_header and (header := next(syntax.records(records.data), None)):
+                    self._check_header(file.location, header, names, report)
+                    records, seeks_header = records.after(header.end), False
+                if records.data:
+                    yield records
+        except BadRowError as bad:
+            raise bad.explained(self.framing.place(piece)) from None
+
+    def _warn_of_layout(self, location: str, data: bytes, first: CsvRecord) -> None:
+        """Spark's answer stands, but say so if `csvFile` finds a title or another separator."""
+        from ....io.formats.csv.dialect import find_layout  # It loads all of Arrow's kernels.
+        from ....io.formats.csv.options import CsvOptions
+
+        dialect = self.dialect
+        for sep in (None, dialect.sep):
+            options = CsvOptions(header=True, sep=sep, quote=dialect.quote, comment=dialect.comment)
+            try:
+                layout = find_layout(location, iter([data]), options, warn)
+            except InputError:
+                continue
+            if layout is None or len(layout.names) < 2:
+                return
+            if layout.sep != dialect.sep and len(first.cells) == 1:
+                warn(f"{location} is read as one column; sep={layout.sep!r} would split it")
+            if layout.lines_before_rows > count_lines(data[: first.end]):
+                warn(
+                    f"{location} seems to have its header on line {layout.lines_before_rows}, but "
+                    "Spark takes the first line for the first row; delete the lines above the "
+                    "header, or read the file with sc.csvFile(path).toDF(), which passes over them"
+                )
+            return
 
     def _check_header(
         self, location: str, header: CsvRecord, names: Sequence[str], report: ReadReport

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ....columnar.arrow_compute import call
+from ....io.formats.csv.spark_block import trimmed
 from ... import types as t
 from ...values.from_text import TextForms
 from ...values.raw import from_raw, text_bytes
@@ -62,7 +63,7 @@ class CsvWriter(TextWriter):
 
     def _cells(self, texts: pa.Array, is_first: bool) -> pa.Array:
         dialect, quote = self.dialect, self.dialect.quote or "\0"
-        texts = dialect.trimmed(texts)
+        texts = trimmed(texts, dialect.trims)
         marks = [dialect.sep, "\n", "\r", self.style.ending[0], *[quote] * self.quotes_quotes]
         starts = [dialect.comment or "#"] * is_first
         characters = text_bytes(texts)

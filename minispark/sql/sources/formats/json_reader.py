@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from json import JSONDecodeError
 from typing import Any
 
+from ....io.formats.framing import Framing, Place
 from ....io.splits import FileRange
 from ....io.streams import OpenFile
 from ....ports import ReadReport
@@ -21,7 +23,7 @@ from ...values.raw import from_raw
 from ..format import Columns, FileFormat, Selection, check_types
 from ..inputs import Inputs
 from ..options import Options
-from ..records import LINE_BREAKS, BadRecord, Framing, ParseMode, Place, Settings
+from ..records import LINE_BREAKS, BadRecord, ParseMode, Settings, framing_of
 from .json_arrow import by_arrow
 
 _BATCH_BYTES = 2 << 20
@@ -30,7 +32,7 @@ _BATCH_BYTES = 2 << 20
 def reading(options: Options, settings: Settings) -> JsonFormat:
     mode, forms = ParseMode.of(options, settings), options.forms(settings.zone)
     permissive = settings.errors.permissive or not mode.fails
-    framing = Framing.of(options, permissive, options.flag("multiLine"))
+    framing = framing_of(options, permissive, options.flag("multiLine"))
     if framing.separator in LINE_BREAKS:
         framing = replace(framing, separator=None)
     return JsonFormat(framing, mode, forms, json_syntax(options), json_inference(options, forms))
@@ -92,9 +94,11 @@ class JsonFormat(FileFormat):
     def read(
         self, file: OpenFile, piece: FileRange, selection: Selection, report: ReadReport
     ) -> Iterator[Columns]:
-        framing, place, line = self.framing, self.framing.place(file, piece), 0
+        framing, place, line = self.framing, self.framing.place(piece), 0
         if framing.is_whole or framing.separator:
-            yield from self.convert(self._texts(file, piece, report), selection, place, report)
+            yield from self.convert(
+                self.framing.texts(file, piece, report), selection, place, report
+            )
             return
         fields = self.mode.to_parse(selection)
         for run in framing.runs(file, piece, report):
@@ -111,9 +115,9 @@ class JsonFormat(FileFormat):
         kind, line = merged(()), 0
         for texts in batches:
             objects: list[Any] = []
-            for number, text in enumerate(texts, line):
+            for number, (text, value) in enumerate(self._parsed(texts), line):
                 try:
-                    objects += self._objects(text)
+                    objects += self._objects(text, value)
                 except _Malformed as error:
                     if self.mode.fails:
                         raise self.mode.refusal(place, self._bad(number, text, error)) from None
@@ -144,9 +148,10 @@ class JsonFormat(FileFormat):
             arrays = {f.name: from_raw(values, to_arrow_type(f.dataType)) for f, values in columns}
             return self.mode.apply(selection, len(rows), arrays, bad, place, report)
 
-        texts = (text for some in batches for text in some)
-        for number, text in enumerate(texts, line):
-            found = self._rows(text, converter, len(fields))
+        for number, (text, value) in enumerate(
+            chain.from_iterable(map(self._parsed, batches)), line
+        ):
+            found = self._rows(text, value, converter, len(fields))
             for row, error in found:
                 if error:
                     bad[len(rows)] = self._bad(number, text, error)
@@ -157,20 +162,16 @@ class JsonFormat(FileFormat):
         if rows:
             yield batch()
 
-    def _texts(self, file: OpenFile, piece: FileRange, report: ReadReport) -> Iterator[list[str]]:
-        for records in self.framing.records(file, piece, report):
-            yield list(map(bytes.decode, records))
-
     def _piece_type(self, file: OpenFile, piece: FileRange, report: ReadReport) -> t.DataType:
-        return self.type_of(self._texts(file, piece, report), self.framing.place(file, piece))
+        return self.type_of(self.framing.texts(file, piece, report), self.framing.place(piece))
 
     def _rows(
-        self, text: str, converter: JsonConverter, width: int, keeps_sources: bool = False
+        self, text: str, value: Any, converter: JsonConverter, width: int
     ) -> list[tuple[Sequence[Any], _Malformed | None]]:
         """Return a row for each object in a record, with what is wrong with it, if anything."""
         rows: list[tuple[Sequence[Any], _Malformed | None]] = []
         try:
-            objects = self._objects(text, keeps_sources)
+            objects = self._objects(text, value)
             for index, record in enumerate(objects, 1):
                 converter.misfits.clear()
                 row, error = converter.convert(record), None
@@ -179,31 +180,36 @@ class JsonFormat(FileFormat):
                     error = _Malformed(f"{which}{converter.misfits[0]}; change the schema", 0)
                 rows.append((row, error))
         except NeedsSources:
-            return self._rows(text, converter, width, keeps_sources=True)
+            try:
+                value = self.syntax.parse(text, keeps_sources=True)
+            except (ValueError, RecursionError) as failure:
+                value = failure
+            return self._rows(text, value, converter, width)
         except _Malformed as error:
             return [([None] * width, error)]
         return rows
 
-    def _objects(self, text: str, keeps_sources: bool = False) -> list[Any]:
+    def _parsed(self, texts: Sequence[str]) -> Iterator[tuple[str, Any]]:
+        """Pair each record with its value, or with the error that stands in for one."""
+        values, missing = self.syntax.parse_all(texts)
+        for at, error in missing.items():
+            values[at] = error or []
+        return zip(texts, values, strict=True)
+
+    def _objects(self, text: str, value: Any) -> list[Any]:
         """A record is an object, or an array of objects."""
-        if not text or text.isspace():
-            return []
-        try:
-            value = self.syntax.parse(text, keeps_sources)
-        except TrailingText as error:
-            if self.mode.chosen is None:
-                raise self._not_json(text, error) from None
-            value = error.value
-        except JSONDecodeError as error:
-            raise self._not_json(text, error) from None
-        except RecursionError:
-            raise _Malformed("this record is nested too deeply", 0) from None
-        except ValueError as error:
-            raise _Malformed(str(error), 0) from None
+        if isinstance(value, TrailingText) and self.mode.chosen is not None:
+            value = value.value
         if isinstance(value, dict):
             return [value]
         if isinstance(value, list) and all(isinstance(item, dict) for item in value):
             return value
+        if isinstance(value, JSONDecodeError):
+            raise self._not_json(text, value)
+        if isinstance(value, RecursionError):
+            raise _Malformed("this record is nested too deeply", 0)
+        if isinstance(value, ValueError):
+            raise _Malformed(str(value), 0)
         raise _Malformed(f"this is not a JSON object or an array of objects{self._advice}", 0)
 
     def _not_json(self, text: str, error: JSONDecodeError) -> _Malformed:

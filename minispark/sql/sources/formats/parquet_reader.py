@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ....io.formats.parquet import timestamps
-from ....io.formats.parquet.opening import opened
+from ....io.formats.parquet.batches import MOST_ROWS, batches
+from ....io.formats.parquet.opening import Opener, opened
 from ....io.splits import FileRange
 from ....io.streams import OpenFile
 from ....ports import ReadReport
@@ -27,9 +28,6 @@ from ..records import Settings
 from .parquet_ranges import located
 from .parquet_types import conformed, merged, schema_of
 
-_BATCH_BYTES = 4 << 20
-_FIRST_BATCH_ROWS = 256
-_MOST_BATCH_ROWS = 128 << 10
 _PREFIX = "spark.sql.parquet."
 _UNBUILT_SETTINGS = {
     f"{_PREFIX}binaryAsString": "false",
@@ -166,7 +164,7 @@ class ParquetFormat(FileFormat):
             parquet = open_parquet("us")
             groups, names = self._chosen(parquet, piece, selection, report)
             is_julian = self._is_julian(parquet)
-            for count, found in _batches(parquet, groups, list(filter(None, names))):
+            for count, found in _batches(open_parquet, parquet, groups, list(filter(None, names))):
                 arrays = []
                 for name, wanted in zip(names, selection.fields, strict=True):
                     if name is None:
@@ -212,21 +210,13 @@ def _groups_in(piece: FileRange, metadata: Any) -> list[int]:
     return [at for at, middle in enumerate(middles) if piece.start <= middle < piece.end]
 
 
-def _batches(parquet: Any, groups: Sequence[int], names: list[str]) -> Iterator[tuple[int, Any]]:
-    """Yield batches of a few megabytes. Only reading some rows shows how large they are."""
-    for group in groups:
-        if not names:
-            count = parquet.metadata.row_group(group).num_rows
-            for start in range(0, count, _MOST_BATCH_ROWS):
-                yield min(_MOST_BATCH_ROWS, count - start), None
-    if not names or not groups:
-        return
-    first = parquet.metadata.row_group(groups[0])
-    rows = min(_FIRST_BATCH_ROWS, 1 + first.num_rows * _BATCH_BYTES // (first.total_byte_size + 1))
-    for batch in parquet.iter_batches(rows, groups, names, use_threads=False):
-        fitting = len(batch) * _BATCH_BYTES // (batch.get_total_buffer_size() + 1)
-        parquet.reader.set_batch_size(max(1, min(fitting, _MOST_BATCH_ROWS)))
-        yield len(batch), batch
+def _batches(
+    open_parquet: Opener, parquet: Any, groups: Sequence[int], names: list[str]
+) -> Iterator[tuple[int, Any]]:
+    if names:
+        return ((len(batch), batch) for batch in batches(open_parquet, groups, names))
+    counts = (parquet.metadata.row_group(group).num_rows for group in groups)
+    return ((min(MOST_ROWS, n - at), None) for n in counts for at in range(0, n, MOST_ROWS))
 
 
 def _may_match(group: Any, tests: Sequence[tuple[Condition, t.DataType, int]]) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from ....io.formats.framing import Framing
 from ....io.splits import FileRange
 from ....io.streams import OpenFile
 from ....ports import ReadReport
@@ -18,11 +19,11 @@ from ...values.raw import from_raw
 from ..format import Columns, FileFormat, Selection, check_types
 from ..inputs import Inputs
 from ..options import Options
-from ..records import Framing, Settings
+from ..records import Settings, framing_of
 
 
 def reading(options: Options, settings: Settings) -> TextFormat:
-    return TextFormat(Framing.of(options, settings.errors.permissive, options.flag("wholetext")))
+    return TextFormat(framing_of(options, settings.errors.permissive, options.flag("wholetext")))
 
 
 def check_one_string(schema: t.StructType) -> None:
