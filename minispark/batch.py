@@ -12,11 +12,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, ClassVar, TypeAlias
 
-from .util.sizeof import size_of_items
+from .util.sizeof import size_of, size_of_items
 from .util.stored_pickles import tagged
 
 SLICE_BYTES = 1 << 20
 _MAX_SLICE_ROWS = 8192
+# A prime, so that the rows which are measured do not fall in step with a pattern in the data.
+_STEP_ROWS = 127
 
 
 class Batch:
@@ -135,8 +137,14 @@ def flatten(stream: Iterable[Chunk]) -> Iterator[Any]:
 def slices(chunk: Chunk) -> Iterator[tuple[list[Any], int]]:
     """Yield a chunk's rows in lists of about a megabyte, each with its estimated size."""
     rows, count = iter(rows_of(chunk)), 16
-    while batch := list(islice(rows, count)):
-        size = size_of_items(batch, 4) + 8 * len(batch)
+    while batch := list(islice(rows, min(count, _STEP_ROWS))):
+        # The rows may grow at any point, so a few are taken at a time, and the last is measured.
+        taken, size = len(batch), size_of_items(batch, 4)
+        while taken == _STEP_ROWS and len(batch) < count and size < 2 * SLICE_BYTES:
+            batch += (more := list(islice(rows, _STEP_ROWS)))
+            taken = len(more)
+            size += taken * size_of(batch[-1])
+        size += 8 * len(batch)
         yield batch, size
         count = max(1, min(len(batch) * SLICE_BYTES // size, 16 * count, _MAX_SLICE_ROWS))
 

@@ -1,7 +1,8 @@
-"""Read-only values that each executor receives once."""
+"""Read-only values that each executor, or for a large one each host, receives once."""
 
 from __future__ import annotations
 
+import os
 import pickle
 import weakref
 from collections.abc import Callable
@@ -10,8 +11,9 @@ from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar
 
 import cloudpickle
 
+from .broadcast_file import BroadcastFile, store
 from .errors import MinisparkError
-from .serialization import Payload, attach, attachment_ids, pack
+from .serialization import Payload, attach, attachment_ids
 
 if TYPE_CHECKING:
     from .plan.purity import Effects
@@ -31,6 +33,8 @@ class Broadcast(Generic[T]):
         self._id = id
         self._payload: Payload[T] | None = payload
         self._evict = evict
+        self._file: BroadcastFile | None = None
+        """The file of a large value, which the payload names. Only the driver has this."""
         self._effects: Effects | None = None
         """The side effects of any code in the value. Only the driver knows them."""
         _known[id] = self
@@ -38,6 +42,9 @@ class Broadcast(Generic[T]):
     @cached_property
     def value(self) -> T:
         """After the first read this is a plain attribute, as functions read it for every row."""
+        if self._file:
+            value: T = self._file.layout.load(self._file.file)
+            return value
         return self._valid_payload().load()
 
     def unpersist(self, blocking: bool = False) -> None:
@@ -49,7 +56,7 @@ class Broadcast(Generic[T]):
     def destroy(self, blocking: bool = False) -> None:
         """Drop every copy, for good."""
         self.unpersist(blocking)
-        self._payload = None
+        self._payload = self._file = None
         vars(self).pop("value", None)
 
     def dump(self, value: T, f: IO[bytes]) -> None:
@@ -76,8 +83,15 @@ class Broadcast(Generic[T]):
         return _find, (self._id,)
 
 
-def create(value: T, evict: Callable[[int], None]) -> Broadcast[T]:
-    broadcast = Broadcast(next(attachment_ids), pack(value, "the broadcast value"), evict)
+def file_name(id: int) -> str:
+    return f"broadcast-{id}"
+
+
+def create(value: T, folder: str, evict: Callable[[int], None]) -> Broadcast[T]:
+    id = next(attachment_ids)
+    payload, file = store(value, os.path.join(folder, file_name(id)))
+    broadcast: Broadcast[T] = Broadcast(id, payload, evict)
+    broadcast._file = file
     weakref.finalize(broadcast, evict, broadcast._id).atexit = False
     return broadcast
 

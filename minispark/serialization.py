@@ -17,7 +17,7 @@ import weakref
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
-from typing import Any, Generic, Protocol, TypeVar, cast
+from typing import IO, Any, Generic, Protocol, TypeVar, cast
 
 import cloudpickle
 
@@ -185,13 +185,24 @@ def attach(*attachments: Attachment) -> None:
         found.update((attachment._id, attachment) for attachment in attachments)
 
 
-def pack(value: T, what: str = "a function") -> Payload[T]:
+def pack(
+    value: T,
+    what: str = "a function",
+    file: IO[bytes] | None = None,
+    is_in_band: Callable[[pickle.PickleBuffer], bool] | None = None,
+) -> Payload[T]:
+    """With a `file`, the pickle goes there, and the payload has only the attachments."""
     outer = getattr(_packing, "found", None)
     found: dict[int, Attachment] = {}
     _packing.found = found
     try:
-        return Payload(_dumps(value), tuple(found.values()))
+        if file is None:
+            return Payload(_dumps(value), tuple(found.values()))
+        _Pickler(file, protocol=5, buffer_callback=is_in_band).dump(value)
+        return Payload(b"", tuple(found.values()))
     except Exception as error:
+        if file and isinstance(error, OSError) and error.errno:
+            raise
         raise ClosureError(_explain(value, what, error)) from None
     finally:
         _packing.found = outer

@@ -6,6 +6,7 @@ module is fetched when something imports it, so nothing has to guess what a prog
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import os
 import socket
@@ -14,7 +15,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from importlib.machinery import PathFinder
-from typing import Any
+from typing import IO, Any
 
 from ..rpc import Channel, Message
 from ..util.fs import is_within
@@ -63,6 +64,28 @@ class FileCache:
                     raise OSError(f"the module {name} could not be shipped: {error}") from None
                 if files:
                     sys.path_importer_cache.pop(entry, None)
+
+    def open_broadcast(self, path: str) -> IO[bytes]:
+        """The first of a node's executors to need the file downloads it, and the others wait."""
+        copy = self._broadcast_copy(os.path.basename(path))
+        with open(f"{self._folder}.broadcast.lock", "wb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with contextlib.suppress(FileNotFoundError):
+                return open(copy, "rb")
+            with contextlib.ExitStack() as undo:
+                file = undo.enter_context(open(f"{self._folder}.broadcast.unfinished", "w+b"))
+                undo.callback(os.unlink, file.name)
+                self._read_into(file, path)
+                os.rename(file.name, copy)
+                undo.pop_all()
+            return file
+
+    def drop_broadcast(self, name: str) -> None:
+        with contextlib.suppress(OSError):
+            os.unlink(self._broadcast_copy(name))
+
+    def _broadcast_copy(self, name: str) -> str:
+        return f"{self._folder}.{name}"
 
     def for_driver(self, seen: Any) -> Any:
         """Rewrite a task's trace, so that it has the driver's paths in place of the cache's."""
@@ -141,11 +164,15 @@ class FileCache:
                     if not _is_current(target, size, modified):
                         self._download(path, mode, modified)
 
+    def _read_into(self, file: IO[bytes], path: str) -> None:
+        while file.write(self._ask("read", path, offset=file.tell())) == CHUNK_BYTES:
+            pass
+        file.flush()
+
     def _download(self, path: str, mode: int, modified: int) -> None:
         unfinished, target = f"{self._folder}.unfinished", self._folder + path
         with open(unfinished, "wb") as file:
-            while file.write(self._ask("read", path, offset=file.tell())) == CHUNK_BYTES:
-                pass
+            self._read_into(file, path)
         os.chmod(unfinished, stat.S_IMODE(mode) | stat.S_IRUSR | stat.S_IWUSR)
         os.utime(unfinished, ns=(modified, modified))
         os.makedirs(os.path.dirname(target), exist_ok=True)

@@ -422,8 +422,8 @@ class Context:
     # Shared variables and files
 
     def broadcast(self, value: T) -> Broadcast[T]:
-        """Share a copy of `value` with tasks. Each executor receives it once."""
-        shared = create_broadcast(value, self._driver.evict)
+        """Share a copy of `value` with tasks. Its large arrays are held once on each host."""
+        shared = create_broadcast(value, self._scratch, self._driver.evict)
         shared._effects = effects_of(value)  # Now, as the program may change its own copy later.
         return shared
 

@@ -10,7 +10,7 @@ import traceback
 from itertools import islice
 from typing import Any
 
-from ..batch import Batch, rows_of
+from ..batch import origin_of, rows_of
 from ..errors import MinisparkError
 from ..rpc import Message
 from ..serialization import describe, dumps_rows, is_ours
@@ -134,7 +134,7 @@ def _source_of(row_origin: RowOrigin, taken: int) -> tuple[Any, str | None]:
         index += 1
     if isinstance(source, Buffered) and (earlier := source.made_from(index)):
         return _source_of(*earlier)
-    return rows[index], source.origin(index) if isinstance(source, Batch) else None
+    return rows[index], origin_of(source, index)
 
 
 def _short_path(path: str) -> str:

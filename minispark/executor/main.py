@@ -10,9 +10,9 @@ import pickle
 import socket
 import sys
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import IO, TYPE_CHECKING, Any, Protocol
 
-from .. import accumulators
+from .. import accumulators, broadcast, broadcast_file
 from ..batch import Stream
 from ..broadcast import Broadcast
 from ..errors import MinisparkError
@@ -43,6 +43,12 @@ class Site(Protocol):
     def prepare(self, stage: Message) -> Message:
         """Returns the stage's `path`, `cwd` and `files` on this machine. Raises OSError."""
 
+    def open_broadcast(self, path: str) -> IO[bytes]:
+        """Opens this machine's copy of a file of the driver's. Raises OSError."""
+
+    def drop_broadcast(self, name: str) -> None:
+        """Deletes this machine's copy, if there is one."""
+
     def for_driver(self, seen: Any) -> Any:
         """Translates a task's access trace to the paths of the driver's machine."""
 
@@ -58,10 +64,12 @@ class Executor:
         site: Site | None = None,
     ) -> None:
         self._site = site
+        if site:
+            broadcast_file.open_drivers_file = site.open_broadcast
         self._channel = Channel(connection)
         self._folder = folder
         self._memory = memory
-        self._fetcher = Fetcher(host, folder, connect)
+        self._fetcher = Fetcher(host, folder, connect, self._channel.send)
         self._broadcasts: dict[int, Broadcast[Any]] = {}
         self._stage: Message = {}
         self._shipping_error: OSError | None = None
@@ -97,11 +105,21 @@ class Executor:
             elif message["kind"] == "broadcast":
                 self._broadcasts[message["id"]] = Broadcast(message["id"], Payload(message["data"]))
             elif message["kind"] == "evict":
-                self._broadcasts.pop(message["id"], None)
+                self._evict(message["id"])
             elif message["kind"] == "preload":
                 with contextlib.suppress(ImportError):  # The task that needs it will say so.
                     importlib.import_module(message["module"])
         return message
+
+    def _evict(self, id: int) -> None:
+        if self._site:
+            self._site.drop_broadcast(broadcast.file_name(id))
+        shared = self._broadcasts.pop(id, None)
+        if shared and broadcast_file.take_loaded(broadcast.file_name(id)):
+            # The last stage's functions, and what was compiled from them, still hold the value.
+            self._stage_cache = {}
+            vars(shared).pop("value", None)
+            gc.collect()
 
     def _enter_stage(self, stage: Message) -> None:
         self._stage, self._stage_cache = stage, {}
@@ -153,9 +171,7 @@ class Executor:
         except exactness.Inexact:
             reply = {"kind": "inexact"}
         except FetchFailed as lost:
-            file = lost.file
-            reply = {"kind": "lost", "reason": str(lost), "stage": file.stage}
-            reply |= {"partition": file.partition, "host": file.host, "summary": file.summary}
+            reply = {"kind": "lost"} | lost.report()
         except BaseException as error:
             reply = {"kind": "raised", **failures.report(error, task)}
         if self._tracer:
@@ -165,6 +181,7 @@ class Executor:
         stdio.flush()
         task.metrics["transport_bytes"] += self._fetcher.transport_bytes
         reply |= {"lanes": task.lanes, "rows_written": task.rows_written}
+        reply["python_seconds"] = dict(task.function_times.seconds)
         return reply | {"metrics": task.metrics, "warnings": list(task.warnings)}
 
     def _task(self, order: Message) -> Task:

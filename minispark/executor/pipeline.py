@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, groupby
+from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from ..batch import Batch, Chunk, Stream, in_lists
@@ -19,7 +20,7 @@ from ..plan.steps import Kind, RowWiseStep, Step, between_batches
 from ..ports import load
 from ..shuffle.fetch import StoredFile
 from . import devices
-from .row_steps import RowStepRunner, note
+from .row_steps import RowStepRunner, note, note_why_slow
 from .task import Reader, Task
 
 if TYPE_CHECKING:
@@ -212,6 +213,8 @@ def _small(
         note(task, step, "python", why_in_python(task))
     if task.may_compile:
         stream = watched(stream)
+        select = partial(_select, task, steps, is_drained)
+        task.cleanup.callback(note_why_slow, task, steps, perf_counter(), select)
     if task.may_compile and tiering.may_prove_slow(steps):
         seconds = task.stage_cache.setdefault("seconds", [0.0])
         stream = tiering.timed_until_slow(stream, seconds, when_slow)

@@ -10,20 +10,26 @@ from typing import Any
 
 from ..batch import Batch, Stream
 from ..columnar.value_types import is_immutable
-from ..util.sizeof import size_of_items
+from ..util.sizeof import size_of
 from .task import RowOrigin, Task
 
 _BATCH_ROWS = 8192
 _BATCH_BYTES = 8 << 20
-# The first rows of a batch show how many will fit.
-_SAMPLE_ROWS = 8
+# Text is measured in every row. Other values take longer, so only one in this many is.
+_SAMPLE_STEP = 31
 _MAX_TESTED_FIELDS = 16
 # A function may yield one object again and again, changing it in between.
-_GATHER = """def gather(rows, batch):
+_GATHER = """def gather(rows, batch, room):
     for row in rows:
-        if not ({test} or is_immutable(row)):
+        if {test}:
+            {count}
+        elif is_immutable(row):
+            room -= 0 if len(batch) % {step} else {step} * size_of(row)
+        else:
             return [row]
         batch.append(row)
+        if room < 0:
+            break
     return []"""
 
 
@@ -71,15 +77,13 @@ def _batches(task: Task, rows: Iterator[Any], is_wanted: Callable[[], bool]) -> 
         noted = compress(rows, map(not_, map(unread.append, iter(rows_left, None))))
     mutable: list[Any] = []
     while is_wanted():
-        batch, error, length = list[Any](), None, _SAMPLE_ROWS
+        batch, error = list[Any](), None
         try:
             for first in islice(noted, 1):
-                gather = _gatherer(_test_of(first, "row"))
-                mutable = gather(chain([first], islice(noted, length - 1)), batch)
-                if len(batch) == length:
-                    fitting = length * _BATCH_BYTES // size_of_items(batch, 4)
-                    length = max(length, min(_BATCH_ROWS, fitting))
-                    mutable = gather(islice(noted, length - len(batch)), batch)
+                gather = _gatherer(_test_of(first, "row"), " + ".join(_sizes_of(first, "row")))
+                mutable = gather(
+                    chain([first], islice(noted, _BATCH_ROWS - 1)), batch, _BATCH_BYTES
+                )
         # The earlier rows go first, as they may raise an earlier error.
         except Exception as raised:
             error = raised
@@ -91,7 +95,7 @@ def _batches(task: Task, rows: Iterator[Any], is_wanted: Callable[[], bool]) -> 
             raise error
         if mutable:
             yield chain(mutable, rows)
-        if len(batch) < length:
+        if mutable or not batch:
             return
         unread.clear()
     yield rows
@@ -107,10 +111,27 @@ def _test_of(row: Any, name: str) -> str:
     return " and ".join([f"type({name}) is tuple", f"len({name}) == {len(row)}", *fields])
 
 
+def _sizes_of(row: Any, name: str) -> list[str]:
+    """Returns source for the size of each part of such a row that can be large."""
+    if type(row) in (str, bytes):
+        return [f"len({name})"]
+    if row is None or type(row) in (int, float):
+        return []
+    if type(row) is not tuple or len(row) > _MAX_TESTED_FIELDS or name.count("[") > 2:
+        return [f"(0 if len(batch) % {_SAMPLE_STEP} else {_SAMPLE_STEP} * size_of({name}))"]
+    return [size for at, field in enumerate(row) for size in _sizes_of(field, f"{name}[{at}]")]
+
+
 @functools.lru_cache(maxsize=64)
-def _gatherer(test: str) -> Callable[[Iterator[Any], list[Any]], list[Any]]:
-    """Returns a function that moves rows to a batch, up to a mutable one, which it returns."""
-    scope: dict[str, Any] = {"is_immutable": is_immutable}
-    exec(compile(_GATHER.format(test=test), "<minispark batch loop>", "exec"), scope)
-    gather: Callable[[Iterator[Any], list[Any]], list[Any]] = scope["gather"]
+def _gatherer(test: str, size: str) -> Callable[[Iterator[Any], list[Any], int], list[Any]]:
+    """Returns a function that moves rows to a batch until it is full.
+
+    It stops at a mutable row too, and returns that.
+    """
+    scope: dict[str, Any] = {"is_immutable": is_immutable, "size_of": size_of}
+    source = _GATHER.format(
+        test=test, step=_SAMPLE_STEP, count=f"room -= {size}" if size else "pass"
+    )
+    exec(compile(source, "<minispark batch loop>", "exec"), scope)
+    gather: Callable[[Iterator[Any], list[Any], int], list[Any]] = scope["gather"]
     return gather

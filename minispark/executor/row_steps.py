@@ -8,7 +8,8 @@ Python makes in that step are gathered into batches again, if the later steps re
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from types import FunctionType
@@ -18,7 +19,7 @@ from .. import accumulators
 from ..batch import Batch, Chunk, Stream
 from ..compiler import tiering
 from ..compiler.tiering import FROM_PYTHON, GAVE_UP, BatchTiming, TierState
-from ..plan.steps import Kind, RowWiseStep, Step, WithoutIndex
+from ..plan.steps import Kind, RowWiseStep, Step
 from .interpreter import Loop, fuse
 from .rebatch import Buffered, buffered
 from .task import Reader, RowOrigin, Task
@@ -35,17 +36,35 @@ _MAX_STEPS = 32
 def note(task: Task, step: Step, lane: str, reason: str) -> None:
     """Records a step's lane and the reason, for the page."""
     if step.kind is not Kind.AS_PAIR:
-        task.lanes[_label(task, step)] = lane, reason
+        label = _label(task, step)
+        task.lanes[label] = lane, reason
+        task.function_times.watch(label, _users_step(step).users_function)
 
 
-def _label(task: Task, step: Step) -> str:
-    """Returns a step's name. Lambdas on one line share a name, so later ones are numbered."""
+def note_why_slow(
+    task: Task, steps: Sequence[Step], began: float, select: Callable[[], tiering.Choices]
+) -> None:
+    """Replaces "the input is too small" once a stage's tasks have taken long all the same."""
+    spent = task.stage_cache.setdefault("small seconds", Counter())
+    spent[steps[0].site] += time.perf_counter() - began
+    if tiering.is_too_slow_to_call_small(spent[steps[0].site]):
+        for step, reason in zip(steps, tiering.reasons(select(), True), strict=True):
+            if task.lanes.get(label := _label(task, step)) == ("python", tiering.TOO_SMALL):
+                task.lanes[label] = "python", reason or tiering.SMALL_BUT_SLOW
+
+
+def _users_step(step: Step) -> Step:
     step = step.original if isinstance(step, RowWiseStep) else step
     if step.kind is Kind.PARTITION and isinstance(step.function, partial):
         # `partial` has bound the partition's index.
         step = replace(step, function=step.function.func)
-    function = step.function.function if isinstance(step.function, WithoutIndex) else step.function
-    name = step.name
+    return step
+
+
+def _label(task: Task, step: Step) -> str:
+    """Returns a step's name. Lambdas on one line share a name, so later ones are numbered."""
+    step = _users_step(step)
+    function, name = step.users_function, step.name
     namesakes = task.stage_cache.setdefault(("namesakes", name), {})
     code = function.__code__ if isinstance(function, FunctionType) else None
     number = namesakes.setdefault(code, len(namesakes) + 1)

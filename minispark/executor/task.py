@@ -16,6 +16,7 @@ from ..plan.steps import Step
 from ..serialization import Payload
 from ..shuffle.fetch import StoredFile
 from ..shuffle.spill import SpillFile
+from .function_times import FunctionTimes
 from .memory import Budget
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ class Task:
     warnings: dict[str, None] = field(default_factory=dict)
     lanes: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Each function's lane ("python", "compiled" or "gpu") and the reason, for the page."""
+    function_times: FunctionTimes = field(default_factory=FunctionTimes)
     rows_written: int = 0
     cleanup: ExitStack = field(default_factory=ExitStack)
     """The resources that are released when the task ends."""
@@ -115,6 +117,7 @@ class Task:
             raise
 
     def close(self) -> None:
+        self.function_times.stop()
         self.cleanup.close()
         for spill in self._spills:
             self.metrics["spilled_bytes"] += spill.size

@@ -19,7 +19,6 @@ from .filesystems.base import (
     MissingFileError,
     reason_of,
 )
-from .paths import is_remote
 
 _PLAIN_CHUNK_BYTES = 1 << 20
 # This is small because a decompressor copies the rest of its input at the end of each member.
@@ -161,6 +160,7 @@ def _check_unchanged(file: InputFile, handle: FileHandle) -> None:
 
 def _unreadable(location: str, error: OSError) -> InputError:
     if isinstance(error, FileNotFoundError):
-        hint = "" if is_remote(location) else ". On Ray, every node needs them at the same path"
-        return MissingFileError(f"{changed(location, 'has vanished')}{hint}")
+        missing = MissingFileError(str(changed(location, "has vanished")))
+        missing.location = location
+        return missing
     return InputError(f"cannot read {location}: {reason_of(error)}")

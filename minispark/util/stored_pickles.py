@@ -41,6 +41,7 @@ TAGS = {
     "range block": ("batch", "RangeBlock"),
     "text block": ("batch", "TextBlock"),
     "table block": ("io.types.arrow_batch", "TableBlock"),
+    "rows without columns": ("io.types.arrow_batch", "_without_columns"),
     "pairs": ("shuffle.blocks", "Pairs"),
     "extent": ("executor.operators.external_list", "_extent"),
     "external list": ("executor.operators.external_list", "_attached"),

@@ -37,7 +37,7 @@ def test_a_failing_function_gives_its_line_the_file_and_the_record(context, logs
     error = failure(fields.map(size).sum)
     text, line = str(error), size.__code__.co_firstlineno + 1
     assert text.startswith("ValueError: invalid literal for int() with base 10: 'n/a'\n")
-    assert f"in size at test_errors.py:{line}, reading {logs}/05.csv, line " in text
+    assert f"in size at test_errors.py:{line}, reading {logs}/05.csv, line 3001 (partition " in text
     assert "the record was: '2026-05-02,n/a,GET'" in text
     assert "return int(fields[1])" in text
     assert "minispark/" not in text

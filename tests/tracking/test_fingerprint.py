@@ -13,6 +13,8 @@ from minispark.plan.steps import Kind, Step
 from minispark.serialization import Payload, pack
 from minispark.tracking.static.fingerprint import fingerprint
 
+FOLDER = tempfile.TemporaryDirectory()
+
 
 def of(value):
     found = fingerprint(pack(value))
@@ -21,7 +23,7 @@ def of(value):
 
 
 def share(value):
-    return broadcast.create(value, lambda id: None)
+    return broadcast.create(value, FOLDER.name, lambda id: None)
 
 
 def changed_parts(old, new):

@@ -14,10 +14,12 @@ from minispark.tracking.static.fingerprint import fingerprint
 
 PRELUDE = '''
 import collections, dataclasses, datetime, enum, functools, operator, re, typing
+import tempfile
 from minispark import Row, accumulators, broadcast
 from minispark.serialization import pack
 from minispark.plan.steps import Kind, Step
-def share(value): return broadcast.create(value, lambda id: None)
+FOLDER = tempfile.TemporaryDirectory()
+def share(value): return broadcast.create(value, FOLDER.name, lambda id: None)
 def counter(value): return accumulators.create(value, None)
 '''
 name_classes_stably()

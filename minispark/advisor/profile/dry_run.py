@@ -179,7 +179,8 @@ class _SampleRun:
             type(sink).__name__,
             getattr(sink, "partitions", 0),
             stage.barrier,
-            len(stage.packed.data) + sum(len(b._payload.data) for b in shared if b._payload),
+            len(stage.packed.data)
+            + sum(b._file.size if b._file else len(b._payload.data) for b in shared if b._payload),
             self._counts.of_stage[stage.id],
         )
 

@@ -124,6 +124,7 @@ def _fold(
     is_columnar = first is not None
     del first
     task.lanes.setdefault(name, ("python", totals) if isinstance(totals, str) else ("compiled", ""))
+    task.function_times.watch(name, combiner.add)
     if not isinstance(totals, str) and totals.start_from(starts):
         refused: list[Chunk] = []
         for chunk in chunks:

@@ -16,6 +16,9 @@ class CorruptFileError(InputError):
 class MissingFileError(InputError):
     """A file does not exist. `ignoreMissingFiles` skips it."""
 
+    location: str | None = None
+    """The file, if a task missed it. The driver then looks whether it has that path itself."""
+
 
 class FileVersion(NamedTuple):
     """A file's state when it was listed. A reader compares it to notice a rewrite."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 
 from ...batch import Chunk
 from ...errors import InputError, SettingError
@@ -15,10 +17,12 @@ from ..hadoop_splits import BLOCK_BYTES, HadoopSource, combine, cut
 from ..listing import InputPaths
 from ..paths import Paths, uri_of
 from ..splits import FileRange, FileSplit
-from ..streams import OpenFile, open_file, skipping
+from ..streams import LookAheadReport, OpenFile, open_file, skipping
 from .text import DecodedSource
 
 MAX_FILE_BYTES = 2 << 30
+# Past this much, the rest of a file is measured before it is held.
+_UNCHECKED_BYTES = 64 << 20
 _CHUNK_BYTES = 1 << 20
 # These are the defaults with which Spark groups binary files into partitions.
 _OPEN_COST_BYTES = 4 << 20
@@ -106,9 +110,15 @@ class WholeTextSplit(BinaryFilesSplit):
 
     def _content(self, file: OpenFile, report: ReadReport) -> str | bytes:
         content = bytearray()
-        for chunk in to_utf8(file, self.encoding, self.errors.permissive, report):
+        read = partial(to_utf8, file, self.encoding, self.errors.permissive)
+        # Decoding can at most triple a file's size, but nothing bounds what decompressing does.
+        is_checked = file.codec is None and 3 * file.size <= MAX_FILE_BYTES
+        for chunk in read(report):
             content += chunk
-            _check_size(file, len(content))
+            if not is_checked and len(content) > min(_UNCHECKED_BYTES, MAX_FILE_BYTES):
+                for size in accumulate(map(len, read(LookAheadReport()))):
+                    _check_size(file, size)
+                is_checked = True
         return bytes(content) if self.encoding is None else content.decode()
 
 

@@ -40,6 +40,8 @@ class TableBlock(Batch):
         return int(self.table.num_rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if not self.table.num_columns:  # Arrow's own pickle would lose the number of rows.
+            return tagged("rows without columns", len(self))
         return tagged("table block", self.table, self.location)
 
     def rows(self) -> list[Row]:
@@ -48,6 +50,10 @@ class TableBlock(Batch):
 
     def origin(self, row: int) -> str | None:
         return self.where(row) if self.where else self.location
+
+
+def _without_columns(count: int) -> TableBlock:
+    return TableBlock(pa.RecordBatch.from_arrays([pa.nulls(count)], [""]).select([]))
 
 
 def table_chunk(names: Sequence[str], columns: Sequence[Any], location: str, where: Where) -> Chunk:

@@ -17,6 +17,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from ...io.types.resizing import resized
 from ..errors import PySparkException
 from ..table import ParquetRanges
 from .batches import batch_of, relabelled, retyped, without_zone
@@ -28,6 +29,8 @@ _SHARE_OF_MEMORY = 0.5
 _LEAST_MEMORY = 64 << 20
 _BATCH_BYTES = 4 << 20
 _BATCH_ROWS = range(64, 65536 + 1)
+# DuckDB computes this many rows at a time, however few are asked for.
+_VECTOR_ROWS = 2048
 _SETTINGS: dict[str, Any] = {
     "threads": 1,
     "async_threads": 0,
@@ -95,12 +98,18 @@ class Engine:
                 widths.append(streams[-1].row_bytes())
         rows = min(max(_BATCH_BYTES // max(widths), _BATCH_ROWS[0]), _BATCH_ROWS[-1])
         try:
+            # DuckDB computes ahead until this is full, and counts no string's length towards it.
+            connection.execute("SET streaming_buffer_size = '1kB'")
             if query.sees_partition:
                 connection.execute(f"SET VARIABLE partition = {partition:d}")
             sql = f"WITH {', '.join(files)} {query.sql}" if files else query.sql
-            reader = connection.sql(sql).to_arrow_reader(rows)
+            # The input says nothing of how long the result's strings and lists will be.
+            varies = any(kind.num_fields or kind.num_buffers > 2 for kind in query.output.types)
+            reader = connection.sql(sql).to_arrow_reader(
+                min(rows, _VECTOR_ROWS) if varies else rows
+            )
             _check_layout(reader.schema, query.output)
-            for batch in reader:
+            for batch in resized(reader, _BATCH_BYTES, rows) if varies else reader:
                 yield relabelled(batch, query.output) if query.output else batch.select([])
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             for stream in streams:

@@ -11,12 +11,13 @@ from ...batch import Stream
 from ...columnar.arrow_compute import call
 from ...errors import too_large_a_result
 from ...executor.failures import ResultTooLarge
+from ...io.types.arrow_batch import TableBlock
 from .batches import batches_of, concatenated
 
 
-def collect_batches(stream: Stream, most_bytes: int | None = None) -> list[pa.RecordBatch]:
+def collect_batches(stream: Stream, most_bytes: int | None = None) -> list[TableBlock]:
     # A batch may be a slice of a larger one, all of which would be pickled.
-    return [concatenated([batch]) for batch in limited(batches_of(stream), most_bytes)]
+    return [TableBlock(concatenated([batch])) for batch in limited(batches_of(stream), most_bytes)]
 
 
 def limited(batches: Iterable[pa.RecordBatch], most_bytes: int | None) -> Iterator[pa.RecordBatch]:
@@ -28,8 +29,8 @@ def limited(batches: Iterable[pa.RecordBatch], most_bytes: int | None) -> Iterat
         yield batch
 
 
-def unpacked(results: Iterable[list[pa.RecordBatch]]) -> list[pa.RecordBatch]:
-    return [batch for result in results for batch in result]
+def unpacked(results: Iterable[list[TableBlock]]) -> list[pa.RecordBatch]:
+    return [block.table for result in results for block in result]
 
 
 def values_of(position: int, wants_all: bool, stream: Stream) -> set[Any]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ...batch import Chunk
 from ...columnar.arrow_compute import from_numpy
+from ...io.types.arrow_batch import TableBlock
 from ...ports import ReadReport, Split
 from .batches import as_stream, batch_of, concatenated, rebatched
 
@@ -38,14 +39,14 @@ class _RangeSplit:
 
 @dataclass(frozen=True)
 class _BatchSplit:
-    batch: pa.RecordBatch
+    block: TableBlock
 
     @property
     def size(self) -> int:
-        return int(self.batch.nbytes)
+        return int(self.block.table.nbytes)
 
     def read(self, report: ReadReport) -> Iterator[Chunk]:
-        return as_stream(rebatched([self.batch], _BATCH_ROWS))
+        return as_stream(rebatched([self.block.table], _BATCH_ROWS))
 
 
 class DriverRows:
@@ -61,7 +62,7 @@ class DriverRows:
         if isinstance(rows, range):
             return [_RangeSplit(rows[start:end]) for start, end in cuts]
         # A slice would pickle the whole batch, so each is copied.
-        return [_BatchSplit(concatenated([rows[start:end]])) for start, end in cuts]
+        return [_BatchSplit(TableBlock(concatenated([rows[start:end]]))) for start, end in cuts]
 
     def __str__(self) -> str:
         rows = self._rows

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -78,12 +78,19 @@ def _of_broadcast(id: int, broadcasts: Mapping[int, Broadcast[Any]]) -> Fingerpr
         raise Unhashable("it names a broadcast whose value is not at hand")
     broadcast = broadcasts[id]
     if broadcast not in _of_broadcasts:
-        _of_broadcasts[broadcast] = _compute(broadcast._valid_payload().data, broadcasts)
+        data, digests = broadcast._valid_payload().data, []
+        if stored := broadcast._file:
+            pickled, buffers = stored.layout.mapped(stored.file)
+            data, digests = bytes(pickled), list(map(xxh3_128_digest, buffers))
+        _of_broadcasts[broadcast] = _compute(data, broadcasts, digests)
     return _of_broadcasts[broadcast]
 
 
-def _compute(data: bytes, broadcasts: Mapping[int, Broadcast[Any]]) -> Fingerprint:
-    graph = pickle_graph.load(data)
+def _compute(
+    data: bytes, broadcasts: Mapping[int, Broadcast[Any]], buffers: Sequence[bytes] = ()
+) -> Fingerprint:
+    """`buffers` has a digest in place of each buffer that was kept out of the pickle."""
+    graph = pickle_graph.load(data, buffers)
     found = references.find(graph)
     _forget_unseen(graph, found)
     places = sorted({code.place for code in graph.codes}) if found.names & _SEES_PLACES else []

@@ -6,7 +6,7 @@ import copyreg
 import io
 import pickle
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -130,13 +130,13 @@ class PickleGraph:
     """The calls that may exist only to set an object's state. The root does not lead to them."""
 
 
-def load(data: bytes) -> PickleGraph:
+def load(data: bytes, buffers: Sequence[bytes] = ()) -> PickleGraph:
     if vars(copyreg)["_extension_registry"]:
         # Unpicklers share one cache of extensions, so our stand-ins would leak into real values.
         raise Unhashable("pickle extension codes are registered")
     graph = _loading.graph = PickleGraph()
     try:
-        graph.root = _Unpickler(io.BytesIO(data)).load()
+        graph.root = _Unpickler(io.BytesIO(data), buffers=buffers).load()
     finally:
         del _loading.graph
     return graph

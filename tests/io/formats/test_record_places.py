@@ -45,7 +45,7 @@ def json_document(sc, folder):
 
 
 @pytest.mark.parametrize("lane", ["interpreted", "compiled"])
-@pytest.mark.parametrize("read", [text, compressed, table, parquet])
+@pytest.mark.parametrize("read", [text, compressed, table, parquet, json_lines, json_document])
 def test_the_error_names_the_place(request, tmp_path, lane, read):
     rdd, place = read(request.getfixturevalue(lane), tmp_path)
     with pytest.raises(JobFailed) as failure:

@@ -178,3 +178,15 @@ def test_executors_load_duckdb_once_a_program_turns_to_its_files():
         assert is_loaded.collect() == [False]
         assert SparkSession(sc).read is not None
         assert is_loaded.collect() == [True]
+
+
+def test_rows_with_no_columns_keep_their_number_between_processes(spark, as_if_large):
+    for frame in (spark.range(1000), spark.createDataFrame([(n,) for n in range(1000)])):
+        bare = frame.select()
+        assert frame.repartition(3).count() == frame.coalesce(1).count() == 1000
+        assert len(bare.collect()) == len(list(bare.toLocalIterator())) == bare.rdd.count() == 1000
+        assert (len(bare.take(7)), frame.limit(900).count(), bare.distinct().count()) == (7, 900, 1)
+        assert bare.cache().count() == bare.localCheckpoint().count() == 1000
+        assert frame.crossJoin(spark.range(3)).count() == 3000
+        assert frame.union(frame).repartition(2).count() == 2000
+        bare.unpersist()

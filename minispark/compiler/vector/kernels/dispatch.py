@@ -43,6 +43,7 @@ _kernels: defaultdict[Any, list[tuple[Any, Function]]] = defaultdict(list)
 _WORTH_GROUPING_ROWS = 256
 _WORTH_GROUPING_BYTES = 96
 _SAMPLE_ROWS = 64
+_MEASURED_ROWS = 1024
 _TRIAL_ROWS = 8
 _SET_ATTRIBUTE, _PARTITION = primitives.Changed("__setattr__"), Method("partition")
 
@@ -318,24 +319,28 @@ def _identities(column: Column) -> Column:
 
 def _each_row(function: Function, operands: Sequence[Column], keywords: tuple[str, ...]) -> Column:
     results, values, failed = _row_results(function, operands, keywords), list[Any](), []
+    grows, size = not pure_functions.is_among(function, pure_functions.LOOK_UPS), 0.0
     while len(values) < len(operands[0]):
-        is_trial = len(values) < _TRIAL_ROWS
+        before = len(values)
         try:
             # After an error, `map` goes on with the next row.
-            values.extend(islice(results, _TRIAL_ROWS if is_trial else None))
+            values.extend(
+                islice(results, min(_TRIAL_ROWS + before, _MEASURED_ROWS) if grows else None)
+            )
         except Exception:
             failed.append(len(values))
             values.append(None)
-        if is_trial and not pure_functions.is_among(function, pure_functions.LOOK_UPS):
-            limit_bytes(size_of_items(values, 2) / len(values) * len(operands[0]))
+        # Later results may be far larger than the first, so the estimate is renewed all along.
+        if grows and len(values) > before:
+            each = size_of_items(values[before:], 2) / (len(values) - before)
+            size += each * (len(values) - before)
+            limit_bytes(size + each * (len(operands[0]) - len(values)) * (before < _TRIAL_ROWS))
     if failed:
         mask = np.zeros(len(values), bool)
         mask[failed] = True
         raise Fallback(mask)
     # A part of a document is likelier to be searched further than to be worked on in bulk.
-    is_part = isinstance(operands[0], ObjectColumn) and pure_functions.is_among(
-        function, pure_functions.LOOK_UPS
-    )
+    is_part = isinstance(operands[0], ObjectColumn) and not grows
     return from_rows(values, 0) if is_part else from_rows(values)
 
 

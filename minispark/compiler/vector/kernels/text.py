@@ -298,6 +298,9 @@ def _replace(strings: StringColumn, old: Column, new: Column, /) -> Column:
             return without(strings, found)
         changed = strings.text.bytes ^ (found.view(np.uint8) * np.uint8(wanted[0] ^ replacement[0]))
         return StringColumn(Utf8Buffer(changed), strings.starts, strings.ends)
+    if (growth := len(replacement) - len(wanted)) > 0:
+        _, low, high = occurrences(strings.dense(), wanted)
+        limit_bytes(growth * int((high - low).sum()))
     options = arrow_compute.kernels().ReplaceSubstringOptions(wanted, replacement)
     return StringColumn.from_arrow(
         arrow_compute.call("replace_substring", strings.to_arrow(), options=options)

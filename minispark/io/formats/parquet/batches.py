@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ...types.resizing import resized
 from .opening import Opener
 
 BATCH_BYTES = 4 << 20
@@ -25,23 +26,21 @@ def batches(
     open_parquet: Opener, groups: Sequence[int], names: Sequence[str], size: int = BATCH_BYTES
 ) -> Iterator[pa.RecordBatch]:
     """Yields the columns `names` of these row groups, with times in microseconds."""
+    return resized(_decoded(open_parquet, groups, names, size), size, MOST_ROWS // 2)
+
+
+def _decoded(
+    open_parquet: Opener, groups: Sequence[int], names: Sequence[str], size: int
+) -> Iterator[pa.RecordBatch]:
     parquet, rows = open_parquet("us"), _FIRST_ROWS
     for at in groups:
-        group, held, held_bytes = parquet.metadata.row_group(at), [], 0
-        most = _most_rows(open_parquet, parquet, at, names, size)
-        if not group.num_rows:
+        if not parquet.metadata.row_group(at).num_rows:
             continue
+        most = _most_rows(open_parquet, parquet, at, names, size)
         for batch in parquet.iter_batches(min(rows, most), [at], names, use_threads=False):
-            found = batch.get_total_buffer_size() + 1
-            rows = max(1, min(len(batch) * size // found, MOST_ROWS))
+            rows = max(1, min(len(batch) * size // (batch.get_total_buffer_size() + 1), MOST_ROWS))
             parquet.reader.set_batch_size(min(rows, most))
-            held.append(batch)
-            # One long value in a dictionary keeps all batches short, so they are joined again.
-            if (held_bytes := held_bytes + found) >= size // 4 or most >= rows:
-                yield held[0] if len(held) == 1 else pa.concat_batches(held)
-                held, held_bytes = [], 0
-        if held:
-            yield pa.concat_batches(held)
+            yield batch
 
 
 def _most_rows(open_parquet: Opener, parquet: Any, at: int, names: Sequence[str], size: int) -> int:
