@@ -14,7 +14,7 @@ from . import devices
 if TYPE_CHECKING:
     from ..executor.task import Reader
 
-# No one expects a GPU for less, so its absence is not worth a line.
+# No one expects a GPU for less, so the choice is not worth a line.
 _WORTH_MENTIONING_BYTES = 1 << 20
 
 _Candidate = tuple[str, float, bool, bool, bool]
@@ -25,6 +25,8 @@ def lines(program: Program) -> Iterator[str]:
     offload = program.offload
     if offload.priority is not None:
         yield f"priority {offload.priority}"
+    if offload.device != "gpu" and not devices.may_be_present():
+        return
     is_expected = offload.device == "gpu" or offload.input_bytes >= _WORTH_MENTIONING_BYTES
     for name, *work in _candidates(program, program.compiled and is_expected):
         yield f"device for {name}: {_choice(program, *work)}"  # type: ignore[arg-type]

@@ -22,6 +22,7 @@ from typing import IO, Any, Generic, Protocol, TypeVar, cast
 import cloudpickle
 
 from .errors import ClosureError, DataWarning, MinisparkError
+from .util.places import place
 from .util.stored_pickles import tagged
 
 T = TypeVar("T")
@@ -240,12 +241,12 @@ def call_site(depth: int = 1) -> str:
     frame = sys._getframe(depth)
     while frame.f_back and is_plumbing(frame.f_code.co_filename):
         frame = frame.f_back
-    return _site(frame.f_code.co_filename, frame.f_lineno)
+    path = frame.f_code.co_filename
+    return _site(path, place(path, frame.f_lineno))
 
 
 @functools.lru_cache(maxsize=1024)
-def _site(path: str, line: int) -> str:
-    site = f"{os.path.basename(path)}:{line}"
+def _site(path: str, site: str) -> str:
     if _site_paths.setdefault(site, path) != path:
         _site_paths[site] = ""
     return site
@@ -281,7 +282,7 @@ def describe(function: object) -> str:
     code = getattr(function, "__code__", None)
     if not isinstance(code, types.CodeType) or is_ours(code.co_filename):
         return name
-    return f"{name} at {os.path.basename(code.co_filename)}:{code.co_firstlineno}"
+    return f"{name} at {place(code.co_filename, code.co_firstlineno)}"
 
 
 def _explain(value: object, what: str, error: Exception) -> str:

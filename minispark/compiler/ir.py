@@ -7,17 +7,38 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from .primitives import Construct, New, Opaque
 
 
-class NotCompiled(Exception):
-    """The function stays in the Python lane. The message is a reason that follows the word "it"."""
+class Blame(NamedTuple):
+    """What the user wrote, as in "calls f", or nothing if it has no name; and its file and line."""
 
-    line: str | None = None
+    action: str
+    place: str
+
+
+class NotCompiled(Exception):
+    """The function stays in the Python lane. The message follows the word "it" or "which"."""
+
+    blame: Blame | None = None
+    is_in_library = False
+    """Whether the message is about a library's code, and so means nothing to the user."""
     callees: tuple[Any, ...] = ()
     """The functions whose calls were being traced, from the innermost to the step's own."""
+
+    def __init__(self, message: str, remedy: str = "", about: object = None) -> None:
+        """`remedy` says what to write instead, and `about` is the symbol that is at fault."""
+        super().__init__(message)
+        self.remedy, self.about = remedy, about
+
+    def reword(self, other: NotCompiled) -> None:
+        self.args, self.remedy, self.about = other.args, other.remedy, other.about
+
+    def at(self, blame: Blame | None) -> NotCompiled:
+        self.blame = self.blame or blame
+        return self
 
 
 @dataclass(eq=False)
@@ -45,6 +66,8 @@ class Call:
     arguments: tuple[Value, ...]
     keywords: tuple[str, ...] = ()
     """The names of the last arguments, which are passed by keyword."""
+    blame: Blame | None = field(default=None, kw_only=True)
+    """Where the user wrote it, if it is a change or an output, which a later pass may refuse."""
 
 
 @dataclass(eq=False)

@@ -4,19 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import CodeType
 
 from ..plan.steps import Kind, Step
+from ..tracking.code_origin import Origin, origin_of
+from ..util.places import place
 from . import ir
 from .frontend.effects import ReachableState
 from .frontend.opaque_calls import OpaqueCalls, check_output
 from .frontend.tracer import trace
 from .passes.local_tallies import with_tallies
 from .passes.partition_loops import with_row_steps
+from .reasons import reason_for as reason_for
 
 _FLAT_KINDS = (Kind.FLAT_MAP, Kind.FLAT_MAP_VALUES)
 _READ_EVERY_ROW = (*_FLAT_KINDS, Kind.MAP, Kind.MAP_VALUES, Kind.FILTER, Kind.KEY_BY, Kind.AS_PAIR)
-COUNTS_AHEAD = "it adds to an accumulator, and not all of its rows may be read"
-READS_CHANGING_STATE = "it reads something that a function in the Python lane may change"
+COUNTS_AHEAD = (
+    "it adds to an accumulator, and not all of its rows may be read; "
+    "cache its rows, or use an action that reads them all"
+)
+READS_CHANGING_STATE = (
+    "it reads something that a function in the Python lane may change; "
+    "give each function its own object, or share a tuple or a frozenset"
+)
+_PRINTS_AFTER_PYTHON = (
+    "it may print, after a function in the Python lane; count such rows with an accumulator"
+)
+_TAKES_A_PARTITION = (
+    "it takes a whole partition; "
+    "keep no state from one row to the next, or use map, filter or flatMap"
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +83,7 @@ def select(
     for index, graph in graphs.items():
         # To compile it, the rows of the Python lane would have to be computed ahead.
         if graph.writes_output and any(isinstance(choice, str) for choice in choices[:index]):
-            choices[index] = "it may print, after a function in the Python lane"
+            choices[index] = _PRINTS_AFTER_PYTHON
     return choices
 
 
@@ -75,35 +92,39 @@ def lowered(steps: Sequence[Step]) -> Sequence[Step]:
     return with_row_steps(steps, lambda step: not isinstance(compile_step(step), str))
 
 
-def reason_for(error: ir.NotCompiled) -> str:
-    return f"it {error} ({error.line})" if error.line else f"it {error}"
-
-
 def compile_step(step: Step, classes: Sequence[type] = ()) -> CompiledStep | str:
     """The rows may hold instances of `classes`, whose methods are then inlined."""
     if step.kind is Kind.PARTITION:
-        return "it takes a whole partition"
+        return _TAKES_A_PARTITION
     if step.kind is Kind.AS_PAIR:
         return CompiledStep(step.kind, None)
     try:
         graph = _trace_step(step, classes)
     except ir.NotCompiled as error:
-        return reason_for(error)
+        return reason_for(error, _defined_at(step))
     if graph.changes_row and step.kind in (Kind.FILTER, Kind.KEY_BY):
-        return "it may change the row that it passes on"
+        blame = next(filter(None, (call.blame for call in graph.calls())), None)
+        refusal = ir.NotCompiled("may change the row that is passed on", "change it in a map")
+        return reason_for(refusal.at(blame), _defined_at(step))
     return CompiledStep(step.kind, graph)
 
 
+def _defined_at(step: Step) -> str:
+    code = getattr(step.function, "__code__", None)
+    if isinstance(code, CodeType) and origin_of(code.co_filename) is Origin.USER:
+        return place(code.co_filename, code.co_firstlineno)
+    return step.site
+
+
 def _trace_step(step: Step, classes: Sequence[type]) -> ir.FlowGraph:
-    iterated, opaque, errors = step.kind in _FLAT_KINDS, OpaqueCalls(), []
+    iterated, opaque = step.kind in _FLAT_KINDS, OpaqueCalls()
     while True:
         try:
             graph = trace(step.function, 1, iterated, True, classes, opaque)
             break
         except ir.NotCompiled as error:
-            errors.append(error)
             if not opaque.learn_from(error):
-                raise errors[0] from None
+                raise opaque.cause_of(error) from None
     if graph.by_value:
         graph = with_tallies(graph, iterated, classes, opaque)
     if graph.writes_output:

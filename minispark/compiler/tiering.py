@@ -133,7 +133,9 @@ def why_compiled_late(steps: Sequence[CompiledStep], seconds: float) -> str | No
 
 
 def is_too_slow_to_call_small(seconds: float) -> bool:
-    return seconds > _REPAYS_LOADING_SECONDS
+    """Finding the true reason takes the compiler, which a short stage must not load for that."""
+    is_loaded = f"{__package__}.planner" in sys.modules
+    return seconds > _REPAYS_LOADING_SECONDS * (1 if is_loaded else 5)
 
 
 def has_sequential_loop(steps: Sequence[CompiledStep]) -> bool:

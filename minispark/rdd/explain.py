@@ -10,7 +10,8 @@ from typing import Any
 from ..compiler.frontend.tracer import trace
 from ..compiler.ir import NotCompiled
 from ..compiler.passes import reducers
-from ..compiler.planner import lowered, reason_for, select
+from ..compiler.planner import CompiledStep, lowered, select
+from ..compiler.reasons import reason_for
 from ..compiler.tiering import COMPILE_IS_OFF, FROM_PYTHON, TOO_SMALL, reasons
 from ..plan import operators as op
 from ..plan.program import ReadSplit, ReadStored
@@ -72,7 +73,10 @@ class _Description:
                 yield self._plain(operator, position)
             for name, reason in lanes:
                 lane = "on arrays" if name.startswith("mapBatches ") else "compiled"
-                yield f"{name}: Python lane, as {reason}" if reason else f"{name}: {lane}"
+                cause, _, remedy = (reason or "").partition("; ")
+                yield f"{name}: Python lane, as {cause}" if cause else f"{name}: {lane}"
+                if remedy:
+                    yield f"  remedy: {remedy}"
             passes_on = isinstance(operator, op.Union | op.Append | op.Coalesce) and follows_python
             if passes_on or isinstance(operator, op.Zip | op.Cartesian) or (lanes and lanes[-1][1]):
                 interpreted.add(position)
@@ -91,11 +95,11 @@ class _Description:
         return type(operator).__name__.lower()
 
     def _lanes(self, steps: tuple[Step, ...], is_drained: bool) -> list[tuple[str, str | None]]:
-        choices = (
-            [self._veto] * len(steps)
-            if self._veto
-            else select(self._lowered(steps, is_drained), is_drained=is_drained)
-        )
+        choices: list[CompiledStep | str] = [COMPILE_IS_OFF] * len(steps)
+        if self._veto != COMPILE_IS_OFF:
+            choices = select(self._lowered(steps, is_drained), is_drained=is_drained)
+        if self._veto:  # A user who tries a small sample still learns what would not compile.
+            choices = [choice if isinstance(choice, str) else self._veto for choice in choices]
         found: list[str | None] = [None] * len(steps)
         for part in between_batches(steps):
             found[part] = reasons(choices[part], is_drained)

@@ -83,13 +83,16 @@ def test_a_bad_setting_of_the_queue_fails_at_start_up(monkeypatch):
         minispark.Context("local[1]", device="cpu")
 
 
-def test_explain_says_what_is_missing(sc, no_gpu):
-    [line] = devices_of(sc.range(10**10).map(polynomial))
-    assert "map polynomial at" in line
-    assert "CPU, as there is no NVIDIA GPU" in line
-    assert "exceeds" in line
-    assert "CPU, as there is no NVIDIA GPU" in devices_of(sc.range(9).mapBatches(abs))[0]
-    assert devices_of(sc.range(10**10).map(str)) == []
+def test_explain_speaks_of_a_gpu_only_if_one_is_present_or_asked_for(sc, no_gpu, monkeypatch):
+    for rdd in sc.range(10**10).map(polynomial), sc.range(9).mapBatches(abs):
+        assert "GPU" not in rdd.toDebugString().decode()
+    with monkeypatch.context() as patch:  # A driver whose executors are on Ray needs no GPU.
+        patch.setattr(devices, "require", lambda: None)
+        asking = minispark.Context("local[1]", device="gpu")
+    with asking:
+        [line] = devices_of(asking.range(10**10).map(polynomial))
+        assert "map polynomial at" in line and "CPU, as there is no NVIDIA GPU" in line
+        assert devices_of(asking.range(10**10).map(str)) == []
 
 
 def test_explain_weighs_the_gain_against_the_transfer(sc, a_gpu):

@@ -18,7 +18,8 @@ def test_stages_and_lanes(compiled, capsys):
         "Stage 2: 4 tasks\n"
         "  read stage 1\n"
         "  combine by key with add: compiled\n"
-        "  mapValues print: Python lane, as it prints or logs for every row\n"
+        "  mapValues print: Python lane, as it prints or logs for every row (HERE)\n"
+        "    remedy: remove it, or keep it for rare rows\n"
         "  -> result\n"
     )
 
@@ -32,11 +33,13 @@ def test_the_construct_and_its_line_are_named(compiled, capsys):
 
     compiled.parallelize(["a"]).map(tally).explain()
     line = tally.__code__.co_firstlineno + 1
-    assert f"it changes a captured dict (test_explain.py:{line})" in capsys.readouterr().out
+    reason = f"it assigns to an item of counts (test_explain.py:{line}), which changes a captured"
+    assert reason in capsys.readouterr().out
 
 
 def test_small_inputs_and_the_setting_are_reasons(sc, interpreted, capsys):
     assert "too small" in explanation(sc.range(9).map(abs), capsys)
+    assert "it prints or logs" in explanation(sc.range(9).map(print), capsys)
     assert "compile is off" in explanation(interpreted.range(10**7).map(abs), capsys)
 
 

@@ -61,8 +61,13 @@ _HARMLESS_IN_A_HANDLER = {
     "POP_TOP", "POP_ITER", "COPY", "SWAP", "BUILD_TUPLE", "BUILD_LIST", "CALL_INTRINSIC_1",
     "NOP", "NOT_TAKEN", "EXTENDED_ARG", "CLEANUP_THROW",
 }  # fmt: skip
+_WITH = "has a with statement", "open or lock what it needs in a step of its own"
+_MATCH = "has a match statement", "write it with if and elif"
 _CONSTRUCTS = {
-    "BEFORE_WITH": "has a with statement", "LOAD_SPECIAL": "has a with statement",
+    "BEFORE_WITH": _WITH, "LOAD_SPECIAL": _WITH, "MATCH_SEQUENCE": _MATCH, "MATCH_MAPPING": _MATCH,
+    "MATCH_CLASS": _MATCH, "LOAD_BUILD_CLASS": ("defines a class", "define it at the top level"),
+    "DELETE_ATTR": ("deletes an attribute", "set it to None"),
+    "LOAD_SUPER_ATTR": ("calls super", "call the base class's method by its name"),
 }  # fmt: skip
 
 
@@ -90,7 +95,7 @@ class Listing:
 @functools.lru_cache(maxsize=512)
 def read(code: CodeType) -> Listing:
     if sys.version_info[:2] > _NEWEST_KNOWN:
-        raise NotCompiled("is bytecode of a Python that is newer than this minispark")
+        raise NotCompiled("runs on a Python that is newer than this minispark", "upgrade minispark")
     flow = ControlFlow.of(code)
     raw, normal = _without_delegation(flow.steps), flow.normal_offsets()
     handlers = [step for step in raw if step.offset not in normal]
@@ -281,7 +286,4 @@ def _translate_rare(step: dis.Instruction, name: str, number: int) -> Iterator[t
         case "SET_FUNCTION_ATTRIBUTE":
             yield "function_part", number
         case _:
-            yield (
-                "refuse",
-                _CONSTRUCTS.get(name, f"uses an operation that is not compiled ({name})"),
-            )
+            yield "refuse", _CONSTRUCTS.get(name, ("has a statement that is not compiled", ""))

@@ -18,7 +18,8 @@ from ...broadcast import Broadcast
 from ...columnar import value_types
 from ...plan.purity import effects_of
 from ...row import Row, row_type
-from .. import ir, liveness, primitives
+from ...taskcontext import TaskContext
+from .. import ir, liveness, primitives, reasons
 from ..ir import Literal, NotCompiled, Value
 from . import mutation, pure_functions, stand_ins
 from .instances import Instances
@@ -114,11 +115,13 @@ class CallResolver:
         if function is operator.getitem and isinstance(values[0], Literal):
             _refuse_inserting(values[0].value)
         if pure_functions.writes_in_place(function, len(operands), named):
-            raise NotCompiled("writes into an array")
+            raise NotCompiled("writes into an array", "leave out `out`, and use the result")
         dtype = operands[-1] if function == primitives.Method("astype") else named.get("dtype")
         self._out.by_value |= isinstance(dtype, Literal) and _has_no_column(dtype.value)
         if any(_is_hook(name, value) for name, value in named.items()):
-            raise NotCompiled("gives a library a class of its own")
+            raise NotCompiled(
+                "is given a class of its own", "make the object from the result instead"
+            )
         if pure_functions.is_among(function, pure_functions.ITERATORS):
             listed = self._out.call(primitives.Listed(function), *values, keywords=tuple(named))
             return IteratorValue(listed, self._out.loop, tuple(self._out.operands[first:]))
@@ -156,7 +159,7 @@ class CallResolver:
             return left
         self._out.by_value |= isinstance(left, ListBuilder)
         if isinstance(left, Literal) and not value_types.is_immutable(left.value):
-            raise NotCompiled(f"changes a captured {type(left.value).__name__}")
+            raise NotCompiled(f"changes a captured {type(left.value).__name__}", reasons.RETURN_IT)
         return self.apply(primitives.InPlace(operation), [left, right])
 
     def change(
@@ -171,14 +174,16 @@ class CallResolver:
 
     def _accumulate(self, accumulator: Accumulator[Any], term: Symbol) -> None:
         if not adds_ints(accumulator):
-            raise NotCompiled("adds to an accumulator that is not a sum of ints")
+            raise NotCompiled(
+                "adds to an accumulator that is not a sum of ints", "use sum or aggregate instead"
+            )
         self._out.additions += 1
         self._out.emit(ir.Append(self._out.terms_of(accumulator), self._out.data(term)))
 
     def attribute(self, owner: Symbol, name: str) -> Symbol:
         if is_accumulator(owner):
             if name != "add":
-                raise NotCompiled(f"uses the attribute {name} of an accumulator")
+                raise NotCompiled("only the driver can do", "in a task, only add to an accumulator")
             return BoundMethod(owner, name)
         if isinstance(owner, ListBuilder) and name in ("index", "count", "get"):
             return BoundMethod(self._out.data(owner), name)
@@ -190,7 +195,9 @@ class CallResolver:
             return Literal(value.value)  # The broadcast was recorded, which covers its contents.
         if isinstance(value, types.ModuleType | Broadcast) or value_types.is_data_type(type(value)):
             if not hasattr(value, name):
-                raise NotCompiled(f"uses the missing attribute {name}")
+                if value is None and hasattr(TaskContext, name):  # The driver has no task.
+                    raise NotCompiled("is known only in a task", "use mapPartitionsWithIndex")
+                raise NotCompiled("does not exist", "check the name")
             if not isinstance(value, type) or _is_plain_on_class(value, name):
                 return self.captured(getattr(value, name), name)
         found = inspect.getattr_static(value, name, _MISSING)
@@ -200,7 +207,7 @@ class CallResolver:
         is_plain = isinstance(found, binds) or not hasattr(found, "__get__")
         is_hooked = isinstance(type(value).__getattribute__, types.FunctionType)
         if found is _MISSING or is_hooked or not is_plain:
-            raise NotCompiled(f"uses the attribute {name} of a {type(value).__name__}")
+            raise reasons.refusal_of(value, "is an attribute that the compiler cannot follow")
         return self.captured(getattr(value, name), name)
 
     def _attribute_of_row(self, owner: Symbol, name: str) -> Symbol:
@@ -220,7 +227,7 @@ class CallResolver:
         """Traces a call of a method that was read earlier, as for `key=counts.get`."""
         call, name = self._attributes[symbol]
         if name in mutation.METHODS:
-            raise NotCompiled(f"keeps the method {name}")
+            raise NotCompiled(f"is the method {name}, kept in a variable", "call it on its object")
         self._methods.add(symbol)
         _only_check(call, name)
         return self._call_method(call.arguments[0], name, arguments, named)
@@ -228,7 +235,7 @@ class CallResolver:
     def check_methods(self, graph: ir.FlowGraph) -> None:
         """An attribute that was called has no value, so nothing else may use it."""
         if self._methods and self._methods & liveness.used_values(graph):
-            raise NotCompiled("keeps a function")
+            raise NotCompiled("takes a method as a value", "call the method on its object")
 
     def _note_owner(self, value: Any) -> None:
         if isinstance(value, types.ModuleType):
@@ -254,7 +261,7 @@ class CallResolver:
         if isinstance(function, BoundMethod):
             return self._call_method(function.receiver, function.name, arguments, named)
         if not isinstance(function, Literal):
-            raise NotCompiled("calls a function that depends on the row")
+            raise NotCompiled("chooses its function by the row", "choose with if and elif")
         if self.opaque and writes_output(function.value, named):
             self._out.writes_output = True
             self._out.call(primitives.write_output)
@@ -270,7 +277,7 @@ class CallResolver:
     def _call_opaque(self, wrapper: Any, arguments: list[Symbol], named: Keywords) -> Symbol:
         values = list(map(self._out.data, [*arguments, *named.values()]))
         if effects_of(*(value.value for value in values if isinstance(value, Literal))).unknown:
-            raise NotCompiled("passes on a captured object that may have state")
+            raise NotCompiled("is given a captured object that may have state", "pass plain values")
         return self._out.call(wrapper, *values, keywords=tuple(named))
 
     def call_with_star(
@@ -304,7 +311,7 @@ class CallResolver:
         self, function: Symbol, given: list[Symbol] | None, keywords: Symbol
     ) -> Symbol:
         if given is None:
-            raise NotCompiled("calls with * and **")
+            raise NotCompiled("is called with both * and **", reasons.PLAIN_ARGUMENTS)
         if keywords in self._keywords:
             self.apply(len, [keywords])  # This shows `escape_analysis` that the dict is still read.
             return self.call(function, given, self._keywords[keywords])
@@ -324,10 +331,10 @@ class CallResolver:
             callee, first = inspect.getattr_static(callee, "__init__"), 1
         closure = self._closure(callee) if isinstance(callee, types.FunctionType) else function
         if not isinstance(closure, Closure) or closure.code.co_flags & _TAKES_MORE:
-            raise NotCompiled("calls with * a function that takes any number of arguments")
+            raise NotCompiled("is given an unknown number of arguments", reasons.PLAIN_ARGUMENTS)
         # A row that falls back would get the default, which the graph knows nothing of.
         if not all(value_types.is_immutable(getattr(d, "value", [])) for d in closure.defaults):
-            raise NotCompiled("calls with * a function whose default may be changed")
+            raise NotCompiled("has a mutable default and is called with *", reasons.PLAIN_ARGUMENTS)
         return closure.code.co_varnames[first : closure.code.co_argcount]
 
     def _call_with_any_number(self, function: Symbol, sequence: Symbol) -> Symbol:
@@ -335,7 +342,7 @@ class CallResolver:
         if isinstance(function, Literal):
             return self.apply(primitives.Starred(function.value), [items])
         if not isinstance(function, BoundMethod) or function.name != "format":
-            raise NotCompiled("calls a method with *")
+            raise NotCompiled("is a method that is called with *", reasons.PLAIN_ARGUMENTS)
         starred = primitives.Starred(primitives.Method(function.name))
         return self.apply(starred, [function.receiver, items])
 
@@ -393,7 +400,7 @@ class CallResolver:
                 return self._call_known(
                     type(function).__call__, [Literal(function), *arguments], named
                 )
-        raise NotCompiled(f"calls {getattr(function, '__name__', type(function).__name__)}")
+        raise reasons.refusal_of(function)
 
     def _call_method(
         self, receiver: Symbol, name: str, arguments: list[Symbol], named: Keywords
@@ -419,7 +426,7 @@ class CallResolver:
             return IteratorValue(self._out.call(listed, viewed), self._out.loop, (viewed,))
         is_array = isinstance(receiver, Literal) and hasattr(receiver.value, "__array_interface__")
         if name not in pure_functions.METHODS or (is_array and name == "partition"):
-            raise NotCompiled(f"calls the method {name}")
+            raise NotCompiled("is not a method that is compiled")
         return self.apply(primitives.Method(name), [receiver, *arguments], named)
 
     def _call_in_place(
@@ -432,7 +439,7 @@ class CallResolver:
             )
         if name == "sort":
             if arguments:
-                raise NotCompiled("sorts an array in place")
+                raise NotCompiled("sorts an array in place", "use np.sort")
             mutation.refuse_captured(receiver)
             arguments, named = [self._call_known(sorted, [receiver], named)], {}
         self.change(receiver, name, arguments, named)
@@ -465,7 +472,7 @@ class CallResolver:
             return self._initialised(cls, arguments, named)
         names = value_types.tuple_fields(cls) or value_types.record_fields(cls)
         if names is None or value_types.is_row_type(cls):
-            raise NotCompiled(f"makes a {cls.__name__}")
+            raise reasons.refusal_of(cls)
         if issubclass(cls, tuple):
             defaults = cls._field_defaults
         else:
@@ -474,14 +481,14 @@ class CallResolver:
         known = {k: self.captured(v) for k, v in defaults.items() if v is not dataclasses.MISSING}
         fields = known | given | named
         if len(arguments) > len(names) or given.keys() & named or set(fields) != set(names):
-            raise NotCompiled(f"makes a {cls.__name__} without giving each field once")
+            raise NotCompiled("is not given each of its fields once", "pass every field")
         made = self.apply(primitives.Construct(cls), [fields[name] for name in names])
         return made if issubclass(cls, tuple) else self._instances.add(made, cls)
 
     def _initialised(self, cls: type, arguments: list[Symbol], named: Keywords) -> Symbol:
         initialiser = inspect.getattr_static(cls, "__init__")
         if not isinstance(initialiser, types.FunctionType):
-            raise NotCompiled(f"makes a {cls.__name__}")
+            raise reasons.refusal_of(cls)
         blank = self._instances.add(self._out.call(primitives.New(cls)), cls)
         result = self.call(self._closure(initialiser), [blank, *arguments], named)
         self.apply(primitives.Method("index"), [Literal((None,)), result])  # It must return None.
@@ -526,7 +533,7 @@ class CallResolver:
         variables = {**defaults, **closure.keyword_defaults, **given, **named}
         misnamed = named.keys() & {*given, *positional[: code.co_posonlyargcount]}
         if len(arguments) > len(positional) or misnamed or set(variables) != set(names):
-            raise NotCompiled(f"calls {code.co_name} with arguments that do not fit")
+            raise NotCompiled("is given arguments that do not fit", "check its parameters")
         return variables | packed | dict(zip(code.co_freevars, closure.free, strict=True))
 
     def _identity(self, left: Symbol, right: Symbol) -> Symbol:
@@ -539,7 +546,7 @@ class CallResolver:
                 if isinstance(one, Closure | BoundMethod):
                     return Literal(False)
                 return self._out.call(operator.is_, self._out.data(one), other)
-        raise NotCompiled("compares objects with `is`")
+        raise NotCompiled("compares objects with `is`", "use ==")
 
     def _fold(
         self, function: Callable[..., Any], values: list[Value], keywords: tuple[str, ...]
@@ -593,7 +600,7 @@ def _is_plain_on_class(cls: type, name: str) -> bool:
 
 def _refuse_inserting(container: object) -> None:
     if isinstance(container, defaultdict):
-        raise NotCompiled("indexes a defaultdict, which may add to it")
+        raise NotCompiled("indexes a captured defaultdict", reasons.NO_DEFAULTDICT)
 
 
 def _only_check(call: ir.Call, name: str) -> None:

@@ -20,6 +20,7 @@ from .. import ir, primitives
 from ..ir import Literal, NotCompiled, RowChange
 from ..liveness import Variable, find_liveness
 from ..primitives import Attribute, Changed, InPlace, Listed, Method
+from ..reasons import COPY_IT, NO_DEFAULTDICT, RETURN_IT
 from .uniqueness import unshared_changes
 
 _MAKE_NEW = frozenset(
@@ -77,20 +78,31 @@ def analyse(graph: ir.FlowGraph, catches: bool, reads_unseen: bool) -> None:
     if graph.by_value:
         changes += updates
     # An `except` clause may have given a variable any other value.
-    owners = [RowChange.DEEP] * catches + [flow.owner(call.arguments[0]) for call in changes]
+    owners = [RowChange.DEEP] * catches
+    for call in changes:
+        try:
+            owners.append(flow.owner(call.arguments[0]))
+        except NotCompiled as error:
+            raise error.at(call.blame) from None
     graph.changes_row = max(owners, default=RowChange.NONE)
     is_unsure = graph.changes_row is RowChange.DEEP
+    deep = (
+        c for c, owner in zip(changes, owners[catches:], strict=True) if owner is RowChange.DEEP
+    )
+    blame = next((call.blame for call in (*deep, *changes)), None)
     if is_unsure and (reads_unseen or flow.exposes_captured_objects()):
-        raise NotCompiled("changes an object that may be a captured one")
+        raise NotCompiled("changes an object that may be a captured one", COPY_IT).at(blame)
     if graph.by_value and flow.may_index_a_captured_defaultdict():
-        raise NotCompiled("indexes a defaultdict, which may add to it")
+        raise NotCompiled("indexes a captured defaultdict", NO_DEFAULTDICT)
     if any(has_own_changes(graph, cls) for cls in graph.classes()):
-        raise NotCompiled("changes an object that may have methods of its own")
+        message = "changes an object that may have methods of its own"
+        raise NotCompiled(message, "rename the class's method, or use a plain list").at(blame)
     # The vector interpreter checks whose attributes and methods these are. The function does not.
     for call in graph.calls() if graph.by_value else ():
         is_assignment = call.function == Changed("__setattr__") and flow.owner(call.arguments[0])
         if is_assignment or call.function is primitives.check_class:
-            raise NotCompiled("changes a shared object, and uses an instance that it did not make")
+            message = "changes a shared object beside an instance from another function"
+            raise NotCompiled(message, COPY_IT).at(blame)
 
 
 def has_own_changes(graph: ir.FlowGraph, cls: type) -> bool:
@@ -166,7 +178,7 @@ class _Flow:
             call, sources = self._calls.get(value), []
             if isinstance(value, Literal):
                 if not value_types.is_immutable(value.value):
-                    raise NotCompiled(f"changes a captured {type(value.value).__name__}")
+                    raise NotCompiled(f"changes a captured {type(value.value).__name__}", RETURN_IT)
             elif value in self._copies:
                 sources = self._copies[value]
             elif value in self._graph.parameters:

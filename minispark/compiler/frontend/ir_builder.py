@@ -9,10 +9,11 @@ from types import CodeType
 from typing import Any
 
 from ...columnar import value_types
-from .. import ir
+from .. import ir, reasons
 from ..ir import Literal, NotCompiled, Register, Value
-from ..primitives import make_tuple
+from ..primitives import Changed, InPlace, make_tuple, write_output
 
+_CALL_IT = "call the function directly, in a loop if need be"
 _MAX_INSTRUCTIONS = 2000
 
 
@@ -116,7 +117,8 @@ class Arrival:
 class IRBuilder:
     """Appends blocks and instructions to the flow graph that is being traced."""
 
-    def __init__(self) -> None:
+    def __init__(self, whereabouts: Callable[[], ir.Blame | None]) -> None:
+        self.whereabouts = whereabouts
         self.body: list[ir.BasicBlock | ir.Loop] = []
         self.loop: ir.Loop | None = None
         self.generator: object = None
@@ -153,14 +155,16 @@ class IRBuilder:
     def emit(self, instruction: ir.Instruction) -> None:
         self._size += 1
         if self._size > _MAX_INSTRUCTIONS:
-            raise NotCompiled("is too long")
+            raise NotCompiled("makes the function too long", "split it into several steps")
         self.block.instructions.append(instruction)
 
     def call(
         self, function: Callable[..., Any], *values: Value, keywords: tuple[str, ...] = ()
     ) -> Register:
         result = Register(self.loop)
-        self.emit(ir.Call(result, function, values, keywords))
+        may_be_refused = isinstance(function, Changed | InPlace) or function is write_output
+        blame = self.whereabouts() if may_be_refused else None
+        self.emit(ir.Call(result, function, values, keywords, blame=blame))
         return result
 
     def new_list(self, cls: type = list) -> ListBuilder:
@@ -191,9 +195,9 @@ class IRBuilder:
     def append(self, target: Symbol, item: Symbol, extends: bool = False) -> None:
         value = self.items(item, True) if extends else self.data(item)
         if not isinstance(target, ListBuilder) or target.is_read:
-            raise NotCompiled("changes a list that is in use elsewhere")
+            raise NotCompiled("changes a list that is in use elsewhere", reasons.COPY_IT)
         if target.generator is not self.generator:  # A generator may stop early, or start late.
-            raise NotCompiled("changes a list from inside a generator")
+            raise NotCompiled("changes a list from inside a generator", "use a for loop instead")
         target.appends += 1
         target.filled_in.add(self.loop)
         self.emit(ir.Append(target.start, value, extends))
@@ -209,24 +213,28 @@ class IRBuilder:
                 return symbol
             case Literal(value):
                 if not value_types.is_data_type(type(value)):
-                    raise NotCompiled(f"uses a captured {type(value).__name__} as a value")
+                    if callable(value) and not isinstance(value, type):
+                        raise NotCompiled("is a function used as a value", _CALL_IT, symbol)
+                    refusal = reasons.refusal_of(value, "is an object that columns cannot hold")
+                    remedy = refusal.remedy or "use only its attributes, or a tuple or a dict"
+                    raise NotCompiled(str(refusal), remedy, symbol)
                 return symbol
             case Phi():
                 return self._resolve(symbol)
             case ListBuilder():
                 return self._snapshot(symbol, self.block, self.loop)
             case IteratorValue():
-                raise NotCompiled("keeps an iterator")
-        raise NotCompiled(
-            "reads a variable that may not be set" if symbol is UNBOUND else "keeps a function"
-        )
+                raise NotCompiled("keeps an iterator", "wrap the iterator in list()")
+        if symbol is UNBOUND:
+            raise NotCompiled("reads a variable that may not be set", "set it on every path")
+        raise NotCompiled("takes a function as a value", _CALL_IT)
 
     def items(self, symbol: Symbol, to_the_end: bool = False) -> Value:
         """Returns the symbol as an operand that will be iterated over once."""
         if not isinstance(symbol, IteratorValue):
             return self.data(symbol)
         if symbol.is_read or symbol.loop is not self.loop:
-            raise NotCompiled("reads an iterator more than once")
+            raise NotCompiled("reads an iterator more than once", "make a list of it first")
         if to_the_end and self.unfinished.get(symbol) is self.block:
             del self.unfinished[symbol]
             self.additions += 1

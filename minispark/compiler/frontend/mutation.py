@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from .. import primitives
+from .. import primitives, reasons
 from ..ir import Literal, NotCompiled
 from .bytecode import Instruction
 from .ir_builder import IRBuilder, LocalTally, Symbol, Tally
@@ -35,7 +35,7 @@ def change(
     values = [*map(read, arguments), *map(out.data, named.values())]
     shape = name, -1 if named else len(values)
     if isinstance(target, LocalTally) and target.generator is not out.generator:
-        raise NotCompiled("changes a dict from inside a generator")
+        raise NotCompiled("changes a dict from inside a generator", "use a for loop instead")
     if isinstance(target, Tally):
         out.call(primitives.Changed(name), target, *values, keywords=tuple(named))
     elif shape in (("append", 1), ("extend", 1)) and out.is_open(target, list):
@@ -54,7 +54,7 @@ def change(
 
 def refuse_captured(target: Symbol) -> None:
     if isinstance(target, Literal):
-        raise NotCompiled(f"changes a captured {type(target.value).__name__}")
+        raise NotCompiled(f"changes a captured {type(target.value).__name__}", reasons.RETURN_IT)
 
 
 def receivers(instructions: Sequence[Instruction]) -> set[str]:

@@ -28,6 +28,7 @@ _LEVELS = ("debug", "info", "warning", "error", "exception", "critical")
 class OpaqueCalls:
     def __init__(self) -> None:
         self._wrappers: dict[int, primitives.Opaque] = {}
+        self._causes: dict[int, NotCompiled] = {}
 
     def wrapper_of(self, function: Any) -> primitives.Opaque | None:
         return self._wrappers.get(id(function))
@@ -41,8 +42,13 @@ class OpaqueCalls:
             is_pure = effects is not None and not effects.unknown and not effects.mutates
             if effects and is_pure and not ReachableState([function]).has_accumulator:
                 self._wrappers[id(function)] = primitives.Opaque(function, bool(effects.shares))
+                self._causes[id(function)] = error
                 return True
         return False
+
+    def cause_of(self, error: NotCompiled) -> NotCompiled:
+        """Returns the earlier error, if this one says only that an opaque call was no way out."""
+        return self._causes.get(id(error.callees[0]), error) if error.callees else error
 
 
 def _returns_values(function: Any) -> bool:
@@ -67,8 +73,11 @@ def _is_a_standard_stream(stream: Any) -> bool:
 
 def check_output(graph: ir.FlowGraph) -> None:
     """Refuses a graph that writes output unless some rows can run on columns without it."""
+    blame = next((c.blame for c in graph.calls() if c.function is primitives.write_output), None)
+    remedy = "remove it, or count such rows with an accumulator"
     if graph.by_value:
-        raise NotCompiled("prints, and changes an object that columns cannot follow")
+        message = "writes output in a function that changes a shared object"
+        raise NotCompiled(message, remedy).at(blame)
     reached, size = {ir.first_label(graph.body)}, 0
     while size < (size := len(reached)):
         for part in graph.parts():
@@ -80,4 +89,6 @@ def check_output(graph: ir.FlowGraph) -> None:
                 is_left = part.label in reached and primitives.write_output not in calls
             reached.update(edge.target for edge in ir.edges(part) if is_left)
     if graph.done not in reached:
-        raise NotCompiled("prints or logs for every row")
+        raise NotCompiled("prints or logs for every row", "remove it, or keep it for rare rows").at(
+            blame
+        )

@@ -9,7 +9,6 @@ from __future__ import annotations
 import builtins
 import inspect
 import operator
-import os
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -18,9 +17,10 @@ from typing import Any
 
 from ...columnar import value_types
 from ...serialization import is_ours
-from .. import ir, primitives
+from .. import ir, primitives, reasons
 from ..ir import Literal, NotCompiled, Register
 from . import bytecode, constant_tables, escape_analysis, item_loops, mutation, pure_functions
+from .blame import NAMING, Spelling
 from .calls import CallResolver, is_accumulator
 from .instances import Instances
 from .ir_builder import (
@@ -96,10 +96,14 @@ def trace_call(
     try:
         symbol = calls.call(calls.captured(function), list(positional), dict(named))
         value = out.items(symbol, True) if iterated else out.data(symbol)
-    except NotCompiled:
-        raise
+    except NotCompiled as error:
+        if error.is_in_library and not error.blame:
+            error.reword(reasons.refusal_of(function))
+        raise error.at(tracer.returned_at) from None
     except Exception as error:  # Code that the tracer misjudges still runs, in Python.
-        raise NotCompiled(f"could not be read ({type(error).__name__}: {error})") from error
+        raise NotCompiled(f"could not be read ({type(error).__name__}: {error})").at(
+            tracer.whereabouts()
+        ) from error
     done, result = ir.Label(), Register()
     out.block.end = ir.Edge(done, {result: value})
     graph = ir.FlowGraph(
@@ -124,13 +128,20 @@ class _Tracer:
         callers: tuple[Closure, ...] = (),
         classes: Sequence[type] = (),
     ) -> None:
-        self.out = IRBuilder()
+        self.out = IRBuilder(self.whereabouts)
         self._instances = Instances(self.out, classes)
         self.calls = CallResolver(self.out, self._instances, self._inline, self._rebind)
         self.frames: list[_Frame] = []
         self._iterated = iterated
         self._callers = callers
         self.plain_dicts: Collection[object] | None = None
+        self.returned_at: ir.Blame | None = None
+        """The last line that was traced, which takes the blame for a refused result."""
+
+    def whereabouts(self) -> ir.Blame | None:
+        """Returns what the innermost of the user's own functions is doing."""
+        frames = (frame for frame in reversed(self.frames) if frame.spelling.is_the_users)
+        return next((frame.whereabouts() for frame in frames), None)
 
     def closures(self) -> tuple[Closure, ...]:
         return (*self._callers, *(frame.closure for frame in self.frames))
@@ -139,12 +150,14 @@ class _Tracer:
         callers = self.closures()
         is_repeated = any(closure.code == each.code for each in callers)
         if (is_repeated and not is_ours(closure.code.co_filename)) or len(callers) > _MAX_INLINING:
-            raise NotCompiled("is recursive")
+            raise NotCompiled("is recursive", "write it as a loop, or free it of side effects")
         listing = bytecode.read(closure.code)
         frame = _Frame(self, closure, listing, variables, self._iterated and not callers)
         self.frames.append(frame)
         result = frame.run()
         self.frames.pop()
+        if not callers and frame.spelling.is_the_users:
+            self.returned_at = frame.whereabouts()._replace(action="")
         for old, new in frame.changed_arguments:
             self._replace(old, new)
         return result
@@ -199,15 +212,19 @@ class _Frame:
             out.generator = self
             self._yielded = out.new_list()
         self._position = 0
+        self.spelling = Spelling(closure.code, listing.instructions, not tracer.closures())
+
+    def whereabouts(self) -> ir.Blame:
+        return self.spelling.at(self._position)
 
     def run(self) -> Symbol:
         code, additions, read = self.closure.code, self._out.additions, len(self._out.operands)
         try:
             if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
-                raise NotCompiled("is asynchronous")
+                raise NotCompiled("is asynchronous", "remove async")
             self._walk(0, len(self._listing.instructions) - 1)
             if not self._returns:
-                raise NotCompiled("always raises")
+                raise NotCompiled("always raises", "return a value for the rows that are valid")
             if self._listing.handlers:
                 self._check_handlers(self._listing.handlers)
             variables = self._out.merge(self._returns)
@@ -223,9 +240,7 @@ class _Frame:
             # An `except` clause may return another value, for which the caller must be pure too.
             return self._out.opaque(result) if self._listing.catches else result
         except NotCompiled as error:
-            if error.line is None and not is_ours(code.co_filename):
-                line = self._listing.instructions[self._position].line
-                error.line = f"{os.path.basename(code.co_filename)}:{line}"
+            self.spelling.blame(error, self._position)
             raise
 
     def rebind(self, old: Symbol, new: Symbol) -> None:
@@ -251,14 +266,18 @@ class _Frame:
         out.catches = True
         try:
             frame._walk(0, len(handlers.instructions) - 1)
-        except Exception:
+        except Exception as error:
             if not handlers.is_harmless:
+                if isinstance(error, NotCompiled):
+                    frame.spelling.blame(error, frame._position)
                 raise
             out.handlers_read_state = True
             return
         graph = ir.FlowGraph(len, (), scratch.out.body, ir.Label(), Register(), {}, set(), set())
         if escape_analysis.may_change_objects(graph):
-            raise NotCompiled("changes an object in an except clause")
+            blame = next(filter(None, (call.blame for call in graph.calls())), None)
+            remedy = "return from the clause, or make the change after it"
+            raise NotCompiled("changes an object in an except clause", remedy).at(blame)
         for accumulator in scratch.out.accumulators.values():
             out.terms_of(accumulator)
             del scratch.out.reads[id(accumulator)]
@@ -302,6 +321,8 @@ class _Frame:
                 else:
                     name, argument, _ = self._listing.instructions[position]
                     getattr(self, f"_{name}")(argument)
+                    if name in NAMING:
+                        self.spelling.note(self._stack[-1], position)
             position += 1
 
     def _arrival(self, edge: ir.Edge, block: ir.BasicBlock | None) -> Arrival:
@@ -418,8 +439,8 @@ class _Frame:
     def _yield_from(self, _: None) -> None:
         self._yield(None, extends=True)
 
-    def _refuse(self, reason: str) -> None:
-        raise NotCompiled(reason)
+    def _refuse(self, why: tuple[str, str]) -> None:
+        raise NotCompiled(*why)
 
     # Variables and the stack
 
@@ -447,7 +468,10 @@ class _Frame:
 
     def _store(self, name: str) -> None:
         if name in self._shared and self._may_be_read_lazily(self._shared.pop(name)):
-            raise NotCompiled(f"assigns to {name} after a nested function has captured it")
+            raise NotCompiled(
+                f"assigns to {name} after a nested function has captured it",
+                "use another variable for the new value",
+            )
         self._locals[name] = self._stack.pop()
         self._history.setdefault(name, []).append(self._locals[name])
 
@@ -459,16 +483,16 @@ class _Frame:
         return has_function or may_be_iterated or self.has_unread_iterator()
 
     def _store_global(self, name: str) -> None:
-        self._store_back(Literal(self.closure.scope.get(name)), "assigns to a global")
+        self._store_back(Literal(self.closure.scope.get(name)), f"assigns to the global {name}")
 
     def _store_captured(self, name: str) -> None:
-        self._store_back(self._locals[name], "assigns to a captured variable")
+        self._store_back(self._locals[name], f"assigns to the captured variable {name}")
 
     def _store_back(self, held: Symbol, reason: str) -> None:
         """Allows the assignment in `accumulator += 1`, which leaves the variable as it was."""
         symbol = self._stack.pop()
         if not is_accumulator(symbol) or getattr(held, "value", None) is not self._known(symbol):
-            raise NotCompiled(reason)
+            raise NotCompiled(reason, reasons.RETURN_IT)
 
     def _cell(self, name: str) -> None:
         self._shared.setdefault(name, self._out.loop)
@@ -477,7 +501,9 @@ class _Frame:
     def _global(self, name: str) -> None:
         scope = self.closure.scope if name in self.closure.scope else vars(builtins)
         if name not in scope:
-            raise NotCompiled(f"uses the undefined name {name}")
+            raise NotCompiled(
+                f"uses the undefined name {name}", "define or import it before the job"
+            )
         if scope is self.closure.scope:
             self._calls.note_module(scope)
         self._stack.append(self._calls.captured(scope[name], name))
@@ -485,7 +511,7 @@ class _Frame:
     def _import(self, name: str) -> None:
         level, names = (self._known(symbol) for symbol in self._take(2))
         if level or not pure_functions.is_known_module(name):
-            raise NotCompiled(f"imports {name}")
+            raise NotCompiled(f"imports {name}", "import it at the top of the file")
         __import__(name)
         self._stack.append(Literal(sys.modules[name if names else name.partition(".")[0]]))
 
@@ -499,7 +525,10 @@ class _Frame:
 
     def _known(self, symbol: Symbol) -> Any:
         if not isinstance(symbol, Literal):
-            raise NotCompiled("defines a function with a default that depends on the row")
+            raise NotCompiled(
+                "defines a function with a default that depends on the row",
+                "pass the value as an argument",
+            )
         return symbol.value
 
     # Operations
@@ -514,7 +543,9 @@ class _Frame:
             self._stack.append(self._calls.apply(function, operands))
 
     def _update(self, operation: Callable[[Any, Any], Any]) -> None:
-        self._stack.append(self._calls.update(operation, *self._take(2)))
+        left, right = self._take(2)
+        self.spelling.subject = left
+        self._stack.append(self._calls.update(operation, left, right))
 
     def _attribute(self, name: str) -> None:
         self._stack.append(self._calls.attribute(self._stack.pop(), name))
@@ -526,18 +557,20 @@ class _Frame:
         count, names = argument
         keywords = self._known(self._stack.pop()) if names is None else names
         function, *arguments = (item for item in self._take(count + 2) if item is not NULL)
+        self.spelling.subject = function
         positional, named = primitives.split_keywords(arguments, keywords)
         tally = None if named else self._as_tally(function, arguments)
         self._stack.append(tally or self._calls.call(function, list(positional), named))
 
     def _call_with_star(self, count: int) -> None:
         function, sequence, *keywords = (item for item in self._take(count) if item is not NULL)
+        self.spelling.subject = function
         self._stack.append(self._calls.call_with_star(function, sequence, *keywords))
 
     def _merge_keywords(self, depth: int) -> None:
         keywords, first = self._stack.pop(), self._stack[-depth]
         if not isinstance(first, ListBuilder) or first.appends:
-            raise NotCompiled("calls with ** and other keywords")
+            raise NotCompiled("passes ** beside other keywords", reasons.PLAIN_ARGUMENTS)
         self._stack[-depth] = keywords
 
     def _unpack(self, count: int) -> None:
@@ -596,15 +629,19 @@ class _Frame:
 
     def _store_item(self, _: None) -> None:
         value, target, key = self._take(3)
-        self._calls.change(target, "__setitem__", [key, value])
+        self._change(target, "__setitem__", [key, value])
 
     def _store_attribute(self, name: str) -> None:
         value, owner = self._take(2)
-        self._calls.change(owner, "__setattr__", [Literal(name), value])
+        self._change(owner, "__setattr__", [Literal(name), value])
 
     def _delete_item(self, _: None) -> None:
         target, key = self._take(2)
-        self._calls.change(target, "__delitem__", [key])
+        self._change(target, "__delitem__", [key])
+
+    def _change(self, target: Symbol, method: str, arguments: list[Symbol]) -> None:
+        self.spelling.subject = target
+        self._calls.change(target, method, arguments)
 
     def _keyed_dict(self, count: int) -> None:
         keys = map(Literal, self._known(self._stack.pop()))
@@ -622,5 +659,5 @@ class _Frame:
         elif flag == 1:
             closure = replace(closure, defaults=tuple(map(Literal, self._known(part))))
         elif flag == 2:
-            raise NotCompiled("defines a function with keyword-only defaults")
+            raise NotCompiled("defines a function with keyword-only defaults", "define it outside")
         self._stack.append(closure)
