@@ -1,5 +1,6 @@
 """The exceptions and warnings that users see."""
 
+from importlib import import_module
 from pickle import PicklingError
 
 
@@ -31,6 +32,11 @@ class MinisparkError(Exception):
 
     def getQueryContext(self) -> list[object]:
         return []
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of its own traceback."""
+        text: str = import_module(".tracebacks", __package__).text_of(self)
+        return text.splitlines()
 
 
 class PySparkException(MinisparkError):

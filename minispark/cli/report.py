@@ -19,7 +19,7 @@ def report(event_log: str, output: str | None) -> None:
     """Write the page of a recorded run, as one file that needs no network.
 
     EVENT_LOG is the folder that the event_log setting named, whose latest run is taken, or one
-    log in it.
+    log in it. An earlier page is replaced, and no other file is.
     """
     from ..ui import event_reader, page
 
@@ -30,10 +30,11 @@ def report(event_log: str, output: str | None) -> None:
         raise click.ClickException(str(error)) from None
     if output is None:
         output = f"{os.path.splitext(os.path.basename(path))[0]}.html"
-    if event_reader.is_log(output):
-        raise click.ClickException(f"{output} is an event log; name another file for the page")
     html = page.render(run)
     try:
+        if os.path.isfile(output) and os.path.getsize(output) and not page.is_page(output):
+            what = "an event log" if event_reader.is_log(output) else "not a page of minispark's"
+            raise click.ClickException(f"{output} is {what}; name another file, or delete it first")
         os.makedirs(os.path.dirname(output) or os.curdir, exist_ok=True)
         _write_private(output, html)
     except OSError as error:

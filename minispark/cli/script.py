@@ -5,15 +5,13 @@ from __future__ import annotations
 import builtins
 import os
 import sys
-import traceback
 import types
 from collections.abc import Sequence
 
 from ..compat import install_as_pyspark
-from ..errors import MinisparkError
-from ..serialization import is_plumbing
+from ..events import program_end
+from ..tracebacks import shorten_uncaught
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _INTERRUPTED = 130
 
 
@@ -28,29 +26,18 @@ def run_script(script: str, arguments: Sequence[str], py_files: Sequence[str]) -
     install_as_pyspark()
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(main).update(__file__=path, __builtins__=builtins)
+    shorten_uncaught()
     try:
         with open(path, "rb") as source:
             code = compile(source.read(), path, "exec", dont_inherit=True)
         exec(code, vars(main))
+    except SystemExit as error:
+        program_end.note(error)
+        raise
     except (Exception, KeyboardInterrupt) as error:
-        sys.last_value = error  # The interpreter sets this too, for code that runs at exit.
-        _report(error)
+        program_end.note(error)
+        assert error.__traceback__
+        error.__traceback__ = error.__traceback__.tb_next  # The first frame is this function's.
+        sys.excepthook(type(error), error, error.__traceback__)
         sys.exit(_INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1)
-
-
-def _report(error: BaseException) -> None:
-    assert error.__traceback__
-    error.__traceback__ = below_launcher = error.__traceback__.tb_next
-    is_deliberate = isinstance(error, MinisparkError | KeyboardInterrupt)
-    if not is_deliberate or sys.excepthook is not sys.__excepthook__:
-        sys.excepthook(type(error), error, below_launcher)
-        return
-    frames = traceback.extract_tb(below_launcher)
-    # Drop the last frames, which only show where the engine was waiting.
-    if isinstance(error, KeyboardInterrupt):
-        while any(frame.filename.startswith(_PACKAGE) for frame in frames):
-            frames.pop()
-    theirs = [frame for frame in frames if not is_plumbing(frame.filename)]
-    sys.stderr.write("Traceback (most recent call last):\n")
-    sys.stderr.writelines(traceback.format_list(theirs))
-    print(f"{type(error).__name__}: {error}".removesuffix(": "), file=sys.stderr)
+    program_end.note(None)

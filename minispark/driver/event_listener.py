@@ -21,6 +21,7 @@ from ..ports import load
 from ..rpc import Message
 from ..scheduler import events as m
 from ..serialization import call_site, is_ours, is_plumbing, source_line
+from ..util.places import with_cells
 
 if TYPE_CHECKING:
     from ..ui.progress import Bars
@@ -61,7 +62,9 @@ class JobListener:
 
     def reused(self, stage: int | None, tasks: int, seconds: float, reason: str | None) -> None:
         """With no stage, the figures are those of the whole job."""
-        self._log.add(schema.Reuse(self.id, stage, tasks, round(seconds, 6), reason))
+        self._log.add(
+            schema.Reuse(self.id, stage, tasks, round(seconds, 6), reason and with_cells(reason))
+        )
 
     def waited(self) -> None:
         """The user's thread calls this several times a second while tasks run."""
@@ -99,22 +102,29 @@ class JobListener:
         event.metrics = {sys.intern(k): n for k, n in report.get("metrics", {}).items() if n}
         if rows := report.get("rows_written"):
             event.metrics["rows_written"] = rows
+        for name, seconds in report.get("python_seconds", {}).items():
+            event.python_seconds[with_cells(name)] = round(seconds, 3)
         if outcome == "failed":
-            event.error = _shortened(report.get("text") or _lost(report))
+            event.error = _shortened(with_cells(report.get("text") or _lost(report)))
         elif outcome != "abandoned":
             self._done[stage] += 1
         if (lanes := report.get("lanes")) and lanes not in self._lanes.setdefault(stage, []):
             self._lanes[stage].append(lanes)
-            self._log.add(schema.Lanes(stage, lanes))
+            named = {
+                with_cells(f): (lane, with_cells(why or "")) for f, (lane, why) in lanes.items()
+            }
+            self._log.add(schema.Lanes(stage, dict(named)))
         self._log.add(event)
 
     def count_left(self, open_tasks: Mapping[m.Stage, int]) -> None:
+        counts = {
+            stage: (done, done + left)
+            for stage, left in open_tasks.items()
+            if (done := self._done.get(stage.id)) is not None
+        }
+        self._log.progress[self.id] = {stage.id: count for stage, count in counts.items()}
         if self._bars_due is not None or self.bars:
-            self._progress = {
-                f"Stage {stage.id} at {stage.site}": (done, done + left)
-                for stage, left in open_tasks.items()
-                if (done := self._done.get(stage.id)) is not None
-            }
+            self._progress = {f"Stage {s.id} at {s.site}": count for s, count in counts.items()}
 
 
 class EventListener:
@@ -133,6 +143,8 @@ class EventListener:
             return run()
         except BaseException as error:
             failure = error
+            if type(error) is JobFailed:
+                error.args = (with_cells(str(error)),)
             raise
         finally:
             current.reset(token)
@@ -155,6 +167,7 @@ class EventListener:
         return listener
 
     def _end(self, listener: JobListener, error: BaseException | None) -> None:
+        self._log.progress.pop(listener.id, None)
         self._log.add(schema.End(listener.id, self._log.now(), *outcome_of(error)))
         self._log.flush()
 
@@ -214,6 +227,8 @@ def outcome_of(error: BaseException | None) -> tuple[schema.Outcome, str]:
         return "succeeded", ""
     if isinstance(error, JobCancelled | KeyboardInterrupt):
         return "cancelled", str(error) or "the job was interrupted"
+    if isinstance(error, SystemExit):
+        return "cancelled", "the program exited during the job"
     if isinstance(error, JobFailed):
         return "failed", _shortened(str(error))
     # The error was raised in the driver, perhaps by a function that merges the tasks' results.
@@ -224,7 +239,21 @@ def outcome_of(error: BaseException | None) -> tuple[schema.Outcome, str]:
     if isinstance(error, MinisparkError):
         name = type(error).__qualname__
         whole = whole.replace(f"{type(error).__module__}.{name}", name)
-    return "failed", _shortened(whole.rstrip())
+    return "failed", _shortened(with_cells(whole.rstrip()))
+
+
+def outcome_of_program(error: BaseException | None) -> tuple[schema.Outcome, str]:
+    if isinstance(error, KeyboardInterrupt):
+        return "cancelled", "the program was interrupted"
+    if isinstance(error, JobCancelled):
+        return "failed", _shortened(str(error))
+    if not isinstance(error, SystemExit):
+        return outcome_of(error)
+    if error.code is None or isinstance(error.code, int):
+        return (
+            ("failed", f"it exited with status {error.code:d}") if error.code else outcome_of(None)
+        )
+    return "failed", _shortened(f"SystemExit: {error.code}")
 
 
 def _shortened(error: str) -> str:

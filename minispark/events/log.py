@@ -17,7 +17,7 @@ import threading
 import time
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -28,7 +28,7 @@ from . import schema
 Json = dict[str, Any]
 
 FORMAT = "minispark event log"
-VERSION = 1
+VERSION = 2
 SUFFIX = ".jsonl"
 
 _EVENTS_IN_A_BLOCK = 256
@@ -65,6 +65,9 @@ class EventLog:
     def __init__(self) -> None:
         self.running: dict[int, schema.Task] = {}
         """The tasks that have started and not ended, by attempt."""
+        self.progress: dict[int, Mapping[int, tuple[int, int]]] = {}
+        """For each running job, how many tasks of each stage are done, and of how many."""
+        self.path: str | None = None
         self._zero = time.monotonic_ns()
         self.header: Json = {"format": FORMAT, "version": VERSION, "started": time.time()}
         self._queued = deque[schema.Event]()
@@ -83,6 +86,7 @@ class EventLog:
             os.makedirs(folder, 0o700, exist_ok=True)
             name = f"{application['id']}-{os.getpid()}{SUFFIX}"
             self._log = io.FileIO(os.path.join(folder, name), "x", opener=private_opener)
+            self.path = os.path.abspath(os.path.join(folder, name))
         except (OSError, ValueError) as error:
             _complain(folder, error)
         self._write([self.header])
@@ -144,6 +148,7 @@ class EventLog:
                 unwritten = unwritten[self._log.write(unwritten) :]
         except (OSError, TypeError, ValueError) as error:
             _complain(self._log.name, error)
+            self.path = None
             self._close_log()
 
     def _close_log(self) -> None:
@@ -151,6 +156,12 @@ class EventLog:
         if log:
             with contextlib.suppress(OSError):
                 log.close()
+
+
+def append(path: str, event: schema.Event) -> None:
+    """Add to a closed log, unless the program has since moved or deleted it."""
+    with contextlib.suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND), "w") as file:
+        file.write(_encode(schema.to_json(event)) + "\n")
 
 
 def _complain(place: object, error: Exception) -> None:

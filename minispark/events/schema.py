@@ -12,6 +12,7 @@ from typing import Any, Literal
 Seconds = float
 Count = int
 Outcome = Literal["succeeded", "failed", "cancelled"]
+ExitOutcome = Outcome | Literal["unknown"]
 TaskOutcome = Literal["done", "reused", "failed", "abandoned", "running"]
 
 
@@ -76,6 +77,8 @@ class Task:
     outcome: TaskOutcome
     metrics: dict[str, int] = field(default_factory=dict)
     error: str = ""
+    python_seconds: dict[str, float] = field(default_factory=dict)
+    """The sampled CPU time in each function, under the name that `Lanes` gives it."""
 
     @property
     def seconds(self) -> float:
@@ -107,17 +110,30 @@ class End:
 
 @dataclass
 class Stop:
+    """The context has stopped. The outcome is that of any error that was then under way."""
+
     time: Seconds
     outcome: Outcome = "succeeded"
     error: str = ""
 
 
-Event = Joined | Left | Stage | Job | Task | Lanes | Reuse | End | Stop
+@dataclass
+class Exit:
+    """The program has ended. This overrides `Stop`, as a program may catch an error or go on."""
+
+    time: Seconds
+    outcome: ExitOutcome
+    error: str = ""
+
+
+Event = Joined | Left | Stage | Job | Task | Lanes | Reuse | End | Stop | Exit
 
 
 def to_json(event: Event) -> dict[str, Any]:
-    """The key `event` comes first and names the class. An empty error is left out."""
+    """The key `event` comes first and names the class. Empty optional fields are left out."""
     fields = {"event": type(event).__name__.lower(), **vars(event)}
     if fields.get("error") == "":
         del fields["error"]
+    if fields.get("python_seconds") == {}:
+        del fields["python_seconds"]
     return fields

@@ -61,7 +61,8 @@ def live(log: EventLog) -> Run:
             run.add(parse_event(event))
         except ValueError:
             run.damaged_lines += 1
-    run.is_live, run.latest = True, log.now()
+    if run.stop is None:
+        run.is_live, run.latest, run.progress = True, log.now(), log.progress.copy()
     run.begin_at(whole_since)
     return run
 
@@ -74,6 +75,9 @@ def parse_event(fields: Any) -> schema.Event:
     event: schema.Event = _checked(fields, kind)
     if isinstance(event, schema.Task) and any(abs(n) > 2**62 for n in event.metrics.values()):
         raise ValueError("a metric is out of range")
+    times = event.python_seconds.values() if isinstance(event, schema.Task) else ()
+    if not all(0 <= seconds <= _LARGEST["Seconds"] for seconds in times):
+        raise ValueError("a function's time is out of range")
     return event
 
 

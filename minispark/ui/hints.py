@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from statistics import median_low
 from typing import NamedTuple
 
+from ..compiler.tiering import COMPILE_IS_OFF, FROM_PYTHON, GAVE_UP, SMALL_BUT_SLOW, TOO_SMALL
 from ..events import schema
 from ..util.format import counted, duration, size
 from .labels import headline, sentence, title
-from .model import Run, StageRun
+from .model import Run, StageRun, rows_of
 from .time_breakdown import TimeBreakdown
 
 _MOST_HINTS = 4
@@ -20,8 +21,12 @@ _LARGE_SHUFFLE_BYTES = 8 << 20
 _TINY_TASK_SECONDS = 0.005
 _TINY_JOB_SECONDS = 0.02
 _MANY = 200
-# With these reasons, the cause lies in another function or in the input.
-_NOT_ITS_FAULT = ("the input is too small", "its rows", "it is given", "the compiled lane gave up")
+# With these reasons, the cause lies in the input or in the kind of step.
+_NOT_ITS_FAULT = (TOO_SMALL, SMALL_BUT_SLOW, GAVE_UP, "its rows", "it is given NumPy arrays")
+_COMMON_KEY = (
+    "All the rows of a key go to one task, so look for a very common key with countByKey. "
+    "Filter it out, combine its values with reduceByKey, or split it with a suffix."
+)
 
 
 class Hint(NamedTuple):
@@ -53,6 +58,8 @@ def _failure(run: Run) -> Iterator[Hint]:
     if run.own_error:
         yield Hint(run.seconds, f"The program failed: {headline(run.own_error)}", remedy)
         return
+    if run.ending and run.ending.outcome == "succeeded":
+        remedy = "The program went on. The details are under Failures."
     for job in reversed(run.jobs.values()):
         if job.end and job.end.outcome == "failed":
             finding = f"{job.start.action} at {job.start.site} failed: {headline(job.end.error)}"
@@ -147,45 +154,72 @@ def _gpu_queue(run: Run) -> Iterator[Hint]:
 
 
 def _python_lane(run: Run, stage: StageRun) -> Hint | None:
-    rows = stage.metrics["rows_interpreted"]
-    if rows * 4 < stage.metrics["rows_compiled"] or rows < 10_000:
+    """Name the function that costs most, with those that it keeps in Python."""
+    lanes = run.lanes_of(stage.outline.stage)
+    reasons = {name: reason for name, lane, reason in lanes if lane == "python"}
+    at_fault = [name for name, why in reasons.items() if not why.startswith(_NOT_ITS_FAULT)]
+    times = stage.python_seconds
+    if not times:  # A built-in function cannot be sampled, and a log of version 1 has no samples.
+        rows = stage.metrics["rows_interpreted"]
+        if len(at_fault) != 1 or rows < max(10_000, stage.metrics["rows_compiled"] / 4):
+            return None
+        cause, remedy = _cause_and_remedy(reasons[at_fault[0]])
+        return Hint(stage.seconds * 0.9, f"{at_fault[0]} ran row by row in Python{cause}.", remedy)
+    costs, culprit = defaultdict[str, float](float), None
+    for name, reason in reasons.items():
+        if culprit is None or not reason.startswith(FROM_PYTHON):
+            culprit = name
+        costs[culprit] += times.get(name, 0.0)
+    if not costs:
         return None
-    for name, lane, reason in run.lanes.get(stage.outline.stage, ()):
-        if lane == "python" and not reason.startswith(_NOT_ITS_FAULT):
-            remedy = "Written without that, it could take whole columns, which is often far faster."
-            return Hint(
-                stage.seconds * 0.9,
-                f"{name} ran row by row in Python, as {reason}.",
-                "Leave compile on." if reason == "compile is off" else remedy,
-            )
-    return None
+    name = max(costs, key=costs.__getitem__)
+    cause, remedy = _cause_and_remedy(reasons[name])
+    spent = f"took {duration(costs[name])} of CPU time in Python"
+    finding = f"{name} {spent}{cause}."
+    if times.get(name, 0.0) < 0.9 * costs[name]:
+        finding = f"{name} and the functions after it {spent}{cause}."
+    in_tasks = max(sum(task.seconds for task in stage.tasks), costs[name], 1e-9)
+    return Hint(stage.seconds * costs[name] / in_tasks, finding, remedy)
+
+
+def _cause_and_remedy(reason: str) -> tuple[str, str]:
+    cause, _, remedy = reason.partition("; ")
+    if reason == COMPILE_IS_OFF:
+        remedy = "leave compile on"
+    elif reason.startswith(_NOT_ITS_FAULT):
+        remedy = "making that function cheaper would help most"
+    remedy = remedy or "written without that, it could take whole columns, often far faster"
+    return f", as {cause}" * (reason != TOO_SMALL), f"{sentence(remedy)}."
 
 
 def _spill(run: Run, stage: StageRun) -> Hint | None:
-    if not stage.metrics["spilled_bytes"]:
+    if not (spilled := stage.metrics["spilled_bytes"]):
         return None
-    return Hint(
-        stage.seconds,
-        f"{_named(stage)} spilled {size(stage.metrics['spilled_bytes'])} to disk.",
-        f"Raise executor_memory from {size(run.header.executor_memory)}, or use more partitions.",
-    )
+    most = max(task.metrics.get("spilled_bytes", 0) for task in stage.tasks)
+    raise_it = f"Raise executor_memory from {size(run.header.executor_memory)}"
+    remedy = f"{raise_it}, or use more partitions."
+    if len(stage.done) > 1 and most > 0.8 * spilled and run.is_divided_by_key(stage):
+        remedy = f"One task spilled most of that. {_COMMON_KEY}"
+    return Hint(stage.seconds, f"{_named(stage)} spilled {size(spilled)} to disk.", remedy)
 
 
 def _skew(run: Run, stage: StageRun) -> Hint | None:
-    if not stage.slowest or not run.is_skewed(stage):
+    slow = stage.straggler or (stage.slowest if run.is_skewed(stage) else None)
+    if slow is None:
         return None
-    excess, rows = stage.slowest.seconds - stage.median, _rows(stage.slowest)
-    usual = median_low(map(_rows, stage.done))
+    rows, usual = rows_of(slow), median_low(map(rows_of, stage.done))
     remedy = "More partitions would let the other executors share that work."
-    if rows > 2 * usual:
-        remedy = (
-            f"It had {rows:,} rows against {usual:,}. Spread them with repartition, or split a "
-            "very common key."
-        )
+    if run.is_divided_by_key(stage):
+        remedy = _COMMON_KEY
+    elif rows == 1:
+        remedy = "That is the time of a single row, which no partitioning can divide."
+    elif rows > 2 * usual:
+        remedy = f"It had {rows:,} rows against {usual:,}. Spread them with repartition."
+    took = "has been running for" if stage.straggler else "took"
     return Hint(
-        excess,
-        f"{_named(stage)} is skewed: partition {stage.slowest.partition} took "
-        f"{duration(stage.slowest.seconds)}, and the median task {duration(stage.median)}.",
+        slow.seconds - stage.median,
+        f"{_named(stage)} is skewed: partition {slow.partition} {took} {duration(slow.seconds)}, "
+        f"and the median task {'took ' * bool(stage.straggler)}{duration(stage.median)}.",
         remedy,
     )
 
@@ -225,11 +259,6 @@ def _shuffle(run: Run, stage: StageRun) -> Hint | None:
 
 def _named(stage: StageRun) -> str:
     return sentence(title(stage.outline))
-
-
-def _rows(task: schema.Task) -> int:
-    names = "rows_compiled", "rows_interpreted", "rows_written"
-    return max(task.metrics.get(name, 0) for name in names)
 
 
 def _read(stage: StageRun) -> int:

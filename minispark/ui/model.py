@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median_low
 from typing import assert_never
 
+from ..compiler.tiering import TOO_SMALL
 from ..events import schema
 from .labels import headline
 
@@ -16,6 +17,7 @@ _SKEWED = 2.0
 _NOTICEABLE_SECONDS = 0.25
 # An executor's first task in the compiled lane has to load NumPy, Arrow and perhaps Numba.
 _WARMING_SECONDS = 2.0
+_STRAGGLING_SECONDS = 1.0
 
 
 @dataclass(eq=False)
@@ -48,6 +50,23 @@ class StageRun:
     def slowest(self) -> schema.Task | None:
         return max(self.done, key=lambda task: task.seconds, default=None)
 
+    @cached_property
+    def straggler(self) -> schema.Task | None:
+        """A task that is still running, and has taken far longer than those that are done."""
+        running = (task for task in self.tasks if task.outcome == "running")
+        oldest = max(running, key=lambda task: task.seconds, default=None)
+        least = max(_SKEWED * self.median, self.median + _STRAGGLING_SECONDS)
+        return oldest if oldest and self.done and oldest.seconds > least else None
+
+    @cached_property
+    def python_seconds(self) -> dict[str, float]:
+        """The CPU time in each function."""
+        total = defaultdict[str, float](float)
+        for task in self.tasks:
+            for name, seconds in task.python_seconds.items():
+                total[name] += seconds
+        return dict(total)
+
     @property
     def is_whole(self) -> bool:
         """True if every partition was computed, which `take` and `lookup` do not do."""
@@ -77,17 +96,20 @@ class Run:
         self.hosts: dict[int, int] = {}
         """The host of each executor."""
         self.comings_and_goings: list[schema.Joined | schema.Left] = []
-        self.lanes: dict[int, dict[tuple[str, str, str], None]] = {}
-        """Each stage's functions, lanes and reasons. Tasks may differ about a function."""
         self.latest = 0.0
         self.stop: schema.Stop | None = None
+        self.exit: schema.Exit | None = None
         self.is_live = False
+        self.progress: Mapping[int, Mapping[int, tuple[int, int]]] = {}
+        """By job and stage, the tasks that are done and those that the job needs in all."""
         self.forgotten_until = 0.0
         self.damaged_lines = 0
         self._outlines: dict[int, schema.Stage] = {}
+        self._lanes: dict[int, dict[tuple[str, str, str], None]] = {}
 
     def add(self, event: schema.Event) -> None:
-        self.latest = max(self.latest, getattr(event, "time", 0.0), getattr(event, "end", 0.0))
+        if self.stop is None:  # The program may go on long after its context.
+            self.latest = max(self.latest, getattr(event, "time", 0.0), getattr(event, "end", 0.0))
         match event:
             case schema.Task():
                 self.tasks.append(event)
@@ -102,7 +124,7 @@ class Run:
                     self._stage(event.job, id)
             case schema.Lanes():
                 found = [(name, lane, why or "") for name, (lane, why) in event.functions.items()]
-                self.lanes.setdefault(event.stage, {}).update(dict.fromkeys(found))
+                self._lanes.setdefault(event.stage, {}).update(dict.fromkeys(found))
             case schema.Reuse():
                 whole = self.jobs.get(event.job)
                 if part := whole if event.stage is None else self._stage(event.job, event.stage):
@@ -117,6 +139,8 @@ class Run:
                 self.comings_and_goings.append(event)
             case schema.Stop():
                 self.stop = event
+            case schema.Exit():
+                self.exit = event
             case _:
                 assert_never(event)
 
@@ -183,13 +207,28 @@ class Run:
         compiled = (task for task in reversed(self.tasks) if task.metrics.get("rows_compiled"))
         return {task.executor: task for task in compiled}
 
+    @property
+    def ending(self) -> schema.Exit | schema.Stop | None:
+        return self.exit or self.stop
+
     @cached_property
     def own_error(self) -> str:
         """The error that ended the program, unless a job has already reported it."""
-        if self.stop is None or self.stop.outcome != "failed":
+        if self.ending is None or self.ending.outcome != "failed":
             return ""
         told = {headline(job.end.error) for job in self.jobs.values() if job.end}
-        return "" if headline(self.stop.error) in told else self.stop.error
+        return "" if headline(self.ending.error) in told else self.ending.error
+
+    def lanes_of(self, stage: int) -> list[tuple[str, str, str]]:
+        """Return a stage's functions, lanes and reasons. Tasks may differ about a function."""
+        lanes = self._lanes.get(stage, {})
+        # The first tasks call a stage small, before it has proved slow.
+        known = {name for name, lane, why in lanes if lane == "python" and why != TOO_SMALL}
+        return [each for each in lanes if each[2] != TOO_SMALL or each[0] not in known]
+
+    def is_divided_by_key(self, stage: StageRun) -> bool:
+        parents = filter(None, map(self._outlines.get, stage.outline.parents))
+        return any(parent.ends_in in ("shuffle", "sort") for parent in parents)
 
     def is_skewed(self, stage: StageRun) -> bool:
         """Tell whether one task was much slower, and not just because it loaded libraries."""
@@ -216,6 +255,11 @@ class Run:
         if job and id not in job.stages:
             job.stages[id] = StageRun(self._outlines.get(id) or schema.Stage(id))
         return job.stages[id] if job else None
+
+
+def rows_of(task: schema.Task) -> int:
+    names = "rows_compiled", "rows_interpreted", "rows_written"
+    return max(task.metrics.get(name, 0) for name in names)
 
 
 def totals(tasks: Iterable[schema.Task]) -> Counter[str]:

@@ -12,7 +12,8 @@ from string import Template
 from .model import Run
 from .view import view
 
-_SCRIPTS = ("parts.js", "timeline.js", "graph.js", "jobs.js", "page.js")
+_SCRIPTS = ("parts.js", "patch.js", "timeline.js", "graph.js", "jobs.js", "live.js", "page.js")
+_LONGEST_HEAD = 1 << 20
 
 
 def render(run: Run) -> bytes:
@@ -29,6 +30,13 @@ def render(run: Run) -> bytes:
 def data(run: Run) -> str:
     """JSON with no `<`, so that nothing in it can end the element that holds it."""
     return json.dumps(view(run), separators=(",", ":")).replace("<", "\\u003c")
+
+
+def is_page(path: str) -> bool:
+    """Tell whether `render` wrote this file, in any release."""
+    with open(path, "rb") as file:
+        head = file.read(_LONGEST_HEAD)
+    return head.startswith(b"<!doctype html>") and " · minispark</title>\n<style>".encode() in head
 
 
 def _asset(name: str) -> str:

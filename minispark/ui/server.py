@@ -1,4 +1,8 @@
-"""Serves the live page on the loopback interface. It only ever reads."""
+"""Serves the live page on the loopback interface. It only ever reads.
+
+A page polls `/data` while the context runs. It also holds `/ending` open, a stream of server-sent
+events, because a program is usually gone before the next poll could learn how it ended.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +24,9 @@ _INTERFACE = "127.0.0.1"
 # Any port is allowed, since a tunnel may change it. A site that points its own name at this machine
 # is refused.
 _OUR_HOSTS = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
+_PUSH_SECONDS = 5
+# The program may have made SIGPIPE fatal, and its own thread does the pushing.
+_NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -30,6 +37,8 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(self, log: EventLog, port: int) -> None:
         self.log = log
         self._is_stopping = False
+        self._followers: set[socket.socket] = set()
+        self._pushing = threading.RLock()
         refusal = None
         try:
             super().__init__((_INTERFACE, port), _Handler)
@@ -57,10 +66,42 @@ class Server(socketserver.ThreadingTCPServer):
     def stop(self) -> None:
         """Stop at once. `shutdown` would wait for the next poll."""
         self._is_stopping = True
+        self.push()
         with contextlib.suppress(OSError):
             socket.create_connection((_INTERFACE, self.server_address[1]), timeout=1).close()
         self._thread.join(1)
         self.server_close()
+
+    def push(self) -> None:
+        """Send the run as it is now to every open page."""
+        with self._pushing:
+            if self._followers:
+                from . import event_reader, page
+
+                event = f"data: {page.data(event_reader.live(self.log))}\n\n".encode()
+                for follower in self._followers:
+                    with contextlib.suppress(OSError):
+                        follower.sendall(event, _NO_SIGNAL)
+
+    def follow(self, connection: socket.socket) -> None:
+        """Keep a page's connection for `push`, until the page hangs up."""
+        connection.settimeout(_PUSH_SECONDS)
+        with self._pushing:
+            self._followers.add(connection)
+            if self._is_stopping:
+                self.push()
+        try:
+            while True:
+                with contextlib.suppress(TimeoutError):
+                    if not connection.recv(1024):
+                        return
+        finally:
+            with self._pushing:
+                self._followers.remove(connection)
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        """The connection that wakes `_serve` needs no thread, and none can start at exit."""
+        return not self._is_stopping
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), OSError):  # A browser may hang up at any time.
@@ -94,12 +135,15 @@ class _Handler(BaseHTTPRequestHandler):
         elif path == "/":
             self._send("text/html; charset=utf-8", page.render(event_reader.live(log)))
         elif path == "/data":
-            tag = f'"{log.revision}"'
+            tag = f'"{log.header["started"]}-{log.revision}"'
             if self.headers.get("If-None-Match") == tag and not log.running:
                 self.send_response(HTTPStatus.NOT_MODIFIED)
                 self.end_headers()
             else:
                 self._send("application/json", page.data(event_reader.live(log)).encode(), ETag=tag)
+        elif path == "/ending":
+            self._begin("text/event-stream")
+            self.server.follow(self.connection)
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 
@@ -107,10 +151,13 @@ class _Handler(BaseHTTPRequestHandler):
         """Log nothing, because stderr belongs to the program."""
 
     def _send(self, kind: str, body: bytes, **headers: str) -> None:
+        self._begin(kind, **headers, **{"Content-Length": str(len(body))})
+        self.wfile.write(body)
+
+    def _begin(self, kind: str, **headers: str) -> None:
         self.send_response(HTTPStatus.OK)
         headers |= {
             "Content-Type": kind,
-            "Content-Length": str(len(body)),
             "Cache-Control": "no-store",
             "Referrer-Policy": "no-referrer",
             "X-Content-Type-Options": "nosniff",
@@ -118,4 +165,3 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)

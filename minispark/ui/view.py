@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
+from ..events.schema import Task
 from ..util.format import counted
 from .hints import advise
 from .labels import headline, title
-from .model import JobRun, Run, StageRun
+from .model import JobRun, Run, StageRun, rows_of
 from .time_breakdown import account, spending
 
 Data = dict[str, Any]
@@ -52,28 +53,41 @@ def view(run: Run) -> Data:
                 "parents": outline.parents,
                 "steps": outline.steps,
                 "endsIn": outline.ends_in,
-                "lanes": list(run.lanes.get(id, ())),
+                "lanes": run.lanes_of(id),
             }
             for id, outline in outlines.items()
         },
         "jobs": [_job(run, job, first_run) for job in run.jobs.values()],
-        "tasks": [(t.executor, t.start, t.end, t.outcome, t.stage, t.partition) for t in run.tasks],
+        "tasks": [
+            (t.executor, t.start, t.end, t.outcome, t.stage, t.partition, rows_of(t))
+            for t in run.tasks
+        ],
         "failures": failures[:_MOST_FAILURES],
         "moreFailures": len(failures[_MOST_FAILURES:]),
     }
 
 
 def _state(run: Run) -> str:
-    outcomes = set(map(run.outcome_of, run.jobs.values()))
+    """A run that has ended has the program's outcome, whatever became of its jobs."""
     if run.is_live:
-        return "running" if "running" in outcomes else "idle"
-    return "failed" if "failed" in outcomes else run.stop.outcome if run.stop else "unfinished"
+        return "running" if "running" in map(run.outcome_of, run.jobs.values()) else "idle"
+    if run.ending is None:
+        return "unfinished"
+    return "exited" if run.ending.outcome == "unknown" else run.ending.outcome
 
 
 def _notices(run: Run) -> list[str]:
     notices = []
     if not (run.is_live or run.stop):
         notices.append("The log ends before the run did: it is still going, or it was cut short.")
+    failed = sum(run.outcome_of(job) == "failed" for job in run.jobs.values())
+    if failed and _state(run) == "succeeded":
+        notices.append(f"{counted(failed, 'job')} failed, and the program went on.")
+    if _state(run) == "exited":
+        notices.append(
+            "The program ended with SystemExit, and its status is not known. "
+            "It is always known under minispark submit, and from Python 3.12 on."
+        )
     if run.damaged_lines:
         notices.append(f"{counted(run.damaged_lines, 'line')} of the log could not be read.")
     if run.forgotten_until:
@@ -94,13 +108,13 @@ def _job(run: Run, job: JobRun, first_run: dict[int, int]) -> Data:
         "outcome": run.outcome_of(job),
         "reuse": _reuse(job),
         "stages": [
-            _stage(run, stage, _stage_state(run, job, stage, first_run.get(id)))
+            _stage(run, job, stage, _stage_state(run, job, stage, first_run.get(id)))
             for id, stage in sorted(job.stages.items())
         ],
     }
 
 
-def _stage(run: Run, stage: StageRun, state: str) -> Data:
+def _stage(run: Run, job: JobRun, stage: StageRun, state: str) -> Data:
     parents = stage.outline.parents if stage.is_whole else ()
     return {
         "id": stage.outline.stage,
@@ -109,12 +123,26 @@ def _stage(run: Run, stage: StageRun, state: str) -> Data:
         "seconds": round(stage.seconds, 6),
         "median": round(stage.median, 6),
         "slowest": round(stage.slowest.seconds, 6) if stage.slowest else 0,
+        "slowestPartition": stage.slowest and stage.slowest.partition,
+        "progress": _progress(run, job, stage) if state == "running" else None,
+        "straggler": stage.straggler and _straggler(stage.straggler),
+        "pythonSeconds": list(stage.python_seconds.items()),
         "skew": stage.skew and round(stage.skew, 2),
         "isSkewed": run.is_skewed(stage),
         "rowsRead": sum(run.rows_written[parent] for parent in parents),
         "metrics": stage.metrics,
         "reuse": _reuse(stage),
     }
+
+
+def _progress(run: Run, job: JobRun, stage: StageRun) -> tuple[int, int]:
+    """The scheduler's own count allows for reuse and for `take`, but comes only with its tick."""
+    counted_here = len(stage.done), max(stage.outline.tasks, len(stage.done))
+    return run.progress.get(job.start.job, {}).get(stage.outline.stage, counted_here)
+
+
+def _straggler(task: Task) -> Data:
+    return {"partition": task.partition, "executor": task.executor, "seconds": task.seconds}
 
 
 def _stage_state(run: Run, job: JobRun, stage: StageRun, first_run: int | None) -> str:

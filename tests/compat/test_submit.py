@@ -92,7 +92,7 @@ def test_the_scripts_own_end_looks_as_it_does_in_python(submit, python, write, s
     ("job", "message"),
     [
         ("sc.range(1).map(lambda x: 1 / x).sum()", "JobFailed: ZeroDivisionError"),
-        ("sc.textFile('gone').count()", "InputError: the input"),
+        ("sc.range(1).map(lambda x: sc).sum()", "ClosureError: "),
         ("import pyspark.mllib.tree", "pyspark.mllib.tree is out of scope"),
     ],
 )

@@ -1,12 +1,17 @@
 """The page in Chromium."""
 
+import itertools
 import re
 import shutil
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pages import MARKUP, Log, start, written
+
+from minispark.util.format import size
 
 pytestmark = pytest.mark.full
 
@@ -16,6 +21,16 @@ OFFLINE = [
     # Even so it would look up its makers' hosts.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]  # fmt: skip
+HELD_JOB = """
+import os, sys, time, minispark
+def held(n):
+    while not os.path.exists({go!r}):
+        time.sleep(0.02)
+    return n
+sc = minispark.Context("local[1]")
+print(sc.uiWebUrl, flush=True)
+rows = sc.range(1, numSlices=1).map(held)
+"""
 PAINTED = """(colour) => {
     const canvas = document.querySelector("canvas");
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -56,8 +71,40 @@ def visit(browser):
     yield visit
     for tab in tabs:
         tab.close()
-    # The live page learns that its context has stopped by failing to reach it.
-    assert [trouble for trouble in troubles if "ERR_CONNECTION" not in str(trouble)] == []
+    # A live page's requests fail once its program has gone.
+    assert [trouble for trouble in troubles if "net::ERR_" not in str(trouble)] == []
+
+
+@pytest.fixture
+def script(visit, tmp_path):
+    """Runs a script whose job ends once the page has shown it running. Returns the page."""
+    processes = []
+
+    def script(then):
+        source = HELD_JOB.format(go=str(tmp_path / "go")) + then
+        process = subprocess.Popen(
+            [sys.executable, "-c", source], stdout=subprocess.PIPE, text=True
+        )
+        processes.append(process)
+        tab = visit(process.stdout.readline().strip())
+        tab.wait_for_selector("#running progress")
+        (tmp_path / "go").touch()
+        process.communicate(timeout=60)
+        return tab
+
+    yield script
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def wait_for(path):
+    while not path.exists():
+        time.sleep(0.02)
+
+
+def texts(tab, selector):
+    return tab.locator(selector).all_inner_texts()
 
 
 def cells(tab, column):
@@ -98,6 +145,9 @@ def test_a_failed_job_whose_names_and_records_are_markup_on_a_phone(runs, visit)
     assert tab.text_content("#failures pre") == runs.error
     assert "# <b>a comment</b>" in tab.inner_text(".graph")
     assert MARKUP in tab.text_content(".job summary")
+    assert tab.locator(".job .label").evaluate("(e) => e.scrollWidth <= e.clientWidth")
+    description = tab.locator(".job .label span").bounding_box()
+    assert description["width"] > 200 and description["x"] + description["width"] <= 380
     assert (tab.locator("img").count(), tab.locator("script").count()) == (0, 2)
     assert tab.evaluate(PAINTED, "--failed") > 0
     assert tab.evaluate("document.documentElement.scrollWidth") == 380
@@ -140,19 +190,134 @@ def test_twenty_thousand_tasks_make_a_small_document_that_can_be_explored(visit,
 
 
 def test_the_live_page_follows_the_context(visit, tmp_path):
-    def wait_for(path):
-        while not path.exists():
-            time.sleep(0.02)
-
     with ThreadPoolExecutor() as pool, start(name="Live") as sc:
         sc.range(10).count()
         tab = visit(sc.uiWebUrl)
         tab.locator(".job summary").click()
-        job = pool.submit(sc.parallelize([tmp_path / "go"], 1).foreach, wait_for)
+        paths = sc.parallelize([tmp_path, tmp_path, tmp_path / "go", tmp_path], 4)
+        job = pool.submit(paths.foreach, wait_for)
         tab.wait_for_selector(".stage .pill.running")
+        tab.wait_for_selector("#running:has-text('3 of 4 tasks, 1 running')")
+        assert tab.locator("#running progress").evaluate("(bar) => bar.position") == 0.75
+        tab.wait_for_selector("#running:has-text('Partition 2 has been running for')")
+        assert "partition 2 has been running" in tab.inner_text("#advice")
         (tmp_path / "go").touch()
         job.result()
         tab.wait_for_selector("#state .idle")
         assert [card.get_attribute("open") for card in tab.locator(".job").all()] == [None, ""]
-    tab.wait_for_selector("#state .stopped")
-    assert tab.locator(".job").count() == 2
+    tab.wait_for_selector("#state .succeeded")
+    assert tab.locator(".job").count() == 2 and tab.locator("#running").is_hidden()
+
+
+@pytest.mark.parametrize(
+    ("then", "state", "job", "error"),
+    [
+        ("rows.count()", "succeeded", "succeeded", None),
+        ("rows.map(lambda n: 1 / n).count()", "failed", "failed", "ZeroDivisionError"),
+        (
+            "rows.count(); sc.stop(); sys.exit('too few rows')",
+            "failed",
+            "succeeded",
+            "too few rows",
+        ),
+        ("rows.count(); os.kill(os.getpid(), 9)", "unreachable", "last seen running", None),
+    ],
+)
+def test_the_live_page_shows_how_a_script_ended(script, then, state, job, error):
+    tab = script(then)
+    tab.wait_for_selector(f"#state .{state}")
+    # A poll may come between the job's end and the kill.
+    assert texts(tab, ".job summary .pill") in ([job], ["succeeded"] * (state == "unreachable"))
+    assert [error in text for text in texts(tab, "#failures pre")] == [True] * bool(error)
+    assert tab.locator(".pill.running").count() == 0
+
+
+def test_updates_keep_the_focus_the_selection_and_a_press(visit):
+    def another_job():
+        sc.range(1).count()
+        return f"#spending:has-text('{next(counts)} jobs took')"
+
+    with start("local[1]") as sc:
+        counts = itertools.count(1)
+        for _ in range(25):
+            another_job()
+        tab = visit(sc.uiWebUrl)
+        tab.get_by_text("Job 20").locator("..").focus()
+        tab.wait_for_selector(another_job())
+        assert tab.evaluate("document.activeElement.innerText").startswith("Job 20")
+        tab.get_by_text("Show more").press("Enter")
+        assert tab.locator(".job").count() == 26
+        assert tab.evaluate("document.activeElement.innerText") == "Show fewer"
+        tab.get_by_text("Job 19").select_text()
+        tab.wait_for_selector(another_job())
+        assert tab.evaluate("getSelection().toString()") == "Job 19"
+        tab.get_by_text("in order").hover()
+        tab.mouse.down()
+        with tab.expect_response(lambda response: response.status == 200):
+            updated = another_job()
+        tab.mouse.up()
+        tab.wait_for_selector(updated)
+        assert texts(tab, "[aria-pressed=true]") == ["in order"]
+
+
+def test_the_live_page_outlasts_polls_that_fail(visit):
+    with start("local[1]") as sc:
+        tab = visit(sc.uiWebUrl)
+        tab.route("**/data", lambda route: route.abort())
+        tab.wait_for_selector("#state .unreachable")
+        assert "keeps trying" in tab.inner_text("#notices")
+        tab.unroute("**/data")
+        sc.range(1).count()
+        tab.wait_for_selector(".job")
+        assert (tab.inner_text("#state"), tab.inner_text("#notices")) == ("live · idle", "")
+
+
+def test_each_order_does_what_it_says(visit, tmp_path):
+    log = Log()
+    seconds = {job: 0.019 if job % 12 == 0 else 1 + job * 37 % 301 for job in range(1, 301)}
+    for job in seconds:
+        log.job(([seconds[job]], {}))
+        if job % 12 == 0:
+            log.events[-1].update(outcome="failed", error="ValueError")
+    tab = visit(written(log.write(tmp_path)).as_uri())
+    for order, jobs in {
+        "longest first": sorted(seconds, key=seconds.get, reverse=True),
+        "in order": range(1, 301),
+        "latest first": range(300, 0, -1),
+        "failed first": range(300, 0, -12),
+    }.items():
+        tab.get_by_text(order).click()
+        assert texts(tab, ".job summary > :first-child") == [f"Job {job}" for job in jobs[:20]]
+
+
+def test_a_tasks_details_need_no_mouse(visit, tmp_path):
+    url = written(Log().job(([1, 5, 2], {"rows_written": 7})).write(tmp_path)).as_uri()
+    tab = visit(url)
+    tab.locator("canvas").focus()
+    for key, told in {"ArrowLeft": "0\ndone, 1.0 s", "ArrowRight": "2", "ArrowDown": "1"}.items():
+        tab.keyboard.press(key)
+        assert f"partition {told}" in tab.inner_text("#tip")
+    assert "5.0 s, 7 rows, on executor 1" in tab.inner_text("#tip")
+    assert cells(tab, "Slowest task") == ["5.0 s, partition 1"]
+    phone = visit(url, viewport={"width": 380, "height": 700}, has_touch=True)
+    phone.locator("canvas").tap(position={"x": 250, "y": 39})
+    assert "partition 1" in phone.inner_text("#tip") and phone.locator("#tip").is_visible()
+    assert phone.evaluate("document.documentElement.scrollWidth") == 380
+
+
+def test_a_real_run_on_two_hosts_and_through_the_gpu_queue(visit, tmp_path):
+    with start("local-cluster[2,1,512]", event_log=tmp_path / "log") as sc:
+        # A barrier stage has a task on each host, so the shuffle must cross between them.
+        spread = sc.range(1000, numSlices=2).barrier().mapPartitions(list).repartition(2)
+        assert spread.mapBatches(lambda batch: batch * 2).sum() == 999_000
+        crossed = sc.metrics()["transport_bytes"]
+    tab = visit(written(tmp_path / "log").as_uri())
+    assert f"Between hosts\n{size(crossed)}" in tab.inner_text("#totals") and crossed > 0
+    hosts = set()
+    for _ in range(2):
+        tab.locator("canvas").press("ArrowDown")
+        hosts.add(re.search(r"on host (\d) · executor \d", tab.inner_text("#tip"))[1])
+    assert hosts == {"0", "1"}
+    assert "the queue stood before the CPU" in tab.inner_text("#gpu")
+    [served] = cells(tab, "Served")
+    assert float(served.split()[0]) > 0

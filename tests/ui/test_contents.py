@@ -74,7 +74,7 @@ def test_a_failure_has_its_record_and_traceback(runs):
     data = shown(runs.failed)
     [failure] = data["failures"]
     assert failure["text"] == runs.error and "Traceback" in runs.error
-    assert data["state"] == data["jobs"][0]["stages"][0]["state"] == "failed"
+    assert data["jobs"][0]["outcome"] == data["jobs"][0]["stages"][0]["state"] == "failed"
     assert "failed: ValueError" in data["hints"][0][0]
 
 
@@ -207,6 +207,30 @@ def test_advice_on_the_python_lane_names_the_function_at_fault(tmp_path):
     functions = {"map f": ["python", "its rows come from the Python lane"]}
     log.add("lanes", stage=0, functions=functions | {"map g": ["python", "it calls print"]})
     assert "map g ran row by row in Python, as it calls print" in hints(shown(log.write(tmp_path)))
+
+
+def test_a_cheap_function_is_blamed_for_the_costly_ones_that_it_keeps_in_python(tmp_path):
+    log = Log().job(([2, 2], {}))
+    for event in log.events:
+        if event.get("event") == "task":
+            event["python_seconds"] = {"map f": 0.1, "map g": 1.5, "map h": 0.3}
+    reasons = ["it prints; remove it", "its rows come from the Python lane", "it waits"]
+    functions = {f"map {name}": ["python", why] for name, why in zip("fgh", reasons, strict=True)}
+    log.add("lanes", stage=0, functions=functions)
+    assert hints(shown(log.write(tmp_path))) == (
+        "map f and the functions after it took 3.2 s of CPU time in Python, as it prints. "
+        "Remove it."
+    )
+
+
+@pytest.mark.parametrize(
+    ("times", "metrics"), [([1, 1, 1, 9], {}), ([3, 3], {"spilled_bytes": 1 << 30})]
+)
+def test_more_partitions_are_not_advised_for_a_common_key(times, metrics, tmp_path):
+    log = Log().job(([0.1, 0.1], {}), (times, {}))
+    log.events[-2]["metrics"] = metrics
+    advice = hints(shown(log.write(tmp_path)))
+    assert "very common key" in advice and "partitions" not in advice
 
 
 def test_advice_on_executors_that_came_late(tmp_path):

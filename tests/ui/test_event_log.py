@@ -20,6 +20,7 @@ from minispark.events import log
 from minispark.ui import event_reader, page
 
 SAMPLE = Path(__file__).with_name("version-1.jsonl")
+WENT_ON = "1 job failed, and the program went on."
 
 
 def run(source, folder):
@@ -35,11 +36,18 @@ def run(source, folder):
 def test_the_first_version_of_the_format_opens(tmp_path):
     assert report(SAMPLE, "-o", tmp_path / "new" / "page.html").exit_code == 0
     data = data_in((tmp_path / "new" / "page.html").read_text(encoding="utf-8"))
-    assert (data["name"], data["notices"]) == ("sample", [])
+    assert (data["name"], data["notices"]) == ("sample", [WENT_ON])
     assert [job["outcome"] for job in data["jobs"]] == ["succeeded", "succeeded", "failed"]
     assert data["reused"][0] == 4 and data["metrics"]["rows_written"] == 4
     assert any(stage["lanes"] for stage in data["outlines"].values())
     assert "ZeroDivisionError" in data["failures"][0]["text"]
+
+
+def test_the_second_version_of_the_format_opens():
+    data = json.loads(page.data(event_reader.read(str(SAMPLE.with_name("version-2.jsonl")))))
+    assert (data["state"], data["notices"]) == ("failed", [])
+    assert data["failures"][0]["text"] == "SystemExit: validation failed"
+    assert data["hints"][1][0].startswith("map slow at sample.py:")
 
 
 def test_a_log_cut_anywhere_after_its_first_line_opens(tmp_path):
@@ -90,20 +98,44 @@ def test_a_killed_driver_leaves_its_jobs_in_the_log(tmp_path):
     assert data["state"] == "unfinished"
 
 
+CAUGHT = "try: sc.range(1).foreach(lambda n: 1 / n)\nexcept Exception: pass"
+
+
 @pytest.mark.parametrize(
-    ("program", "error"),
+    ("program", "state", "error"),
     [
-        ("sc.textFile('/no/such/file').groupByKey()", "/no/such/file"),
-        ("with sc: 1 / 0", "ZeroDivisionError"),
-        ("try: 1 / 0\nexcept Exception as error: sys.last_value = error\nsc.stop()", None),
+        ("sc.textFile('/no/such/file').groupByKey()", "failed", "/no/such/file"),
+        ("with sc: 1 / 0", "failed", "ZeroDivisionError"),
+        ("sc.stop(); 1 / 0", "failed", "ZeroDivisionError"),
+        ("sys.exit('validation failed')", "failed", "validation failed"),
+        ("sc.stop(); sys.exit(3)", "failed", "exited with status 3"),
+        ("with sc: raise SystemExit('validation failed')", "failed", "validation failed"),
+        ("raise KeyboardInterrupt", "cancelled", None),
+        ("sys.exit(0)", "succeeded", None),
+        ("try: sys.exit(1)\nexcept SystemExit: pass", "succeeded", None),
+        ("try:\n with sc: 1 / 0\nexcept Exception: pass", "succeeded", None),
+        ("try: 1 / 0\nexcept Exception as error: sys.last_value = error", "succeeded", None),
+        (CAUGHT, "succeeded", "ZeroDivisionError"),
     ],
 )
-def test_an_error_that_ends_the_program_is_on_the_page(program, error, tmp_path):
+def test_the_state_is_that_of_the_program(program, state, error, tmp_path):
     source = "import sys, minispark; sc = minispark.Context('local[1]')\n"
-    run(source + program, tmp_path / "log")
+    done = run(source + program, tmp_path / "log")
     data = shown(tmp_path / "log")
-    assert data["state"] == ("failed" if error else "succeeded")
+    assert data["state"] == state and (done.returncode == 0) == (state == "succeeded")
     assert [error in failure["text"] for failure in data["failures"]] == [True] * bool(error)
+    assert data["notices"] == [WENT_ON] * (program == CAUGHT)
+
+
+def test_an_exit_that_python_may_hide_is_never_called_a_success(tmp_path):
+    script = tmp_path / "job.py"
+    script.write_text("import minispark; minispark.Context('local[1]').stop(); raise SystemExit(3)")
+    for name, command in {"python": [], "submit": ["-m", "minispark", "submit"]}.items():
+        environment = os.environ | {"MINISPARK_EVENT_LOG": str(tmp_path / name)}
+        assert subprocess.run([sys.executable, *command, script], env=environment).returncode == 3
+    assert shown(tmp_path / "submit")["state"] == "failed"
+    expected = "failed" if sys.version_info >= (3, 12) else "exited"
+    assert shown(tmp_path / "python")["state"] == expected
 
 
 def test_a_log_that_fills_its_disk_costs_no_job_and_a_small_job_loads_nothing_more(tmp_path):
@@ -179,8 +211,8 @@ def test_a_folder_gives_its_latest_run(tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"version 2 of the format.*upgrade minispark"):
-        event_reader.read(str(Log(version=2).write(tmp_path)))
+    with pytest.raises(InputError, match=r"version 3 of the format.*upgrade minispark"):
+        event_reader.read(str(Log(version=3).write(tmp_path)))
 
 
 @pytest.mark.parametrize(
@@ -190,6 +222,8 @@ def test_a_newer_format_is_refused(tmp_path):
         ("empty", "page.html", "holds no event log"),
         ("binary", "page.html", "is not an event log"),
         ("made-up.jsonl", "made-up.jsonl", "is an event log; name another file"),
+        ("made-up.jsonl", "script.py", "is not a page of minispark's; name another file"),
+        ("made-up.jsonl", "index.html", "is not a page of minispark's"),
         ("made-up.jsonl", "empty", "cannot be written: Is a directory"),
     ],
 )
@@ -197,7 +231,11 @@ def test_mistakes_get_a_message(log, output, message, tmp_path):
     before = Log().write(tmp_path).read_text()
     (tmp_path / "empty").mkdir()
     (tmp_path / "binary").write_bytes(bytes(range(255, 0, -1)))
+    own = {"script.py": "print(1)\n", "index.html": "<!doctype html>\n<title>Mine</title>"}
+    for name, text in own.items():
+        (tmp_path / name).write_text(text)
     result = report(tmp_path / log, "-o", tmp_path / output)
+    assert {name: (tmp_path / name).read_text() for name in own} == own
     assert result.exit_code == 1 and message in result.output
     assert (tmp_path / "made-up.jsonl").read_text() == before
     assert not (tmp_path / "page.html").exists()
@@ -205,7 +243,7 @@ def test_mistakes_get_a_message(log, output, message, tmp_path):
 
 def test_a_page_is_named_after_its_log_unless_told(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert report(SAMPLE).exit_code == 0
+    assert report(SAMPLE).exit_code == report(SAMPLE).exit_code == 0  # It replaces its own.
     (page,) = tmp_path.iterdir()
     assert page.name == f"{SAMPLE.stem}.html"
     assert page.read_bytes().lower().startswith(b"<!doctype html>")

@@ -31,7 +31,9 @@ def test_a_log_and_its_new_folder_are_private(events):
 def test_a_page_is_private(events, tmp_path, existed):
     page = tmp_path / "page.html"
     if existed:
-        page.write_text("old" * 1_000_000)
+        assert CliRunner().invoke(report, [str(events), "-o", str(page)]).exit_code == 0
+        page.write_bytes(page.read_bytes() + b"old" * 1_000_000)
+        page.chmod(0o644)
     assert CliRunner().invoke(report, [str(events), "-o", str(page)]).exit_code == 0
     assert mode(page) == 0o600
     assert page.read_text().rstrip().endswith("</html>")

@@ -15,27 +15,28 @@ function graph(run, job, stages) {
     for (const parent of parentsOf(id))
       distances.set(parent, Math.max(distances.get(parent) ?? 0, distance + 1));
   }
-  const edges = byId("edges").content.firstChild.cloneNode(true);
+  for (const [id, box] of boxes) keyed(id, box).dataset.parents = JSON.stringify(parentsOf(id));
   const element = h(
     "div.graph",
-    edges,
+    byId("edges").content.firstChild.cloneNode(true),
     columns.reverse().map((column) => h("div.column", column)),
   );
-  const frame = h("div.scrolls", element);
-  const cue = h(
-    "p.quiet.cue",
-    `${counted(stages.length, "stage")}: scroll sideways for the rest →`,
-  );
-  const observer = new ResizeObserver(() => {
-    if (!element.isConnected) return observer.disconnect();
-    const arrows = stages.flatMap(({ id }) =>
-      parentsOf(id).map((parent) => arrow(boxes.get(parent), boxes.get(id))),
+  const cue = `${counted(stages.length, "stage")}: scroll sideways for the rest →`;
+  return [h("div.scrolls", element), h("p.quiet.cue", cue)];
+}
+
+// The arrows depend on the layout, so they are drawn once the boxes are in the document.
+function drawArrows() {
+  for (const element of document.querySelectorAll(".graph")) {
+    const boxes = [...element.querySelectorAll(".stage")];
+    const box = new Map(boxes.map((each) => [Number(each.dataset.key), each]));
+    const arrows = boxes.flatMap((to) =>
+      JSON.parse(to.dataset.parents).map((parent) => arrow(box.get(parent), to)),
     );
-    edges.firstChild.setAttribute("d", arrows.join(" "));
-    cue.hidden = frame.scrollWidth <= frame.clientWidth;
-  });
-  observer.observe(element);
-  return [frame, cue];
+    element.querySelector("path").setAttribute("d", arrows.join(" "));
+    const frame = element.parentNode;
+    frame.nextSibling.hidden = frame.scrollWidth <= frame.clientWidth;
+  }
 }
 
 function arrow(from, to) {
@@ -78,6 +79,7 @@ function stageBox(run, job, stage) {
         ),
       ),
     ),
+    stage.progress && progressBar(stage),
     hasRun(stage) &&
       h(
         "p.quiet",
@@ -88,11 +90,22 @@ function stageBox(run, job, stage) {
   );
 }
 
+function progressBar({ id, progress: [done, total] }) {
+  const bar = h("progress");
+  Object.assign(bar, { max: total || 1, value: done, ariaLabel: `Stage ${id}` });
+  return bar;
+}
+
 function stageColour(run, stage) {
   return stage.state === "reused" ? "reused" : colourOf(run, stage.id);
 }
 
-function taskCount({ outcomes: { done = 0, failed, running }, reuse }) {
+function taskCount({ outcomes: { done = 0, failed, running }, reuse, progress }) {
+  if (progress) {
+    const rest = Object.entries({ running, failed }).filter(([, count]) => count);
+    const share = `${number(progress[0])} of ${counted(progress[1], "task")}`;
+    return [share, ...rest.map(([word, count]) => `${number(count)} ${word}`)].join(", ");
+  }
   const others = Object.entries({ reused: reuse?.tasks, failed, running }).filter(
     ([, count]) => count,
   );

@@ -3,42 +3,64 @@
 const LANES = { python: "Python", compiled: "compiled", gpu: "GPU" };
 const JOBS_OPEN_AT_FIRST = 4;
 
+const lengthOf = (job) => job.end - job.start;
+const hasFailed = (job) => job.outcome === "failed";
+const ORDERS = {
+  "in order": (a, b) => a.id - b.id,
+  "latest first": (a, b) => b.id - a.id,
+  "longest first": (a, b) => lengthOf(b) - lengthOf(a),
+  "failed first": (a, b) => hasFailed(b) - hasFailed(a) || b.id - a.id,
+};
+
 function jobList(run, timeline) {
   if (!run.jobs.length) return null;
-  // Of many jobs, those that matter come first: any that run or have failed, and then the longest.
+  // Of many jobs, those that matter are open: any that run or have failed, and then the longest.
   const urgency = (job) => ["unfinished", "failed", "running"].indexOf(job.outcome);
-  const ranked = [...run.jobs].sort(
-    (a, b) => urgency(b) - urgency(a) || b.end - b.start - (a.end - a.start),
-  );
+  const ranked = [...run.jobs].sort((a, b) => urgency(b) - urgency(a) || lengthOf(b) - lengthOf(a));
   const open = new Set(ranked.slice(0, JOBS_OPEN_AT_FIRST));
-  const orders = {
-    "in order": run.jobs,
-    "latest first": [...run.jobs].reverse(),
-    "longest first": ranked,
-  };
-  const holder = h("div");
-  const draw = () => {
-    const order = choices.get("order") ?? (run.jobs.length > 20 ? "longest first" : "in order");
-    const choose = (name) => () => {
-      choices.set("order", name);
-      draw();
-    };
-    const others = Object.keys(orders).filter(
-      (name) => name !== order && run.jobs.length > JOBS_OPEN_AT_FIRST,
-    );
-    const cards = (jobs) => jobs.map((job) => jobCard(run, job, open.has(job), timeline));
-    return fill(
-      holder,
+  const ofMany = firstSeen.live ? "latest first" : "longest first";
+  const order = choices.get("order") ?? (run.jobs.length > 20 ? ofMany : "in order");
+  const buttons = Object.keys(ORDERS)
+    .filter((name) => name !== "failed first" || run.jobs.some(hasFailed))
+    .map((name) => {
+      const element = button(name, () => choose("order", name));
+      element.ariaPressed = name === order;
+      return keyed(name, element);
+    });
+  const cards = (jobs) => jobs.map((job) => jobCard(run, job, open.has(job), timeline));
+  return [
+    h("div.heading", h("h2", "Jobs"), run.jobs.length > JOBS_OPEN_AT_FIRST && buttons),
+    paged("jobs", [...run.jobs].sort(ORDERS[order]), 20, cards),
+  ];
+}
+
+// The stages that are running, which may be far down the list of jobs.
+function runningNow(run) {
+  const rows = run.jobs.flatMap((job) =>
+    job.stages
+      .filter(({ state }) => state === "running")
+      .map((stage) => keyed(`${job.id} ${stage.id}`, runningStage(run, job, stage))),
+  );
+  return rows.length > 0 && [heading("Running now"), h("ul.card", rows)];
+}
+
+function runningStage(run, job, stage) {
+  const slow = stage.straggler;
+  return h(
+    "li",
+    h("b", `Job ${job.id}, stage ${stage.id} at ${run.outlines[stage.id].site}`),
+    " ",
+    h("span.quiet", taskCount(stage)),
+    progressBar(stage),
+    slow &&
       h(
-        "div.heading",
-        h("h2", "Jobs"),
-        others.length > 0 && h("span.quiet", order),
-        others.map((name) => button(name, choose(name))),
+        "p.alarm",
+        prose(
+          `Partition ${slow.partition} has been running for ${duration(slow.seconds)} on ` +
+            `executor ${slow.executor}. The median task took ${duration(stage.median)}.`,
+        ),
       ),
-      paged("jobs", orders[order], 20, cards),
-    );
-  };
-  return draw();
+  );
 }
 
 function jobCard(run, job, isOpen, timeline) {
@@ -87,10 +109,9 @@ function stageTable(run, stages) {
       isSkewed ? "span.alarm" : "span",
       orDash((ratio) => `${ratio.toFixed(1)}×`, skew),
     );
-    skewText.title = `The slowest task took ${duration(stage.slowest)}, and the median ${duration(stage.median)}`;
     return [
       [swatch(stageColour(run, stage)), stage.id],
-      taskCount(stage),
+      h("span.unbroken", taskCount(stage)),
       duration(stage.seconds),
       orDash(size, metrics.input_bytes),
       orDash(number, stage.rowsRead),
@@ -100,6 +121,7 @@ function stageTable(run, stages) {
       orDash(size, metrics.shuffle_bytes),
       h(metrics.spilled_bytes ? "span.alarm" : "span", orDash(size, metrics.spilled_bytes)),
       skewText,
+      orDash((time) => `${duration(time)}, partition ${stage.slowestPartition}`, stage.slowest),
     ];
   });
   const columns = [
@@ -114,6 +136,7 @@ function stageTable(run, stages) {
     "#Shuffle",
     "#Spill",
     "#Skew",
+    "#Slowest task",
   ];
   return rows.length > 0 && [h("h3", "Stages"), table(columns, rows)];
 }
@@ -121,23 +144,30 @@ function stageTable(run, stages) {
 function laneTable(run, stages) {
   // The rounds of a loop use the same functions.
   const uses = new Map();
-  for (const { id } of stages.filter(hasRun)) {
+  const times = new Map();
+  for (const { id, pythonSeconds } of stages.filter(hasRun)) {
     for (const lane of run.outlines[id].lanes) {
       const key = JSON.stringify(lane);
       uses.set(key, [...(uses.get(key) ?? []), id]);
     }
+    for (const [name, seconds] of pythonSeconds) times.set(name, (times.get(name) ?? 0) + seconds);
   }
   const rows = [...uses].map(([key, ids]) => {
     const [name, lane, reason] = JSON.parse(key);
+    const [cause, ...remedy] = reason.split("; ");
     const where = ids.slice(0, 3).join(", ") + (ids.length > 3 ? "…" : "");
     return [
       where,
       h("code", name),
       pill(lane, Object.hasOwn(LANES, lane) ? LANES[lane] : lane),
-      reason || h("span.quiet", lane === "python" ? "–" : "nothing in it needs Python"),
+      orDash(duration, lane === "python" && times.get(name)),
+      h(
+        "div.reason",
+        cause || h("span.quiet", lane === "python" ? "–" : "nothing in it needs Python"),
+        remedy.length > 0 && h("div.quiet", remedy.join("; ")),
+      ),
     ];
   });
-  return (
-    rows.length > 0 && [h("h3", "Functions"), table(["Stage", "Function", "Lane", "Reason"], rows)]
-  );
+  const columns = ["Stage", "Function", "Lane", "#CPU time", "Reason"];
+  return rows.length > 0 && [h("h3", "Functions"), table(columns, rows)];
 }

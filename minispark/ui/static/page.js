@@ -1,8 +1,17 @@
-// Fills the page from a run's data, and keeps the live page up to date.
+// Fills the page from a run's data.
 
 const timeline = new Timeline();
+const firstSeen = JSON.parse(byId("data").textContent);
+let shownRun;
 
 function show(run) {
+  shownRun = run;
+  render();
+  timeline.show(run);
+}
+
+function render() {
+  const run = shownRun;
   const started = new Date(run.started * 1000).toLocaleString([], {
     dateStyle: "medium",
     timeStyle: "medium",
@@ -13,21 +22,22 @@ function show(run) {
     `started ${started}`,
     `minispark ${run.version}`,
   ];
-  fill(byId("name"), run.name);
-  fill(byId("state"), pill(run.state, run.live ? `live · ${run.state}` : run.state));
-  fill(byId("about"), about.join(" · "));
-  fill(
+  patch(byId("name"), run.name);
+  patch(byId("state"), pill(run.state, run.live ? `live · ${run.state}` : run.state));
+  patch(byId("about"), about.join(" · "));
+  patch(
     byId("notices"),
     run.notices.map((notice) => h("p.notice", notice)),
   );
-  fill(byId("spending"), h("h2", "Where the time went"), h("p", prose(run.account)), shares(run));
-  fill(byId("advice"), h("h2", "What would help"), advice(run));
-  fill(byId("totals"), totals(run));
-  fill(byId("failures"), failures(run));
-  fill(byId("jobs"), jobList(run, timeline));
-  fill(byId("reuse"), heading("Reuse"), h("div.card", reuse(run)));
-  fill(byId("gpu"), heading("GPU queue"), h("div.card", gpuQueue(run)));
-  timeline.show(run);
+  patch(byId("spending"), h("h2", "Where the time went"), h("p", prose(run.account)), shares(run));
+  patch(byId("advice"), h("h2", "What would help"), advice(run));
+  patch(byId("totals"), totals(run));
+  patch(byId("running"), runningNow(run));
+  patch(byId("failures"), failures(run));
+  patch(byId("jobs"), jobList(run, timeline));
+  patch(byId("reuse"), heading("Reuse"), h("div.card", reuse(run)));
+  patch(byId("gpu"), heading("GPU queue"), h("div.card", gpuQueue(run)));
+  drawArrows();
 }
 
 function shares({ spent }) {
@@ -153,41 +163,6 @@ function gpuQueue(run) {
   ];
 }
 
-function showKeepingPlace(run) {
-  const scrollers = () => [...document.querySelectorAll(".scrolls, pre")];
-  const places = scrollers().map((element) => [element.scrollLeft, element.scrollTop]);
-  show(run);
-  scrollers().forEach((element, at) => places[at] && element.scrollTo(...places[at]));
-}
-
-// The driver has jobs to run, so it is asked seldom enough to spend little of its time answering.
-async function follow() {
-  let revision = '""';
-  for (let pause = 1000; ;) {
-    await new Promise((resolve) => setTimeout(resolve, pause));
-    if (document.hidden || !getSelection().isCollapsed) continue;
-    const began = performance.now();
-    let run = null;
-    try {
-      const response = await fetch("data", { headers: { "If-None-Match": revision } });
-      if (response.status !== 304) run = await response.json();
-      revision = response.headers.get("ETag") ?? revision;
-    } catch {
-      fill(byId("state"), pill("stopped"));
-      fill(
-        byId("notices"),
-        h(
-          "p.notice",
-          "The context has stopped, or cannot be reached. This is the last that was seen of it.",
-        ),
-      );
-      return;
-    }
-    pause = Math.max(1000, 10 * (performance.now() - began));
-    if (run) showKeepingPlace(run);
-  }
-}
-
-const firstSeen = JSON.parse(byId("data").textContent);
 show(firstSeen);
-if (firstSeen.live) follow();
+addEventListener("resize", drawArrows);
+if (firstSeen.live) new Follower(firstSeen, show);

@@ -65,7 +65,7 @@ const swatch = (colour) => painted("span.swatch", colour);
 
 function button(text, onClick) {
   const element = h("button", text);
-  element.addEventListener("click", onClick);
+  element.onclick = onClick;
   return element;
 }
 
@@ -89,34 +89,40 @@ function table(columns, rows) {
 // What the reader has opened, closed or asked for. It outlasts the live page's updates.
 const choices = new Map();
 
-// The content is made only once it is to be seen.
-function folding(kind, key, isOpenAtFirst, summary, makeContent) {
-  const details = h(`details.${kind}`, h("summary", summary));
-  const reveal = () => details.children.length > 1 || details.append(makeContent());
-  details.open = choices.get(key) ?? isOpenAtFirst;
-  if (details.open) reveal();
-  details.firstChild.addEventListener("click", () => choices.set(key, !details.open));
-  details.addEventListener("toggle", () => details.open && reveal());
-  return details;
+function choose(key, value) {
+  choices.set(key, value);
+  render();
 }
 
-// The first of many items, and a button for more.
-function paged(key, items, pageSize, show) {
-  const holder = h("div");
-  const draw = () => {
-    const shown = choices.get(key) ?? pageSize;
-    const more = () => {
-      choices.set(key, shown + 4 * pageSize);
-      draw();
-    };
-    const left = items.length - shown;
-    return fill(
-      holder,
-      show(items.slice(0, shown)),
-      left > 0 && button(`Show more (${number(left)} left)`, more),
-    );
+// The content is made only once it is to be seen.
+function folding(kind, key, isOpenAtFirst, summary, makeContent) {
+  const isOpen = choices.get(key) ?? isOpenAtFirst;
+  const details = h(`details.${kind}`, h("summary", summary), isOpen && makeContent());
+  details.open = isOpen;
+  details.firstChild.onclick = (event) => {
+    event.preventDefault();
+    choose(key, !isOpen);
   };
-  return draw();
+  return keyed(key, details);
+}
+
+// A card that the reader has turned to is no longer opened or closed by an update.
+for (const name of ["focusin", "pointerdown"]) {
+  addEventListener(name, ({ target }) => {
+    const details = target.closest?.("details");
+    if (details) choices.set(details.dataset.key, details.open);
+  });
+}
+
+// The first of many items, and a button for more. The button stays, so that it keeps the focus.
+function paged(key, items, pageSize, show) {
+  const shown = choices.get(key) ?? pageSize;
+  const left = items.length - shown;
+  const more =
+    left > 0
+      ? button(`Show more (${number(left)} left)`, () => choose(key, shown + 4 * pageSize))
+      : button("Show fewer", () => choose(key, pageSize));
+  return h("div.paged", show(items.slice(0, shown)), items.length > pageSize && more);
 }
 
 // The stages that took longest have colours of their own, the same all over the page.

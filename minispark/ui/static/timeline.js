@@ -5,17 +5,23 @@ class Timeline {
 
   constructor() {
     this.canvas = document.querySelector("#timeline canvas");
-    this.zoom = this.drag = null;
+    this.zoom = this.drag = this.picked = null;
     this.canvas.addEventListener("pointerdown", (event) => {
       this.drag = [event.offsetX, event.offsetX];
       this.canvas.setPointerCapture(event.pointerId);
     });
     this.canvas.addEventListener("pointermove", (event) => this.onMove(event));
-    this.canvas.addEventListener("pointerup", () => this.onRelease());
+    this.canvas.addEventListener("pointerup", (event) => this.onRelease(event));
     this.canvas.addEventListener("pointercancel", () => this.zoomTo(this.zoom));
-    this.canvas.addEventListener("pointerleave", () => (byId("tip").hidden = true));
+    // A finger leaves as soon as it has tapped.
+    this.canvas.addEventListener("pointerleave", (e) => e.pointerType === "touch" || this.pick(null));
+    this.canvas.addEventListener("keydown", (event) => this.onKey(event));
+    this.canvas.addEventListener("blur", () => this.pick(null));
     this.canvas.addEventListener("dblclick", () => this.zoomTo(null));
-    byId("whole").addEventListener("click", () => this.zoomTo(null));
+    byId("whole").addEventListener("click", () => {
+      this.zoomTo(null);
+      this.canvas.focus(); // The button has gone.
+    });
     addEventListener("resize", () => this.draw());
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
   }
@@ -27,14 +33,19 @@ class Timeline {
     for (const [host, executor] of run.executors) {
       rows.set(executor, {
         name: `${hasHosts ? `host ${host} · ` : ""}executor ${executor}`,
+        index: rows.size,
         tasks: [],
       });
     }
-    for (const [executor, start, end, outcome, stage, partition] of run.tasks) {
+    for (const [executor, start, end, outcome, stage, partition, count] of run.tasks) {
       const colour = ["done", "running"].includes(outcome) ? colourOf(run, stage) : outcome;
-      rows.get(executor).tasks.push({ start, end, outcome, stage, partition, colour });
+      const row = rows.get(executor);
+      row.tasks.push({ row, start, end, outcome, stage, partition, count, colour });
     }
     this.rows = [...rows.values()];
+    const { picked } = this;
+    const again = this.rows.find((row) => row.name === picked?.row.name)?.tasks;
+    this.picked = again?.find((task) => task.start === picked.start) ?? null;
     this.rowHeight = Math.max(3, Math.min(26, Math.floor(560 / (this.rows.length || 1))));
     this.left = hasHosts ? 140 : 84;
     const label = `${counted(run.tasks.length, "task")} on ${counted(this.rows.length, "executor")}`;
@@ -47,12 +58,12 @@ class Timeline {
       abandoned: "no longer wanted",
     };
     key.push(...Object.entries(special).filter(([outcome]) => run.outcomes[outcome]));
-    fill(
+    patch(
       byId("key"),
       key.map(([colour, text]) => h("li", swatch(colour), text)),
     );
     if (!run.tasks.length)
-      fill(byId("key"), h("li", run.reused[0] ? "No task had to run." : "No task has run."));
+      patch(byId("key"), h("li", run.reused[0] ? "No task had to run." : "No task has run."));
     this.canvas.hidden = byId("how").hidden = !run.tasks.length;
     this.draw();
   }
@@ -115,6 +126,7 @@ class Timeline {
       pen.globalAlpha = 0.2;
       pen.fillRect(this.drag[0], 0, this.drag[1] - this.drag[0], height - Timeline.AXIS);
     }
+    this.pick(this.picked);
   }
 
   drawAxis(pen, use, to, width, height) {
@@ -143,32 +155,73 @@ class Timeline {
     return this.from + (Math.max(x, this.left) - this.left) / this.scale;
   }
 
-  onMove({ offsetX: x, offsetY: y }) {
-    const tip = byId("tip");
-    if (this.drag) {
-      this.drag[1] = x;
-      tip.hidden = true;
-      return this.draw();
-    }
+  taskAt({ offsetX: x, offsetY: y }, slack) {
     const row = x >= this.left ? this.rows[Math.floor(y / this.rowHeight)] : null;
-    const within = (slack) =>
-      row?.tasks.find((t) => this.x(t.start) - slack <= x && x <= this.x(t.end) + slack);
-    const task = within(0) ?? within(2);
-    tip.hidden = !task;
-    if (!task) return;
-    const site = this.run.outlines[task.stage]?.site;
-    fill(
-      tip,
-      `Stage ${task.stage}${site ? ` at ${site}` : ""}, partition ${task.partition}\n`,
-      `${task.outcome}, ${duration(task.end - task.start)}, on ${row.name}`,
-    );
-    tip.style.left = `${Math.max(0, Math.min(x, this.canvas.clientWidth - tip.offsetWidth))}px`;
-    tip.style.top = `${y + 36}px`;
+    const within = (margin) =>
+      row?.tasks.find((t) => this.x(t.start) - margin <= x && x <= this.x(t.end) + margin);
+    return within(0) ?? within(slack) ?? null;
   }
 
-  onRelease() {
+  // Outlines a task and shows its details.
+  pick(task) {
+    const [tip, outline] = [byId("tip"), byId("picked")];
+    this.picked = task;
+    tip.hidden = outline.hidden = !task;
+    if (!task) return;
+    const site = this.run.outlines[task.stage]?.site;
+    const rows = task.count ? `, ${counted(task.count, "row")}` : "";
+    patch(
+      tip,
+      `Stage ${task.stage}${site ? ` at ${site}` : ""}, partition ${task.partition}\n`,
+      `${task.outcome}, ${duration(task.end - task.start)}${rows}, on ${task.row.name}`,
+    );
+    const { offsetLeft, offsetTop, clientWidth } = this.canvas;
+    const within = (x) => Math.max(this.left, Math.min(x, clientWidth));
+    const [from, to] = [task.start, task.end].map((time) => within(this.x(time)));
+    const top = offsetTop + task.row.index * this.rowHeight;
+    outline.style.cssText =
+      `left: ${offsetLeft + from}px; top: ${top}px; ` +
+      `width: ${to - from}px; height: ${this.rowHeight}px`;
+    tip.style.left = `${offsetLeft + Math.max(0, Math.min(from, clientWidth - tip.offsetWidth))}px`;
+    tip.style.top = `${top + this.rowHeight + 6}px`;
+  }
+
+  onMove(event) {
+    if (!this.drag) return this.pick(this.taskAt(event, 2));
+    this.drag[1] = event.offsetX;
+    this.picked = null;
+    this.draw();
+  }
+
+  onRelease(event) {
     if (!this.drag) return;
     const [from, to] = this.drag.sort((a, b) => a - b).map((x) => Math.max(x, this.left));
-    this.zoomTo(to - from > 4 ? [this.time(from), this.time(to)] : this.zoom);
+    const isDrag = to - from > 4;
+    this.picked = isDrag ? null : this.taskAt(event, 12);
+    this.zoomTo(isDrag ? [this.time(from), this.time(to)] : this.zoom);
+  }
+
+  onKey(event) {
+    const step = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+    const { picked } = this;
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key === "Escape") this.zoomTo(null);
+    else if (event.key === "Enter" && picked) this.zoomTo([picked.start, picked.end]);
+    else if (Object.hasOwn(step, event.key)) {
+      this.pick(this.neighbour(...step[event.key]));
+      const { start, end } = this.picked;
+      const [from, to] = this.zoom ?? [start, end];
+      if (end <= from || start >= to) this.zoomTo(this.zoom && [start, start + to - from]);
+    } else return;
+    event.preventDefault();
+  }
+
+  neighbour(down, right) {
+    const rows = this.rows.filter((row) => row.tasks.length);
+    const { picked } = this;
+    if (!picked) return rows[0].tasks[0];
+    const { tasks } = rows[rows.indexOf(picked.row) + down] ?? picked.row;
+    if (tasks === picked.row.tasks) return tasks[tasks.indexOf(picked) + right] ?? picked;
+    return tasks.find((task) => task.end > picked.start) ?? tasks.at(-1);
   }
 }
