@@ -121,6 +121,13 @@ class RangeBlock(Batch):
         return list(self.numbers)
 
 
+def rows_between(rows: list[Any], start: int, stop: int) -> list[Any]:
+    if isinstance(rows, FileRows):
+        origin = rows.origin
+        return FileRows(rows[start:stop], lambda row: origin(start + row))
+    return rows[start:stop]
+
+
 def origin_of(chunk: Chunk, row: int) -> str | None:
     return chunk.origin(row) if isinstance(chunk, Batch | FileRows) else None
 

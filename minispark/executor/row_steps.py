@@ -16,7 +16,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from .. import accumulators
-from ..batch import Batch, Chunk, Stream
+from ..batch import Batch, Chunk, Stream, rows_between
 from ..compiler import tiering
 from ..compiler.tiering import FROM_PYTHON, GAVE_UP, BatchTiming, TierState
 from ..plan.steps import Kind, RowWiseStep, Step
@@ -184,7 +184,7 @@ class RowStepRunner:
 
     def _in_pieces(self, rows: list[Any], length: int) -> Stream:
         for start in range(0, len(rows), length):
-            yield from self._convert(rows[start : start + length])
+            yield from self._convert(rows_between(rows, start, start + length))
 
     def _convert(self, chunk: Batch | list[Any]) -> Stream:
         from ..columnar.convert import to_column

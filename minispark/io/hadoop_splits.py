@@ -10,9 +10,11 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 
 from .compression import codec_by_suffix
 from .filesystems.base import InputFile
+from .overlap import overlapped_map
 from .splits import FileRange, FileSource, FileSplit, divide
 
 BLOCK_BYTES = 32 << 20
@@ -87,9 +89,12 @@ def cut(
 ) -> list[list[FileRange]]:
     """Cuts each file into its own splits of `size` bytes. Each cut moves `shift` bytes forward."""
 
+    large = [file for file in files if file.size / size > _LAST_SPLIT_FACTOR]
+    to_cut = set(compress(large, overlapped_map(can_cut, large)))
+
     def pieces(file: InputFile) -> Iterator[FileRange]:
         start = offset = 0
-        if file.size / size > _LAST_SPLIT_FACTOR and can_cut(file):
+        if file in to_cut:
             while (file.size - offset) / size > _LAST_SPLIT_FACTOR:
                 offset += size
                 yield FileRange(file, start, offset + shift)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from functools import partial
-from itertools import takewhile
+from itertools import chain, compress, takewhile
 from typing import Literal, TypeAlias
 
 from ..errors import InputError
 from .config import DEFAULTS, FileConfig
 from .filesystems import file_system_of
 from .filesystems.base import (
+    FOLDER_MARKER,
     FileSystem,
     InputFile,
     MissingFileError,
@@ -19,6 +20,7 @@ from .filesystems.base import (
     reason_of,
 )
 from .globs import expand_braces, has_wildcards, matching, split_commas
+from .overlap import overlapped, overlapped_map
 from .paths import BadPathError, Paths, anchor, is_remote, join
 from .table_formats import refuse_enclosing_tables, refuse_log
 
@@ -56,9 +58,10 @@ class InputPaths:
     def files(self) -> list[InputFile]:
         """Lists the files as they are now, in reading order."""
         files = []
-        for item in (item for text in self._texts for item in split_commas(text, self._exists)):
+        items = [item for text in self._texts for item in split_commas(text, self._exists)]
+        for listed in overlapped(self._files_of, items):
             try:
-                files += self._files_of(item)
+                files += listed()
             except MissingFileError as error:
                 if self._is_frame:  # Programs look for these words to detect a first run.
                     raise InputError(f"Path does not exist: {error}", "PATH_NOT_FOUND") from None
@@ -101,7 +104,8 @@ class InputPaths:
                 # A user who names one file of a Delta table has chosen it, so it is not refused.
                 is_file = matches == [literal] and not system.names(literal)
                 refuse_enclosing_tables(system, [] if is_file else matches)
-            return [file for match in matches for file in self._below(system, match, literal)]
+            below = partial(self._below, system, pattern=literal)
+            return list(chain.from_iterable(overlapped_map(below, matches)))
         except InputError:
             raise
         except BadPathError as error:
@@ -133,7 +137,8 @@ class InputPaths:
         return not self._is_hidden(location.rpartition("/")[2])
 
     def _is_hidden(self, name: str) -> bool:
-        return is_hidden(name) and not (self._is_table and name[0] == "_" and "=" in name)
+        is_partition = name.startswith("_") and "=" in name and not name.endswith(FOLDER_MARKER)
+        return is_hidden(name) and not (self._is_table and is_partition)
 
 
 def _shared_folder(match: str, pattern: str) -> str:
@@ -164,12 +169,10 @@ def _glob(system: FileSystem, root: str, pattern: str, hides: Callable[[str], bo
     found, listed = [root], False
     for part in filter(None, pattern.split("/")):
         listed = has_wildcards(part)
-        found = [
-            join(folder, name)
-            for folder in found
-            for name in (_matching_names(system, folder, part, hides) if listed else [part])
-        ]
-    return found if listed else [location for location in found if system.exists(location)]
+        names_in = partial(_matching_names, system, pattern=part, hides=hides)
+        names = overlapped_map(names_in, found) if listed else [[part]] * len(found)
+        found = [join(at, name) for at, some in zip(found, names, strict=True) for name in some]
+    return found if listed else list(compress(found, overlapped_map(system.exists, found)))
 
 
 def _matching_names(

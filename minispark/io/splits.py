@@ -21,6 +21,7 @@ from .compression import codec_by_suffix
 from .config import ErrorPolicy
 from .filesystems.base import InputFile
 from .listing import InputPaths
+from .overlap import overlapped
 from .paths import Paths
 from .streams import OpenFile, open_file, skipping
 
@@ -129,7 +130,8 @@ def divide(
 ) -> list[list[FileRange]]:
     """Returns the pieces of each split, halving the cells until there are enough splits.
 
-    `can_cut` may have to open a file, so it is asked only about files larger than a cell.
+    `can_cut` may have to open a file, so it is asked only about files larger than a cell, and
+    about those in an object store all at once.
     """
     required = min(2, parallelism) if min_partitions is None else min_partitions
     wanted = max(required, SPLITS_PER_CORE * parallelism)
@@ -138,6 +140,7 @@ def divide(
     while cell < smallest_cell:
         cell *= 2
     while True:
+        overlapped(can_cut, [file for file in files if file.size > cell])
         splits = _lay_out(files, cell, can_cut)
         enough = wanted if cell > SMALL_CELL_BYTES else required
         if len(splits) >= enough or cell // 2 < smallest_cell:
@@ -157,6 +160,7 @@ def share_out(
     wholes = [FileRange(file, 0, file.size) for file in files]
     costs = [piece.size_estimate + _SHARED_OPEN_COST_BYTES // weight for piece in wholes]
     if len(files) > 1:
+        overlapped(can_cut, [file for file in files if file.size > _LARGEST_SHARE_BYTES])
         packs = _packs(wholes, costs, can_cut, weight)
         if len(packs) >= SPLITS_PER_CORE * parallelism:
             return packs

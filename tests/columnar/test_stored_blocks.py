@@ -96,6 +96,7 @@ def test_a_new_block_names_only_public_modules(tmp_path):
     local = namedtuple("Local", "a")
     chunks = [*every_kind(tmp_path), from_rows([local(1)]), [local(2), Row(a=1)]]
     chunks += from_rows([b"a", b""]), from_rows([1] * 1024)
+    chunks.append(TableBlock(pa.record_batch({"a": [1, None]}).select([])))
     chunks.append(compact(from_rows(["a text that repeats"] * 4096)))
     chunks += (
         kernels.apply(cls, [from_rows([(1, "a"), (2, "b")])]) for cls in (list, set, Counter)

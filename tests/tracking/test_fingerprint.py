@@ -5,6 +5,7 @@ import os.path
 import pickle
 import subprocess
 import sys
+import tempfile
 import xml.dom
 from pathlib import Path
 

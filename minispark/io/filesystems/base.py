@@ -69,8 +69,12 @@ arrow_proxy: Callable[[Any], Any] | None = None
 """Wraps `pyarrow.fs` for the object stores. A sample run sets it, since it has no network."""
 
 
+FOLDER_MARKER = "_$folder$"
+"""EMR leaves an empty object beside each folder, with this after the folder's name."""
+
+
 def is_hidden(name: str) -> bool:
-    return name.startswith((".", "_"))
+    return name.startswith((".", "_")) or name.endswith(FOLDER_MARKER)
 
 
 def is_visible(location: str, is_folder: bool) -> bool:

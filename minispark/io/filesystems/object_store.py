@@ -15,32 +15,48 @@ import pyarrow.fs
 from ...errors import SettingError
 from ..config import S3Options
 from .base import FileVersion, InputFile, Selector, arrow_proxy, is_visible
+from .throttling import PATIENCE_SECONDS, Patient, patiently
 
 arrow_fs = arrow_proxy(pyarrow.fs) if arrow_proxy else pyarrow.fs
 _READ_AHEAD_BYTES = 8 << 20
 _PROBE_BYTES = 64 << 10
 _SMALL_OBJECT_BYTES = 1 << 20
+# The pauses start at 50 ms and double, so that together they last about 200 s.
+_UPLOAD_TRIES = 13
+_GCS_SECONDS = 30
 _AWS_HOST = re.compile(
     r"s3(?:[.-](?:dualstack\.)?([a-z]{2}-[a-z-]+-\d+))?\.amazonaws\.com(?:\.cn)?"
 )
 
 
-def connect(location: str, s3: S3Options | None = None) -> tuple[Any, str]:
-    """Returns Arrow's file system for a URI, and the path within that file system."""
+def connect(
+    location: str, s3: S3Options | None = None, *, uploads: bool = False
+) -> tuple[Any, str]:
+    """Returns Arrow's file system for a URI, and the path within that file system.
+
+    An upload's requests are made inside Arrow, where only the store's own library can repeat them.
+    With `uploads` it does so for minutes, but also for a server that cannot be reached.
+    """
     scheme, _, path = location.partition("://")
     if scheme == "gs":
-        return _gcs(os.environ.get("STORAGE_EMULATOR_HOST")), path
+        return Patient(_gcs(os.environ.get("STORAGE_EMULATOR_HOST"), uploads)), path
     options, variable = s3 or S3Options(), os.environ.get
     endpoint = options.endpoint or variable("AWS_ENDPOINT_URL_S3") or variable("AWS_ENDPOINT_URL")
     region = variable("AWS_REGION") or variable("AWS_DEFAULT_REGION")
-    return _s3(path.partition("/")[0], options, endpoint, region), path
+    return Patient(_s3(path.partition("/")[0], options, endpoint, region, uploads)), path
 
 
 @lru_cache
-def _s3(bucket: str, options: S3Options, endpoint: str | None, usual_region: str | None) -> Any:
+def _s3(
+    bucket: str, options: S3Options, endpoint: str | None, usual_region: str | None, uploads: bool
+) -> Any:
     if (options.access_key is None) != (options.secret_key is None):
         raise SettingError("fs.s3a.access.key and fs.s3a.secret.key must both be set, or neither")
     scheme, _, host = (endpoint or "").rstrip("/").rpartition("://")
+
+    retries = (
+        {"retry_strategy": arrow_fs.AwsDefaultS3RetryStrategy(_UPLOAD_TRIES)} if uploads else {}
+    )
 
     def system(region: str, host: str) -> Any:
         # Arrow puts the bucket in the path only if it is given a host.
@@ -55,6 +71,7 @@ def _s3(bucket: str, options: S3Options, endpoint: str | None, usual_region: str
             scheme=scheme or ("https" if options.uses_tls else "http"),
             endpoint_override=host or None,
             force_virtual_addressing=options.path_style is False,
+            **retries,
         )
 
     aws = _AWS_HOST.fullmatch(host)
@@ -78,8 +95,9 @@ def _is_in_other_region(system: Any, bucket: str) -> bool:
 
 
 @lru_cache
-def _gcs(emulator: str | None) -> Any:
-    patience = timedelta(seconds=30)  # The default retries for 15 minutes, which looks like a hang.
+def _gcs(emulator: str | None, uploads: bool) -> Any:
+    # The default retries for 15 minutes, which looks like a hang.
+    patience = timedelta(seconds=PATIENCE_SECONDS if uploads else _GCS_SECONDS)
     if not emulator:
         return arrow_fs.GcsFileSystem(retry_time_limit=patience)
     scheme, _, host = emulator.rstrip("/").rpartition("://")
@@ -186,7 +204,7 @@ class RemoteHandle:
         self._file.close()
 
     def _fetch(self, offset: int, count: int) -> bytes:
-        data: bytes = self._file.read_at(min(count, self.stored_size - offset), offset)
+        data: bytes = patiently(self._file.read_at, min(count, self.stored_size - offset), offset)
         return data
 
 

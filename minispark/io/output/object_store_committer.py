@@ -11,8 +11,10 @@ from typing import Any, BinaryIO
 
 from pyarrow.fs import FileType
 
+from ...errors import OutputError
 from ..config import S3Options
 from ..filesystems.object_store import ObjectFileSystem, connect
+from ..filesystems.throttling import ThrottledError
 from .modes import SUCCESS, Replacement
 
 MAX_SERVER_COPY_BYTES = 5 * 10**9  # S3 refuses to copy more in one request.
@@ -31,6 +33,7 @@ class ObjectStoreCommitter:
         self._store = ObjectFileSystem(s3)
         self._target = target
         self._folder = folder
+        self._keeps_parts = False
 
     def begin(self) -> None:
         self._refuse_existing()
@@ -55,6 +58,16 @@ class ObjectStoreCommitter:
             system.delete_dir(folder)
 
     def publish(self, parts: Mapping[str, str]) -> None:
+        try:
+            self._publish(parts)
+        except ThrottledError as error:
+            self._keeps_parts = True
+            raise OutputError(
+                f"cannot save to {self._target}: {error}. Every part is finished, and is kept in "
+                f"{self._folder}; copy the parts from there, or delete it and save again"
+            ) from None
+
+    def _publish(self, parts: Mapping[str, str]) -> None:
         self.confirm()
         self._refuse_existing()
         system, target = self._connect(self._target)
@@ -80,12 +93,14 @@ class ObjectStoreCommitter:
         left = {step for name in (*(old - gone), *copies.values()) for step in _path_to(name)}
         for folder in {step for name in gone for step in _path_to(name)[:-1]} - left:
             if all(step in left for step in _path_to(folder)[:-1]):
-                with suppress(FileNotFoundError):
+                with suppress(OSError):  # In Google Cloud Storage the folder is gone already.
                     system.delete_dir(f"{target}/{folder}")
         if SUCCESS in parts:
             self._open(f"{self._target}/{SUCCESS}").close()
 
     def remove(self) -> None:
+        if self._keeps_parts:
+            return
         # The marker goes first, so that an upload which the listing misses removes itself.
         with suppress(OSError):
             system, folder = self._connect(self._folder)
@@ -132,7 +147,7 @@ class ObjectStoreCommitter:
         return connect(location, self._s3)
 
     def _open(self, location: str) -> BinaryIO:
-        system, path = self._connect(location)
+        system, path = connect(location, self._s3, uploads=True)
         stream: BinaryIO = system.open_output_stream(path, compression=None)
         return stream
 

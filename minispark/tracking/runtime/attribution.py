@@ -118,6 +118,8 @@ def _is_own(frame: FrameType, module: str, is_import: bool) -> bool:
     part = top_level(module.removeprefix("minispark."))
     if module == _DUCKDB_CALLER:
         return True
+    if part == "broadcast_file":  # The file's content is in the stage's fingerprint.
+        return "loads" not in frame.f_code.co_names
     if part in ("executor", "sql"):
         return is_import or not _IO_OR_TIMING.isdisjoint(frame.f_code.co_names)
     return part in _SELF_CONTAINED
@@ -137,7 +139,7 @@ def retainers(frame: FrameType | None) -> set[str]:
             found.add(top_level(module))
         elif module == "tempfile":  # Its names are random, but any use of them is traced.
             return set()
-        elif module == "minispark.broadcast":
+        elif module in ("minispark.broadcast", "minispark.broadcast_file"):
             found.add(BROADCASTS)
         elif owner is Origin.ENGINE and module != "minispark.serialization":
             break

@@ -15,6 +15,7 @@ from ....errors import InputError, OutputError
 from ...config import S3Options
 from ...filesystems import file_system_of
 from ...filesystems.base import InputFile, is_hidden
+from ...overlap import overlapped_map
 from ...streams import open_file
 from ...types.schema import Schema, parse_schema
 from .options import CsvOptions
@@ -62,7 +63,7 @@ def apply_sidecars(options: CsvOptions, files: Sequence[InputFile]) -> CsvOption
     if not places or not all(name.startswith("part-") for _, _, name in places):
         return options
     folders = {place[0]: file.s3 for place, file in zip(places, files, strict=True)}
-    sidecars = [_read(f"{folder}/{SIDECAR_NAME}", s3) for folder, s3 in folders.items()]
+    sidecars = overlapped_map(lambda at: _read(f"{at}/{SIDECAR_NAME}", folders[at]), list(folders))
     sidecars = [sidecar for sidecar in sidecars if sidecar is None or sidecar["types"]]
     if not sidecars or None in sidecars:
         return options

@@ -16,6 +16,7 @@ from ....batch import Chunk
 from ....errors import InputError, SettingError
 from ....ports import ReadReport
 from ...filesystems.base import InputFile
+from ...overlap import overlapped
 from ...splits import FileRange, FileSource, FileSplit, divide
 from ...streams import DriverReport, LookAheadReport, open_file, skipping
 from ...types.arrow_batch import python_values, table_chunk
@@ -64,9 +65,9 @@ class ParquetSource(FileSource):
         values = partition_values(self._paths, files)
         constants = {file: values.get(file.location, {}) for file in files}
         footers = dict.fromkeys(files, _Footer([], [], []))
-        for file in files:
+        for file, footer in zip(files, overlapped(_footer, files), strict=True):
             with skipping(self._errors, DriverReport()):
-                footers[file] = _footer(file)
+                footers[file] = footer()
         names = self._names(
             {
                 file.location: list(dict.fromkeys([*footer.names, *constants[file]]))

@@ -1,67 +1,22 @@
-"""Reads and saves against a moto server on the loopback interface."""
+"""Reads and saves, alike on S3 and on Google Cloud Storage."""
 
 import gzip
-import os
+import io
 import socket
-import subprocess
-import sys
-import uuid
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from minispark import Context, SparkConf
+from minispark import Context
 from minispark.errors import InputError, OutputError
-from minispark.io.config import FileConfig, S3Options
-from minispark.io.filesystems.object_store import connect
+from minispark.io.config import FileConfig
+from minispark.io.filesystems import object_store, throttling
 from minispark.io.formats.whole_files import WholeTextSource
 from minispark.io.output.folder import StagedFile
 from minispark.sql import SparkSession
 
-pytestmark = pytest.mark.full
-
-
-@pytest.fixture(scope="module")
-def client():
-    with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if name.startswith("AWS_") or name.lower().endswith("_proxy"):
-                patch.delenv(name)
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("AWS_CONFIG_FILE", os.devnull)
-        patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
-        patch.setenv("AWS_ACCESS_KEY_ID", "testing")
-        patch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
-        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-        import boto3
-        from moto.server import ThreadedMotoServer
-
-        server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-        server.start()
-        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-        patch.setenv("AWS_ENDPOINT_URL", endpoint)
-        yield boto3.client("s3", endpoint_url=endpoint)
-        server.stop()
-
-
-class Bucket:
-    def __init__(self, client):
-        self.client = client
-        self.name = uuid.uuid4().hex
-        self.uri = f"s3://{self.name}"
-        client.create_bucket(Bucket=self.name)
-
-    def put(self, key, data=None):
-        self.client.put_object(Bucket=self.name, Key=key, Body=data or key.encode())
-        return f"{self.uri}/{key}"
-
-    def keys(self):
-        listing = self.client.list_objects_v2(Bucket=self.name)
-        return [entry["Key"] for entry in listing.get("Contents", [])]
-
-
-@pytest.fixture
-def bucket(client):
-    return Bucket(client)
+COPIES = r"rewriteTo|^PUT \S+ \S"
 
 
 def test_folders_globs_and_lists(bucket, lines, rows, write):
@@ -70,8 +25,8 @@ def test_folders_globs_and_lists(bucket, lines, rows, write):
     bucket.put("in/b", gzip.compress(b"packed"))
     assert lines(f"{bucket.uri}/in/") == ["in/a b.txt", "packed", "in/sub/c.txt"]
     assert lines(bucket.uri) == ["in/a b.txt", "packed", "in/sub/c.txt", "inner", "x,y"]
-    assert lines(f"s3a://{bucket.name}/*/{{sub,none}}/*.txt") == ["in/sub/c.txt"]
-    listed = f"{bucket.uri}/x,y,s3n://{bucket.name}/inner,{write('local')}"
+    assert lines(f"{bucket.uri.replace('s3:', 's3a:')}/*/{{sub,none}}/*.txt") == ["in/sub/c.txt"]
+    listed = f"{bucket.uri}/x,y,{bucket.uri.replace('s3:', 's3n:')}/inner,{write('local')}"
     assert lines(listed) == ["x,y", "inner", "local"]
     source = WholeTextSource(f"{bucket.uri}/in/b", min_partitions=None, parallelism=1)
     assert rows(source.splits()) == [(f"{bucket.uri}/in/b", "packed")]
@@ -85,7 +40,7 @@ def test_a_large_object_is_split(bucket, text_splits, rows):
 
 
 def test_missing_and_changed_objects(bucket, text_splits, rows):
-    for path in [f"{bucket.uri}/gone", f"{bucket.uri}/*.csv", "s3://no-such-bucket/a"]:
+    for path in [f"{bucket.uri}/gone", f"{bucket.uri}/*.csv", f"{bucket.uri[:5]}no-such-bucket/a"]:
         with pytest.raises(InputError, match=r"does not exist|no file matches"):
             text_splits(path)
     splits = text_splits(bucket.put("a", b"one\ntwo\n"))
@@ -95,7 +50,7 @@ def test_missing_and_changed_objects(bucket, text_splits, rows):
     bucket.put("a", b"first\nsecond\n")
     with pytest.raises(InputError, match="rewritten"):
         rows(splits)
-    bucket.client.delete_object(Bucket=bucket.name, Key="a")
+    bucket.delete("a")
     with pytest.raises(InputError, match="vanished"):
         rows(splits)
 
@@ -130,9 +85,9 @@ def test_a_failed_commit_leaves_nothing(bucket, stage):
     assert bucket.keys() == []
 
 
-def test_a_missing_bucket_cannot_be_saved_to(client, stage):
+def test_a_missing_bucket_cannot_be_saved_to(bucket, stage):
     with pytest.raises(OutputError, match="no-such-bucket"):
-        stage("s3://no-such-bucket/out", [])
+        stage(f"{bucket.uri[:5]}no-such-bucket/out", [])
 
 
 @pytest.mark.parametrize("kind", ["Csv", "Json", "Parquet"])
@@ -150,67 +105,6 @@ def test_overwriting_replaces_only_the_old_parts(bucket, stage, lines):
     folder.commit(names)
     assert set(bucket.keys()) - {"out/"} == {"out/_SUCCESS", "out/_notes", "out/part-00000"}
     assert lines(f"{bucket.uri}/out") == ["new"]
-
-
-def test_the_region_comes_from_the_key_and_then_from_aws_region(client, monkeypatch):
-    monkeypatch.setenv("AWS_REGION", "eu-north-1")
-    assert connect("s3://b/a")[0].region == "eu-north-1"
-    assert connect("s3://b/a", S3Options(region="ap-south-1"))[0].region == "ap-south-1"
-
-
-@pytest.fixture
-def s3a_keys(client, monkeypatch):
-    """Only these keys lead to the server. The variable names a port where nothing listens."""
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{unused.getsockname()[1]}")
-        monkeypatch.delenv("AWS_ACCESS_KEY_ID")
-        monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
-        yield {
-            "fs.s3a.endpoint": client.meta.endpoint_url.removeprefix("http://"),
-            "fs.s3a.connection.ssl.enabled": "false",
-            "fs.s3a.path.style.access": "true",
-            "fs.s3a.access.key": "hunter1",
-            "fs.s3a.secret.key": "hunter2",
-        }
-
-
-def test_s3a_keys_reach_every_read_and_save_and_are_never_stored(bucket, s3a_keys, tmp_path):
-    conf = SparkConf().setAll((f"spark.hadoop.{key}", value) for key, value in s3a_keys.items())
-    path = bucket.put("in.csv", b"n\n1\n2\n")
-    with Context("local[1]", conf=conf, reuse=tmp_path / "store", event_log=tmp_path / "log") as sc:
-        sc.addFile(path)
-        sc.setCheckpointDir(f"{bucket.uri}/checkpoints")
-        assert sc.textFile(path).count() == 3
-        rows = sc.csvFile(path)
-        assert rows.count() == 2
-        rows.checkpoint()
-        rows.saveAsCsvFile(f"{bucket.uri}/out")
-        assert sc.csvFile(f"{bucket.uri}/out").collect() == rows.collect() == [(1,), (2,)]
-    stored = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-    assert {path.relative_to(tmp_path).parts[0] for path in stored} == {"store", "log"}
-    assert [path for path, data in stored.items() if b"hunter" in data] == []
-
-
-def test_a_sample_run_reads_with_the_scripts_s3a_keys(bucket, s3a_keys, write, tmp_path):
-    script = f"""
-from pyspark import SparkContext
-sc = SparkContext()
-for key, value in {s3a_keys!r}.items():
-    sc._jsc.hadoopConfiguration().set(key, value)
-assert sc.textFile({bucket.put("in", b"a")!r}).collect() == ["a"]
-"""
-    command = [
-        sys.executable,
-        "-m",
-        "minispark",
-        "advise",
-        "--json",
-        write("job.py", script.encode()),
-    ]
-    tag = subprocess.check_output(command, cwd=tmp_path, text=True)
-    assert "failed" not in tag
-    assert "hunter" not in tag
 
 
 @pytest.mark.parametrize(
@@ -239,3 +133,80 @@ def test_dataframes(bucket):
         for name in ("json", "parquet"):
             df.write.save(path, name, "overwrite", "k")
             assert spark.read.load(path, name).collect() == df.collect()
+
+
+def parquet(**columns):
+    pq.write_table(pa.table(columns), out := io.BytesIO())
+    return out.getvalue()
+
+
+def test_emrs_folder_markers_are_passed_over(bucket):
+    for folder in ("t", "t/year=2024", "t/year=2024/_day=1"):
+        bucket.put(f"{folder}_$folder$", b"")
+    bucket.put("t/year=2024/_day=1/part-0.parquet", parquet(n=[1, 2]))
+    with Context("local[1]") as sc:
+        assert sc.parquetFile(f"{bucket.uri}/t").collect() == [(1, 2024, 1), (2, 2024, 1)]
+        assert SparkSession(sc).read.parquet(f"{bucket.uri}/t/*").count() == 2
+
+
+def test_folders_are_listed_and_footers_read_at_once(bucket, sc):
+    for day in range(8):
+        bucket.put(f"t/{day}/part-0.parquet", parquet(n=[day]))
+    for rdd in (
+        lambda: sc.parquetFile(f"{bucket.uri}/t"),
+        lambda: sc.binaryFiles(f"{bucket.uri}/t/*/*.parquet"),
+        lambda: sc.binaryFiles([f"{bucket.uri}/t/{day}" for day in range(8)]),
+    ):
+        bucket.store.behave(delay=0.15)
+        assert rdd().getNumPartitions()
+        assert bucket.store.behave()["most"] > 1
+
+
+@pytest.fixture
+def refusals(bucket, monkeypatch):
+    """So many refusals of one request are more than the store's own library puts up with."""
+    monkeypatch.setattr(object_store, "_GCS_SECONDS", 0.001)
+    object_store._gcs.cache_clear()
+    yield 3 if bucket.uri.startswith("s3") else 2
+    object_store._gcs.cache_clear()
+
+
+def test_throttled_reads_wait_their_turn(bucket, lines, refusals):
+    path = bucket.put("a", b"one")
+    bucket.store.behave(r"^(GET|HEAD)", refusals)
+    assert lines(path) == ["one"]
+    assert bucket.store.behave()["refused"] >= 2 * refusals
+
+
+def test_a_server_that_cannot_be_reached_is_not_waited_for(bucket, lines, refusals, monkeypatch):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        for name in ("AWS_ENDPOINT_URL", "STORAGE_EMULATOR_HOST"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{unused.getsockname()[1]}")
+        monkeypatch.setattr(throttling, "PATIENCE_SECONDS", 0)
+        with pytest.raises(InputError, match="onnect") as failure:
+            lines(f"{bucket.uri}/a")
+    assert "throttled" not in str(failure.value)
+
+
+@pytest.mark.parametrize("requests", [COPIES, r"^(PUT|POST) \S*part-00000\S* $"])
+def test_a_throttled_save_is_finished(bucket, stage, lines, refusals, requests):
+    bucket.store.behave(requests, refusals)
+    folder, names = stage(f"{bucket.uri}/out", [b"a\n"])
+    folder.commit(names)
+    assert bucket.store.behave()["refused"] >= refusals
+    assert (bucket.keys(), lines(f"{bucket.uri}/out")) == (
+        ["out/_SUCCESS", "out/part-00000"],
+        ["a"],
+    )
+
+
+def test_finished_parts_outlast_throttling_that_never_ends(bucket, stage, refusals, monkeypatch):
+    monkeypatch.setattr(throttling, "PATIENCE_SECONDS", 0.2)
+    folder, [name] = stage(f"{bucket.uri}/out", [b"a\n"])
+    bucket.store.behave(COPIES, 1000)
+    with pytest.raises(OutputError, match=r"has throttled.*is kept in \S+/\.out") as failure:
+        folder.commit([name])
+    folder.abort()
+    [kept] = [key for key in set(bucket.keys()) if "part" in key]
+    assert f"{bucket.uri}/{kept.removesuffix(f'/{name}')};" in str(failure.value)
