@@ -38,9 +38,10 @@ _REMOVAL_SECONDS = 30
 class Cluster:
     """A cluster that has been created or attached. Every failure is a `ClusterError`."""
 
-    def __init__(self, name: str) -> None:
-        registry.require(name)
-        self.name = name
+    def __init__(self, name: str | None = None) -> None:
+        """With no name, open the one that MINISPARK_CLUSTER names, or else the only one."""
+        self.name = registry.default_name() if name is None else name
+        registry.require(self.name)
 
     @classmethod
     def create(
@@ -182,20 +183,25 @@ class Cluster:
             vcores=vcores,
             memory_mb=memory_mb,
             package=pack(os.fspath(script), words, values),
+            name=_printable(values.get("spark.app.name", "")),
         )
         return job
 
     def jobs(self) -> list[Job]:
         """Return all jobs in the order of submission."""
-        return list(self._call("listing", list[Job]))
+        return self._with_addresses(self._call("listing", list[Job]))
 
     def job(self, job_id: str) -> Job:
-        job: Job = self._call("job", Job, job=_printable(job_id))
+        [job] = self._with_addresses([self._call("job", Job, job=_printable(job_id))])
         return job
 
     def logs(self, job_id: str) -> str:
         """Return what the driver has written so far to stdout and stderr."""
         return b"".join(data for _, data in self._output(job_id, None)).decode(errors="replace")
+
+    def follow(self, job_id: str) -> Iterator[bytes]:
+        """Yield the driver's output from its start, as it comes, until the job has ended."""
+        return (data for _, data in self._output(job_id, math.inf))
 
     def wait(self, job_id: str, *, timeout: float | None = None, stream: bool = False) -> Job:
         """Return the job once it has ended. With `stream`, print its output in the meantime."""
@@ -242,6 +248,13 @@ class Cluster:
         """Limit the jobs that run at once, or lift the limit with None. Running jobs continue."""
         _check(1, max_concurrent_jobs=max_concurrent_jobs)
         self._call("limit", None, max_concurrent_jobs=max_concurrent_jobs)
+
+    def _with_addresses(self, jobs: list[Job]) -> list[Job]:
+        """The queue does not know by which name its users reach it."""
+        queue = registry.load(self.name).queue
+        for job in jobs:
+            job.page = queue.url + job.page if queue and job.page else None
+        return jobs
 
     def _once_ready(self, max_concurrent_jobs: int | None) -> Cluster:
         if max_concurrent_jobs:

@@ -15,16 +15,18 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
 import psutil
 
 from ..conf.spark_conf import POOL_CONF
+from ..events import job_folder
 from ..util.process import adopt_orphans, die_with_parent
 from .connection import QueueConnection, Unreachable
 from .errors import ClusterError
+from .log_sender import LogSender
 from .model import Job
 from .output import STDERR, STDOUT, frame, note
 from .package import UnpackedJob, unpack
@@ -64,9 +66,9 @@ class _Reporter:
         while data := os.read(pipe.fileno(), 1 << 16):
             self.write(frame(stream, data))
 
-    def finish(self, exit_code: int, message: str) -> None:
+    def finish(self, exit_code: int, message: str, error: str) -> None:
         with self._changed:
-            self._outcome = {"exit_code": exit_code, "message": message}
+            self._outcome = {"exit_code": exit_code, "message": message, "error": error}
             self._changed.notify_all()
         self._thread.join()
 
@@ -106,19 +108,31 @@ def main(url: str, address: str, job_id: str, attempt: str) -> int | str:
         return "the job was killed or moved before it started"
     job, package = leave
     reporter = _Reporter(queue, job_id)
+    raised = ""
     try:
-        exit_code, message = _unpack_and_run(job, package, address, reporter)
+        with (
+            tempfile.TemporaryDirectory(
+                prefix=f"{job.id}-", dir=_scratch_parent(), ignore_cleanup_errors=True
+            ) as folder,
+            closing(LogSender(queue, job_id, Path(folder))),
+        ):
+            os.environ[job_folder.VARIABLE] = folder
+            exit_code, message = _unpack_and_run(job, package, address, reporter)
+            with suppress(OSError):
+                raised = Path(folder, job_folder.ERROR_FILE).read_bytes().decode(errors="replace")
     except (OSError, ValueError, ClusterError) as error:
         exit_code, message = 1, f"the driver could not start: {error}"
-    reporter.finish(exit_code, message)
+    reporter.finish(exit_code, message, raised if exit_code else "")
     return reporter.failure or exit_code
 
 
-def _unpack_and_run(job: Job, package: bytes, address: str, reporter: _Reporter) -> tuple[int, str]:
+def _scratch_parent() -> str | None:
     parent = os.environ.get("MINISPARK_LOCAL_DIR", "")
-    scratch = Path(
-        tempfile.mkdtemp(prefix=f"{job.id}-", dir=parent if os.path.isdir(parent) else None)
-    )
+    return parent if os.path.isdir(parent) else None
+
+
+def _unpack_and_run(job: Job, package: bytes, address: str, reporter: _Reporter) -> tuple[int, str]:
+    scratch = Path(tempfile.mkdtemp(prefix=f"{job.id}-", dir=_scratch_parent()))
     unpacked = None
     try:
         unpacked = unpack(package, scratch)

@@ -12,6 +12,8 @@ DeployMode = Literal["pool", "cluster"]
 
 class Job(msgspec.Struct, kw_only=True):
     id: str
+    name: str = ""
+    """The application's name, or until that is known, the script's."""
     state: State = "PENDING"
     script: str
     arguments: list[str]
@@ -26,6 +28,10 @@ class Job(msgspec.Struct, kw_only=True):
     exit_code: int | None = None
     message: str = ""
     """Says what the job is waiting for, or why it failed."""
+    error: str = ""
+    """The first line of the error that ended the script."""
+    page: str | None = None
+    """The address of the job's page, once it has a context. The queue keeps only the path."""
 
     @property
     def has_ended(self) -> bool:

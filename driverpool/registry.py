@@ -73,6 +73,20 @@ def names() -> list[str]:
     return sorted(path.parent.name for path in _root().glob(f"*/{_FILE}"))
 
 
+def default_name() -> str:
+    if chosen := os.environ.get("MINISPARK_CLUSTER"):
+        return chosen
+    known = names()
+    if not known:
+        raise ClusterError("there is no cluster; `minispark cluster create` makes one")
+    if len(known) > 1:
+        raise ClusterError(
+            f"there are several clusters ({', '.join(known)}): "
+            "choose one with --cluster or MINISPARK_CLUSTER"
+        )
+    return known[0]
+
+
 def require(name: str) -> Path:
     folder = folder_of(name)
     if not (folder / _FILE).exists():

@@ -12,8 +12,6 @@ from .errors import ClusterError
 
 T = TypeVar("T")
 
-VERSION = 1
-
 
 class DamagedRecord(ClusterError):
     """The file is not a record of any version."""
@@ -24,7 +22,7 @@ class _Versioned(msgspec.Struct):
 
 
 def save(path: Path, record: msgspec.Struct) -> None:
-    fields = {"version": VERSION, **msgspec.to_builtins(record)}
+    fields = {"version": _version_of(type(record)), **msgspec.to_builtins(record)}
     # The file is private, which matters because some records hold secrets.
     write_atomically(path, msgspec.json.format(msgspec.json.encode(fields)) + b"\n")
 
@@ -33,11 +31,16 @@ def load(path: Path, kind: type[T]) -> T:
     data = path.read_bytes()
     try:
         version = msgspec.json.decode(data, type=_Versioned).version
-        if version > VERSION:
+        if version > _version_of(kind):
             raise ClusterError(
                 f"{path} was written by a newer minispark (format {version}; this one reads "
-                f"{VERSION}): upgrade minispark"
+                f"{_version_of(kind)}): upgrade minispark"
             )
         return msgspec.json.decode(data, type=kind)
     except msgspec.DecodeError as error:
         raise DamagedRecord(f"{path} is damaged: {error}") from None
+
+
+def _version_of(kind: type) -> int:
+    """Each kind of record has a version of its own, which it names once that is no longer 1."""
+    return getattr(kind, "VERSION", 1)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
+import os
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import msgspec
 
@@ -36,6 +37,8 @@ class StopRequest(msgspec.Struct):
 
 
 class StoredJob(msgspec.Struct, kw_only=True):
+    VERSION: ClassVar[int] = 2
+
     job: Job
     number: int
     attempt: int = 0
@@ -69,6 +72,8 @@ class RecordStore:
                 records.append(versioned_json.load(path, StoredJob))
             except ClusterError as error:  # One bad file must not stop everybody's jobs.
                 logging.getLogger(__name__).warning("passing over a job: %s", error)
+        for job in (record.job for record in records):
+            job.name = job.name or os.path.basename(job.script)  # Version 1 has no name.
         return sorted(records, key=lambda record: record.number)
 
     def save(self, record: StoredJob) -> None:
@@ -76,6 +81,15 @@ class RecordStore:
 
     def package(self, job: str) -> Path:
         return self._jobs / f"{job}.package"
+
+    def event_log(self, job: str) -> Path:
+        return self._jobs / f"{job}.events"
+
+    def write_events(self, job: str, offset: int, data: bytes) -> None:
+        """Replace what follows `offset`. A later context's log begins at 0 again."""
+        with open(self.event_log(job), "ab") as file:
+            file.truncate(offset)
+            file.write(data)
 
     def output_size(self, job: str) -> int:
         path = self._output(job)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
+import secrets
 import threading
 import time
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -28,9 +31,15 @@ CALLS = (
     "expect",
     "begin",
     "report",
+    "add_events",
 )
+PAGES = "/pages/"
 _DEFAULT_MEMORY_MB = 1024
 _LONGEST_WAIT = 10.0
+
+
+class _LogHeader(msgspec.Struct):
+    name: str = ""
 
 
 class QueueService:
@@ -53,6 +62,7 @@ class QueueService:
         vcores: int,
         memory_mb: int | None,
         package: bytes,
+        name: str = "",
     ) -> Job:
         """Add a job. The client chooses the id, so that it can safely repeat the call."""
         if not re.fullmatch(r"[a-z0-9-]{1,64}", job):
@@ -61,6 +71,7 @@ class QueueService:
             size = self._checked_size(deploy_mode, vcores, memory_mb)
             new = Job(
                 id=job,
+                name=name or os.path.basename(script),
                 script=script,
                 arguments=arguments,
                 deploy_mode=deploy_mode,
@@ -156,7 +167,13 @@ class QueueService:
         return record.job, package
 
     def report(
-        self, job: str, offset: int, data: bytes, exit_code: int | None = None, message: str = ""
+        self,
+        job: str,
+        offset: int,
+        data: bytes,
+        exit_code: int | None = None,
+        message: str = "",
+        error: str = "",
     ) -> bool:
         """Store a driver's output and, at the end, its exit code. Return whether it may go on."""
         record = self.jobs[job]
@@ -167,12 +184,32 @@ class QueueService:
             self.records.write_output(job, offset, data)
             self.changed.notify_all()
         if exit_code is not None:
+            record.job.error = error
             if record.stop:
                 self.jobs.end(record, record.stop.state, record.stop.message, exit_code)
             else:
                 self.jobs.end(record, "ERROR" if exit_code else "DONE", message, exit_code)
             self._announce()
         return record.stop is None
+
+    def add_events(self, job: str, offset: int, data: bytes) -> None:
+        """Store more lines of a driver's event log. The first names the application."""
+        record = self.jobs[job]
+        self.records.write_events(job, offset, data)
+        if not offset:
+            with suppress(msgspec.DecodeError, UnicodeError):
+                header = msgspec.json.decode(data.partition(b"\n")[0], type=_LogHeader)
+                record.job.name = header.name or record.job.name
+            # The page shows records and source lines, so its address is a secret.
+            record.job.page = record.job.page or f"{PAGES}{secrets.token_urlsafe(16)}/"
+            self.records.save(record)
+
+    def job_with_page(self, path: str) -> Job | None:
+        given = path.encode(errors="replace")
+        jobs = (record.job for record in self.jobs.all.values())
+        return next(
+            (j for j in jobs if j.page and secrets.compare_digest(j.page.encode(), given)), None
+        )
 
     def _announce(self) -> None:
         self.changed.notify_all()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -18,8 +19,12 @@ if TYPE_CHECKING:
 
 _INTERRUPTED = 130
 _LONGEST_SECONDS = 1e14
+# A job's name or error may be another user's, and must not steer the terminal.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
-cluster_option = click.option("--cluster", "name", required=True, metavar="NAME", help="Its name.")
+cluster_option = click.option(
+    "--cluster", "name", metavar="NAME", help="[default: $MINISPARK_CLUSTER, or the only cluster]"
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -58,7 +63,7 @@ def explained() -> Iterator[None]:
 
 
 @contextmanager
-def opened(name: str) -> Iterator[Cluster]:
+def opened(name: str | None) -> Iterator[Cluster]:
     with explained():
         from ..driverpool.client import Cluster
 
@@ -94,7 +99,7 @@ def echo_fields(fields: Mapping[str, object]) -> None:
 
 
 def echo_table(rows: Sequence[Sequence[object]]) -> None:
-    texts = [list(map(str, row)) for row in rows]
+    texts = [[_CONTROL.sub(" ", str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     for row in texts:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import time
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,9 +15,13 @@ from .cluster_options import (
     echo_json,
     echo_table,
     follow,
+    going_on,
     json_option,
     opened,
 )
+
+if TYPE_CHECKING:
+    from ..driverpool.model import Job
 
 _job_argument = click.argument("job_id", metavar="ID")
 
@@ -30,26 +34,23 @@ def jobs() -> None:
 @jobs.command("list")
 @cluster_option
 @json_option
-def list_jobs(name: str, as_json: bool) -> None:
+def list_jobs(name: str | None, as_json: bool) -> None:
     """Show every job, the oldest first."""
     with opened(name) as cluster:
         found = cluster.jobs()
     if as_json:
         echo_json(found)
     elif found:
-        rows = [
-            (j.id, j.state, _date(j.submitted), j.vcores, j.memory_mb, os.path.basename(j.script))
-            for j in found
-        ]
-        echo_table([("ID", "STATE", "SUBMITTED", "VCORES", "MB", "SCRIPT"), *rows])
+        columns = "ID", "STATE", "NAME", "SUBMITTED", "VCORES", "MB", "PAGE", "ERROR"
+        echo_table([columns, *map(_row, found)])
 
 
 @jobs.command()
 @_job_argument
 @cluster_option
 @json_option
-def describe(job_id: str, name: str, as_json: bool) -> None:
-    """Show a job's state, and the reason for it."""
+def describe(job_id: str, name: str | None, as_json: bool) -> None:
+    """Show a job's name, state and page, and why it waits or has failed."""
     import msgspec
 
     with opened(name) as cluster:
@@ -63,17 +64,19 @@ def describe(job_id: str, name: str, as_json: bool) -> None:
 @jobs.command()
 @_job_argument
 @cluster_option
-def logs(job_id: str, name: str) -> None:
+@click.option("-f", "--follow", "follows", is_flag=True, help="Go on until the job ends.")
+def logs(job_id: str, name: str | None, follows: bool) -> None:
     """Print what a job's driver has written so far."""
-    with opened(name) as cluster:
-        click.echo(cluster.logs(job_id).encode(), nl=False)
+    with opened(name) as cluster, going_on("the job goes on"):
+        for data in cluster.follow(job_id) if follows else [cluster.logs(job_id).encode()]:
+            click.echo(data, nl=False)
 
 
 @jobs.command()
 @_job_argument
 @cluster_option
 @click.option("--timeout", type=Duration(), help="Give up after this long, such as 30s or 10m.")
-def wait(job_id: str, name: str, timeout: float | None) -> None:
+def wait(job_id: str, name: str | None, timeout: float | None) -> None:
     """Stream a job's output, and exit with its code."""
     with opened(name) as cluster:
         follow(cluster, job_id, timeout)
@@ -82,12 +85,22 @@ def wait(job_id: str, name: str, timeout: float | None) -> None:
 @jobs.command()
 @_job_argument
 @cluster_option
-def kill(job_id: str, name: str) -> None:
+def kill(job_id: str, name: str | None) -> None:
     """End a job. One that is pending never starts."""
     with opened(name) as cluster:
         job = cluster.kill(job_id)
     already = "" if job.state == "CANCELLED" else "already "
     click.echo(f"{job.id} is {already}{job.state}.")
+
+
+def _row(job: Job) -> tuple[object, ...]:
+    error = (job.error or job.message) if job.state == "ERROR" else ""
+    when, sizes = _date(job.submitted), (job.vcores, job.memory_mb)
+    return job.id, job.state, _cut(job.name, 30), when, *sizes, job.page or "-", _cut(error, 80)
+
+
+def _cut(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
 def _date(seconds: float | None) -> str | None:

@@ -9,7 +9,7 @@ import types
 from collections.abc import Sequence
 
 from ..compat import install_as_pyspark
-from ..events import program_end
+from ..events import job_folder, program_end
 from ..tracebacks import shorten_uncaught
 
 _INTERRUPTED = 130
@@ -33,9 +33,11 @@ def run_script(script: str, arguments: Sequence[str], py_files: Sequence[str]) -
         exec(code, vars(main))
     except SystemExit as error:
         program_end.note(error)
+        job_folder.record_error(error)
         raise
     except (Exception, KeyboardInterrupt) as error:
         program_end.note(error)
+        job_folder.record_error(error)
         assert error.__traceback__
         error.__traceback__ = error.__traceback__.tb_next  # The first frame is this function's.
         sys.excepthook(type(error), error, error.__traceback__)

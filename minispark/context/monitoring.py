@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ..driver.event_listener import EventListener, outcome_of_program
 from ..errors import JobFailed
-from ..events import program_end, schema
+from ..events import job_folder, program_end, schema
 from ..events.log import EventLog, append
 from ..plan.stages import Stage
 from ..ports import load
@@ -39,7 +39,7 @@ class Monitoring:
         self._log = log
         self._job_description = job_description
         sizes = {"executor_memory": settings.executor_memory, "reuse": settings.reuse is not None}
-        log.begin({**application, **sizes}, settings.event_log)
+        log.begin({**application, **sizes}, settings.event_log or job_folder.path())
         self._listener = EventListener(log, settings.progress)
         self._earlier_error = sys.exception()
         shorten_uncaught()
@@ -47,6 +47,7 @@ class Monitoring:
         self._exit = _ExitRecorder(log)
         atexit.register(self._exit.record)
         if log.path:
+            job_folder.link(log.path)
             program_end.watch()
         self._port = settings.ui_port
         self._server: Server | None = None

@@ -120,6 +120,25 @@ def test_bad_names_sizes_and_addresses_are_explained_and_leave_nothing(clusters_
 
 
 @pytest.mark.full
+def test_the_default_cluster_is_the_only_one_or_the_one_in_the_environment(tmp_path, monkeypatch):
+    def record(name):
+        (tmp_path / name).mkdir()
+        fields = {"version": 1, "name": name, "is_attached": False}
+        (tmp_path / name / "cluster.json").write_text(json.dumps(fields))
+
+    monkeypatch.setenv("MINISPARK_CLUSTERS_DIR", str(tmp_path))
+    assert "there is no cluster" in refusal("jobs list")
+    record("one")
+    assert "'one' has stopped" in refusal("pool status")
+    record("two")
+    assert "several clusters (one, two)" in refusal("jobs kill j")
+    monkeypatch.setenv("MINISPARK_CLUSTER", "two")
+    assert "'two' has stopped" in refusal("jobs list")
+    assert "'one' has stopped" in refusal("jobs list --cluster one")
+    assert minispark("submit", "job.py").stdout == "{}\n"  # It still runs here.
+
+
+@pytest.mark.full
 def test_a_cluster_that_has_stopped_says_so_and_can_be_deleted(clusters_folder):
     (clusters_folder / "old/nodes").mkdir(parents=True)
     (clusters_folder / "old/nodes/head.json").touch()  # As a power cut leaves it.

@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from pages import data_in
 from pool_support import Held, as_json, importing_ray, minispark, until
 
 from minispark.advisor.optimizer import advise
@@ -167,6 +168,34 @@ def test_output_that_would_go_with_its_node_fails_the_job(team, hold, tmp_path):
     kept = re.search(r"temporary folder, (\S+) on node", ended.message)[1]
     assert Path(f"{kept}{script}.out").exists()
     shutil.rmtree(kept)
+
+
+def test_a_job_shows_its_name_its_error_and_its_page(team, tmp_path):
+    (script := tmp_path / "job.py").write_text(
+        "import pyspark\nsc = pyspark.SparkContext(appName='Nightly \\x1b[2J')\n"
+        "sc.range(1).map(lambda n: 1 / n).count()"
+    )
+    job = team.submit(script, conf={"spark.app.name": "Given"})
+    assert (job.name, job.page) == ("Given", None)
+    job = team.wait(job.id)
+    assert job.error == "JobFailed: ZeroDivisionError: division by zero"
+    for command in (["list"], ["describe", job.id]):
+        said = minispark("jobs", *command).stdout
+        assert "Nightly  [2J" in said and job.error in said and job.page in said
+    data = data_in(get(job.page)[1].decode())
+    assert data["state"] == "failed" and "the record was: 0" in data["failures"][0]["text"]
+    script.write_text("import missing_package")
+    job = team.wait(team.submit(script).id)
+    assert (job.name, job.page) == ("job.py", None) and job.error.startswith("ModuleNotFoundError")
+
+
+def test_logs_follow_a_job_to_its_end(hold):
+    held = hold()
+    command = [sys.executable, "-m", "minispark", "jobs", "logs", "--follow", held.id]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as following:
+        assert following.stdout.readline() == "holding\n"
+        held.finish()
+        assert (following.stdout.read(), following.wait()) == ("let go\n", 0)
 
 
 def test_submit_streams_both_outputs_and_returns_the_exit_code(team, tmp_path):

@@ -6,9 +6,11 @@ import threading
 from pathlib import Path
 
 import pytest
+from pages import Log, data_in
 
 from minispark.driverpool import ClusterError, registry
-from minispark.driverpool.connection import QueueConnection, Unreachable
+from minispark.driverpool.connection import QueueConnection, Unreachable, request
+from minispark.driverpool.log_sender import LogSender
 from minispark.driverpool.output import STDERR, STDOUT, frame, unframe
 from minispark.driverpool.queue import reconciler
 from minispark.driverpool.queue.admission import DriverSize, QueueNode
@@ -153,6 +155,48 @@ def test_the_server_wants_its_secret_and_explains_bad_requests(queue):
         server.shutdown()
 
 
+def test_a_jobs_page_is_drawn_from_the_log_that_its_launcher_sends(queue, tmp_path):
+    queue.submit("job")
+    queue.call("begin", "job", 1)
+    (folder := tmp_path / "node").mkdir()
+    Log(name="Earlier").write(folder).rename(folder / "local-1.jsonl")
+    whole = Log(name="Nightly").job(([1, 1], {})).write(tmp_path).read_bytes()
+    with QueueServer("127.0.0.1", 0, queue.service) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+
+        def sent():
+            LogSender(QueueConnection(url, "secret"), "job", folder).close()
+            job = queue.call("job", "job")
+            return job, json.loads(request("GET", f"{url}{job.page}data", None, None)[1])
+
+        first, _ = sent()
+        page = first.page
+        assert first.name == "Earlier" and len(page) > 25
+        (folder / "local-2.jsonl").write_bytes(whole[: whole.index(b'"end", "job"')])
+        job, data = sent()
+        assert (job.name, job.page, data["state"], data["notices"]) == (
+            "Nightly",
+            page,
+            "running",
+            [],
+        )
+        (folder / "local-2.jsonl").write_bytes(whole)
+        sent()
+        queue.call("report", "job", 0, b"", 0)
+        assert data_in(request("GET", url + page, None, None)[1].decode())["state"] == "succeeded"
+        for path in ("/pages/", "/pages/guess/", f"{page[:-2]}/data", f"{page}other"):
+            assert request("GET", url + path, None, None)[0] == 404
+        server.shutdown()
+
+
+def test_a_job_record_of_the_second_version_opens(tmp_path):
+    (tmp_path / "jobs").mkdir()
+    shutil.copy(SAMPLES / "job-version-2.json", tmp_path / "jobs/job-1.json")
+    [job] = Queue(tmp_path).call("listing")
+    assert (job.name, job.error, job.page) == ("Nightly", "KeyError: 'id'", "/pages/sample/")
+
+
 def test_the_sample_records_open(tmp_path, monkeypatch):
     shutil.copytree(SAMPLES / "team", tmp_path / "team")
     monkeypatch.setenv("MINISPARK_CLUSTERS_DIR", str(tmp_path))
@@ -160,6 +204,7 @@ def test_the_sample_records_open(tmp_path, monkeypatch):
     queue = Queue(tmp_path / "team/queue")
     job, output = queue.call("output", "job-1", 0, 0)
     assert (job.state, job.exit_code, job.arguments) == ("ERROR", 3, ["in.txt"])
+    assert (job.name, job.error, job.page) == ("job.py", "", None)
     assert unframe(output)[0] == [
         (STDOUT, b"hello\n"),
         (STDERR, b"minispark: job job-1: the driver exited with code 3\n"),
@@ -168,7 +213,7 @@ def test_the_sample_records_open(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("text", "reason"), [(json.dumps({"version": 2}), "newer minispark"), ("{", "is damaged")]
+    ("text", "reason"), [(json.dumps({"version": 3}), "newer minispark"), ("{", "is damaged")]
 )
 def test_a_newer_or_damaged_record_is_refused(tmp_path, monkeypatch, caplog, text, reason):
     shutil.copytree(SAMPLES / "team", tmp_path / "team")
