@@ -27,12 +27,9 @@ from .queue.scaling_policy import Bounds
 from .registry import ClusterRecord
 
 _HEAD_MB, _NODE_MB = 700, 300
-_ASK_FOR_DASHBOARD = """
-import sys
-from ray._raylet import GcsClient
-url = GcsClient(address=sys.argv[1]).internal_kv_get(b"webui:url", b"dashboard", 10)
-print((url or b"").decode())
-"""
+_ASK_FOR_DASHBOARD = (
+    f"import sys, {__package__}.ray_private as ray; print(ray.dashboard_of(sys.argv[1]))"
+)
 
 
 def create(

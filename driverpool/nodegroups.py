@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from typing import Any
 
 from .resources import pool_resources
@@ -19,9 +20,11 @@ def kuberay(vcores: int, memory_mb: int, most_nodes: int, image: str | None) -> 
 
     resources = json.dumps(pool_resources(vcores, memory_mb))
     amounts = {"cpu": str(vcores), "memory": f"{_machine_mb(vcores, memory_mb)}Mi"}
+    # Ray's image without a suffix has its oldest Python, which minispark does not support.
+    python = f"py{sys.version_info.major}{sys.version_info.minor}"
     container = {
         "name": "ray-worker",
-        "image": image or f"rayproject/ray:{version('ray')}",
+        "image": image or f"rayproject/ray:{version('ray')}-{python}",
         "resources": {"requests": amounts, "limits": dict(amounts)},
     }
     group = {

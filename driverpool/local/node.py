@@ -19,7 +19,7 @@ import msgspec
 import psutil
 
 from ...util.process import adopt_orphans
-from .. import versioned_json
+from .. import ray_private, versioned_json
 from ..processes import ProcessIdentity, kill_descendants
 from .node_record import LocalNode
 
@@ -87,19 +87,6 @@ def _is_served(port: int) -> bool:
 
 
 def _start(node: LocalNode, ports: dict[str, int]) -> Any:
-    # `ray start` refuses to join a head on loopback, and `cluster_utils` records the address where
-    # the user's other Ray programs would find it. So we use the class that both are built on.
-    from ray._private.node import Node
-    from ray._private.parameter import RayParams
-    from ray._private.utils import write_ray_address
-
-    class PatientNode(Node):  # type: ignore[misc,unused-ignore]
-        def start_raylet(self, *arguments: Any, **keywords: Any) -> None:
-            """The raylet dies unless its agents record their ports in 15 s, so do it for them."""
-            for name, port in ports.items():
-                Path(self.get_session_dir_path(), f"{name}_{node.id}").write_text(str(port))
-            super().start_raylet(*arguments, **keywords)
-
     is_head = node.kind == "head"
     if is_head:
         role = {
@@ -111,7 +98,10 @@ def _start(node: LocalNode, ports: dict[str, int]) -> Any:
         }
     else:
         role = {"gcs_address": node.address, "include_log_monitor": False}
-    parameters = RayParams(
+    return ray_private.start_node(
+        node.id,
+        is_head,
+        ports,
         node_ip_address=_LOOPBACK,
         node_name=node.name,
         num_cpus=node.cores,
@@ -130,13 +120,8 @@ def _start(node: LocalNode, ports: dict[str, int]) -> Any:
             "RAY_CLOUD_INSTANCE_ID": "" if node.kind == "worker" else node.name,
             "RAY_NODE_TYPE_NAME": node.kind,
         },
-        **ports,
         **role,
     )
-    started = PatientNode(parameters, head=is_head, shutdown_at_exit=False, spawn_reaper=True)
-    if is_head:  # Without this file, Ray's jobs join whichever cluster they find on this machine.
-        write_ray_address(started.gcs_address, node.temp_dir)
-    return started
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 import ray
 
+from .. import ray_private
 from ..connection import QueueConnection
 from ..dashboard import Dashboard, find_token
 from .discovery import MARK, QueueAddress, QueueSpec
@@ -66,10 +67,8 @@ def _listen(ip: str, port: int, service: QueueService, may_move: bool) -> QueueS
 
 
 def _dashboard(address: str) -> Dashboard:
-    from ray._private.authentication.authentication_utils import is_token_auth_enabled
-
     url = address if "://" in address else f"http://{address}"
-    return Dashboard(url, find_token(os.environ) if is_token_auth_enabled() else None)
+    return Dashboard(url, find_token(os.environ) if ray_private.needs_token() else None)
 
 
 def main() -> None:

@@ -112,7 +112,7 @@ def delete(name: str) -> None:
 @click.option("--driver-pool-vcores", type=AtLeast(1), default=2, show_default=True)
 @click.option("--driver-pool-memory-mb", type=AtLeast(1), default=2048, show_default=True)
 @click.option("--max", type=AtLeast(1), default=10, show_default=True, help="Nodes.")
-@click.option("--image", metavar="IMAGE", help="For KubeRay. [default: Ray's own]")
+@click.option("--image", metavar="IMAGE", help="For KubeRay. [default: Ray's, for this Python]")
 def config(form: str | None, **group: Any) -> None:
     """Print the node group that gives a real cluster a driver pool, as YAML."""
     with explained():

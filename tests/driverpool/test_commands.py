@@ -159,6 +159,8 @@ def test_ray_reads_the_node_groups_as_a_pool_with_no_cpus():
     text = run("cluster config --driver-pool-vcores 4 --driver-pool-memory-mb 9000 --max 7").output
     kuberay, launcher = yaml.safe_load_all(text)
     pool = {"minispark_driver_vcores": 4, "minispark_driver_mb": 9000, "minispark_pool_node": 1}
+    [container] = kuberay["spec"]["workerGroupSpecs"][0]["template"]["spec"]["containers"]
+    assert container["image"].endswith(f"-py3{sys.version_info.minor}")
     read = _node_type_from_group_spec(kuberay["spec"]["workerGroupSpecs"][0], is_head=False)
     for group in (read, launcher["available_node_types"]["driver_pool"]):
         assert group["resources"].items() >= (pool | {"CPU": 0}).items()
