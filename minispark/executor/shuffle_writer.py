@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..batch import SLICE_BYTES, Chunk, slices
 from ..plan.partitioning import Partitioner
+from ..shuffle import bundles
 from ..shuffle.blocks import BlockWriter, Pairs
 from ..shuffle.keyhash import portable_hash, spill_hash
 from .pipeline import as_pair_column
@@ -41,7 +42,12 @@ class SpillPartitioner(Partitioner):
 class ShuffleWriter:
     """Buffers rows by partition. Each partition gets its rows in the order in which they came."""
 
-    def __init__(self, task: Task, partitioner: Partitioner, writer: BlockWriter) -> None:
+    def __init__(
+        self, task: Task, partitioner: Partitioner, writer: BlockWriter, bundled_bytes: float = 0
+    ) -> None:
+        """Small pieces are bundled for as long as the file stays under `bundled_bytes`."""
+        is_wide = partitioner.numPartitions >= bundles.FEWEST_PARTITIONS
+        self._bundled_bytes = bundled_bytes if is_wide else 0
         self._task = task
         self._partitioner = partitioner
         self._writer = writer
@@ -78,15 +84,28 @@ class ShuffleWriter:
                 self._grow(self._columns[-1].nbytes)
 
     def flush(self) -> None:
-        for partition in sorted(self._rows):
-            self._writer.write(partition, self._rows[partition])
+        may_bundle = self._writer.size + self._bytes < self._bundled_bytes
         if self._columns:
-            from ..columnar.hash import split_by_partition
-
-            for partition, part in split_by_partition(self._columns, *self._rule, self._chosen):
-                self._writer.write(partition, part)
+            self._write_columns(may_bundle)
+        elif may_bundle:
+            bundles.write_pairs(self._writer, self._rows, self._bytes)
+        else:
+            for partition in sorted(self._rows):
+                self._writer.write(partition, self._rows[partition])
         self._chosen = []
         self._rows, self._places, self._columns, self._bytes = {}, {}, [], 0
+
+    def _write_columns(self, may_bundle: bool) -> None:
+        import numpy as np
+
+        from ..columnar.hash import partitions_of
+        from ..columnar.union import concatenate
+        from .shuffle_batches import write_batch
+        from .shuffle_columns import ColumnOperations
+
+        pairs, chosen, count = concatenate(self._columns), self._chosen, self._rule[0]
+        places = np.array(chosen) if chosen else partitions_of(pairs.children[0], *self._rule)
+        write_batch(self._writer, ColumnOperations(), pairs, places, count, may_bundle)
 
     def _place(self, pairs: TupleColumn) -> None:
         function, count = self._partitioner.partitionFunc, self._partitioner.numPartitions

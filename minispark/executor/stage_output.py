@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 
 from ..batch import Stream, pieces
@@ -12,6 +13,8 @@ from ..shuffle.blocks import BlockWriter, FileSummary
 from .operators import sort
 from .shuffle_writer import ShuffleWriter
 from .task import Task
+
+_NEVER_KEPT_BYTES = 256 << 10
 
 
 def store(
@@ -24,20 +27,24 @@ def store(
 ) -> FileSummary:
     with open(os.path.join(task.folder, name), "xb", buffering=0) as file:
         writer = writer_class(file)
+        # Only reuse passes notes. Its store may want a large file, and takes none with bundles.
+        bundled_bytes = _NEVER_KEPT_BYTES if notes else math.inf
         match operator:
             case op.Shuffle():
-                shuffle = ShuffleWriter(task, _partitioner(task, operator), writer)
+                shuffle = ShuffleWriter(task, _partitioner(task, operator), writer, bundled_bytes)
                 shuffle.add(stream)
                 shuffle.flush()
             case op.Sort():
                 notes = sort.write_runs(task, stream, operator, writer)
             case op.Exchange():
-                load("minispark.sql.runtime.exchange:write")(task, operator, stream, writer)
+                write = load("minispark.sql.runtime.exchange:write")
+                write(task, operator, stream, writer, bundled_bytes)
             case _:
                 for piece in pieces(stream):
                     writer.write(0, piece)
         summary = writer.finish(name, notes)
     task.rows_written = sum(block.rows for block in writer.blocks)
+    task.rows_written += sum(bundle.block.rows for bundle in writer.bundles)
     if not isinstance(operator, op.Cache):
         task.metrics["shuffle_bytes"] += writer.size
     return summary

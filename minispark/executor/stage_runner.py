@@ -9,12 +9,11 @@ from functools import partial
 from itertools import chain, zip_longest
 from typing import Any
 
-from ..batch import Chunk, Stream, flatten, rows_of
+from ..batch import Stream, flatten
 from ..plan import operators as op
 from ..plan.program import Program, ReadSplit, ReadStored
 from ..plan.steps import Kind, Step
-from ..shuffle.fetch import StoredFile
-from . import devices, exactness, pipeline
+from . import devices, exactness, pipeline, shuffle_input
 from .operators import aggregate, group, join, join_size
 from .operators import sort as sorting
 from .task import Reader, Task
@@ -135,25 +134,10 @@ def _read_stored(task: Task, read: ReadStored, partition: int) -> Stream:
             return task.cached[read.stage, partition].chunks(0)
         case op.Sort() as sort:
             return sorting.read_sorted(task, read.stage, sort, partition)
-        case op.RoundRobin(partitions):
-            return _even_share(task.shuffled(read.stage), partition, partitions)
-    files = task.shuffled(read.stage)
-    return files[0].fetcher.chunks(files, partition) if files else iter(())
-
-
-def _even_share(files: list[StoredFile], partition: int, partitions: int) -> Iterator[Chunk]:
-    """Yields a partition's exact share of the rows, which the blocks' row counts locate."""
-    total = sum(block.rows for file in files for block in file.index.blocks)
-    start, end = (total * p // partitions for p in (partition, partition + 1))
-    for file in files:
-        for block in file.index.blocks:
-            if start <= 0 and end >= block.rows:
-                yield file.load(block)
-            elif max(start, 0) < min(end, block.rows):
-                chunk, share = file.load(block), slice(max(start, 0), end)
-                column = pipeline.as_column(chunk)
-                yield list(rows_of(chunk))[share] if column is None else column.take(share)
-            start, end = start - block.rows, end - block.rows
+        case op.RoundRobin() as dealt:
+            return shuffle_input.even_share(task, read.stage, dealt, partition)
+    is_table = isinstance(read.written_by, op.Exchange)
+    return shuffle_input.reader(task, read.stage, is_table).chunks(partition)
 
 
 def _zip(left: Iterable[Any], right: Iterable[Any]) -> Iterator[tuple[Any, Any]]:

@@ -6,6 +6,9 @@ A block is a pickle of some rows, followed by the buffers of any columns in it, 
 that NumPy and Arrow can use it in place. The index is msgpack. It gives each block's partition,
 place and checksum, and the driver keeps the index's own place and checksum. The reuse store keeps
 such files too, so a change here needs a new version of its format.
+
+A shuffle's file may also have bundles (see `bundles.py`), which its index lists apart from the
+blocks. The reuse store keeps no such file.
 """
 
 from __future__ import annotations
@@ -13,7 +16,7 @@ from __future__ import annotations
 import os
 import pickle
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import IO, Any, NamedTuple, Protocol
 
@@ -41,6 +44,14 @@ class Block(NamedTuple):
     checksum: int
 
 
+class Bundle(NamedTuple):
+    """A block with rows for some of the partitions from `block.partition` to `last`."""
+
+    block: Block
+    last: int
+    pieces: int
+
+
 class FileSummary(NamedTuple):
     """The facts that a reader needs to open a block file. The checksum covers the whole content."""
 
@@ -54,6 +65,7 @@ class Index(NamedTuple):
     blocks: list[Block]
     notes: bytes
     """Bytes that the writer leaves for its readers, such as a sort's sample of keys."""
+    bundles: Sequence[Bundle] = ()
 
 
 class DamagedBlock(OSError):
@@ -87,9 +99,22 @@ class BlockWriter:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self.blocks: list[Block] = []
+        self.bundles: list[Bundle] = []
         self.size = 0
 
     def write(self, partition: int, content: Batch | Pairs | list[Any]) -> Block:
+        rows = len(content.keys if isinstance(content, Pairs) else content)
+        block = self._write(partition, rows, content)
+        self.blocks.append(block)
+        return block
+
+    def write_bundle(
+        self, partitions: list[int], counts: list[int], rows: Batch | list[bytes]
+    ) -> None:
+        block = self._write(partitions[0], sum(counts), [partitions, counts, rows])
+        self.bundles.append(Bundle(block, partitions[-1], len(partitions)))
+
+    def _write(self, partition: int, rows: int, content: Batch | Pairs | list[Any]) -> Block:
         token = being_written.set(self)
         try:
             parts = _encode(content)
@@ -104,10 +129,8 @@ class BlockWriter:
                 f"a row takes about {length >> 20} MiB when pickled, and at most "
                 f"{MAX_BLOCK_BYTES >> 20} MiB can be shuffled or cached; split it into smaller rows"
             )
-        rows = len(content.keys if isinstance(content, Pairs) else content)
         block = Block(partition, rows, self.size, length, digest.intdigest())
         self._append(parts if length > 1 << 16 else [b"".join(parts)])
-        self.blocks.append(block)
         return block
 
     def attach(self, block: Block, data: Buffer) -> Block:
@@ -120,7 +143,7 @@ class BlockWriter:
         return block
 
     def finish(self, name: str, notes: bytes = b"") -> FileSummary:
-        index, offset = msgpack.packb((self.blocks, notes)), self.size
+        index, offset = msgpack.packb((self.blocks, notes, *self.bundles)), self.size
         self._append([index])
         return FileSummary(name, offset, len(index), xxhash.xxh3_64_intdigest(index))
 
@@ -134,8 +157,9 @@ class BlockWriter:
 
 def read_index(read: Read, summary: FileSummary) -> Index:
     data = _checked(read, summary.index_offset, summary.index_length, summary.checksum)
-    blocks, notes = msgpack.unpackb(data)
-    return Index(list(map(Block._make, blocks)), notes)
+    blocks, notes, *rest = msgpack.unpackb(data)
+    bundles = [Bundle(Block._make(block), last, pieces) for block, last, pieces in rest]
+    return Index(list(map(Block._make, blocks)), notes, bundles)
 
 
 def read_bytes(read: Read, block: Block) -> Buffer:

@@ -143,23 +143,6 @@ class Fetcher:
             for file, data in zip(some, self.read_together(reads), strict=True):
                 file.take_index(data)
 
-    def chunks(self, files: Sequence[StoredFile], partition: int) -> Iterator[Batch | list[Any]]:
-        """Yield one partition's blocks from all these files, in order."""
-        return self.load_all(
-            [(f, block) for f in files for block in f.index.blocks if block.partition == partition]
-        )
-
-    def load_all(self, blocks: Sequence[tuple[StoredFile, Block]]) -> Iterator[Batch | list[Any]]:
-        remote = deque((file, block) for file, block in blocks if self.is_remote(file))
-        fetched = deque[Buffer]()
-        for file, block in blocks:
-            if not self.is_remote(file):
-                yield file.load(block)
-                continue
-            if not fetched:
-                fetched += self.read_together(_next_reads(remote))
-            yield file.load(block, fetched.popleft())
-
     def _client(self, host: int) -> BlockClient:
         assert self._connect is not None
         address = self.addresses[host]
@@ -171,6 +154,19 @@ class Fetcher:
     def _hang_up(self, host: int) -> None:
         if host in self._clients:
             self._clients.pop(host)[1].close()
+
+
+def load_all(blocks: Sequence[tuple[StoredFile, Block]]) -> Iterator[Batch | list[Any]]:
+    """Yield these blocks in order. Those on other hosts are fetched several at a time."""
+    remote = deque((file, block) for file, block in blocks if file.fetcher.is_remote(file))
+    fetched = deque[Buffer]()
+    for file, block in blocks:
+        if not file.fetcher.is_remote(file):
+            yield file.load(block)
+            continue
+        if not fetched:
+            fetched += file.fetcher.read_together(_next_reads(remote))
+        yield file.load(block, fetched.popleft())
 
 
 def _next_reads(blocks: deque[tuple[StoredFile, Block]]) -> list[tuple[StoredFile, int, int]]:
@@ -228,10 +224,11 @@ class StoredFile:
         return decode(self.raw(block, fetched), self)
 
     def load_all(self, blocks: Sequence[Block]) -> Iterator[Batch | list[Any]]:
-        return self.fetcher.load_all([(self, block) for block in blocks])
+        return load_all([(self, block) for block in blocks])
 
     def chunks(self, partition: int) -> Iterator[Batch | list[Any]]:
-        return self.fetcher.chunks([self], partition)
+        assert not self.index.bundles, "a shuffle's files are read by a ShuffleReader"
+        return self.load_all([block for block in self.index.blocks if block.partition == partition])
 
     def _read(self, offset: int, length: int) -> Buffer:
         return self.fetcher.read(self, offset, length)
