@@ -101,10 +101,12 @@ class ExecutorEnded:
 
 @dataclass(frozen=True)
 class HostServing:
-    """A host's block server is up, for the first time or at a new address."""
+    """A host's block server is up, for the first time or in place of one that has died."""
 
     host: int
     address: str
+    name: str = ""
+    """What the user knows the host by, if not by its number."""
 
 
 @dataclass(frozen=True)
@@ -135,13 +137,20 @@ class Resized:
 
 
 @dataclass(frozen=True)
+class HostsAvailable:
+    """Executors could run on this many hosts, so a retry may wait for one on another host."""
+
+    count: int
+
+
+@dataclass(frozen=True)
 class NoExecutors:
     """No executor can be had now, so jobs must not wait for one. Later jobs may get one."""
 
     cause: str
 
 
-ElasticEvent = ExecutorRecalled | HostLost | Resized | NoExecutors
+ElasticEvent = ExecutorRecalled | HostLost | Resized | HostsAvailable | NoExecutors
 ClusterEvent = ExecutorStarted | ExecutorEnded | HostServing | ClusterLost | ElasticEvent
 
 
@@ -153,6 +162,8 @@ class Load:
     """The number of tasks that must run at the same time."""
     busy: Mapping[int, float]
     """The `time.monotonic` at which each busy executor began its task."""
+    unwanted_hosts: frozenset[int] = frozenset()
+    """The hosts on which a new executor would get no task now."""
 
 
 class Backend(Protocol):

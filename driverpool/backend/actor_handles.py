@@ -82,6 +82,10 @@ class HostHandle(ActorHandle):
     visits: int = 0
     """The number of executors so far. Files appear only when it rises, or while one is running."""
     counted_at: float = 0.0
+    name: str = ""
+    """The node's name and address, for messages."""
+    pinged_at: float = 0.0
+    unanswered_pings: int = 0
 
     @property
     def has_started(self) -> bool:

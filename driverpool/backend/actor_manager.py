@@ -18,10 +18,12 @@ from ...rpc import Message
 from . import listener, nodes
 from .actor_handles import ActorHandle, ExecutorHandle, HostHandle
 from .actors import ActorConfig, MinisparkExecutor, MinisparkHost
-from .app_config import AppConfig
+from .app_config import AppConfig, say
 from .fair_share import Resources
 
 _COUNT_EVERY_SECONDS = 1.0
+_PING_EVERY_SECONDS = 1.0
+_QUIET_PINGS = 5
 _STOP_SECONDS = 10.0
 _LOST = "was lost with its Ray actor or its node"
 
@@ -38,6 +40,8 @@ class ActorManager:
     ) -> None:
         self.slots: dict[int, ExecutorHandle] = {}
         self.hosts: dict[int, HostHandle] = {}
+        self.nodes_of_hosts: dict[int, str] = {}
+        """The node of each host, also after the host has been released."""
         self.start_failures: list[str] = []
         """The causes of failed starts since the last success. One batch of requests counts once."""
         self._config = config
@@ -60,7 +64,7 @@ class ActorManager:
 
     def request(self, shape: Resources, barred: frozenset[str]) -> None:
         """Ask Ray for an executor, preferably on a node that has our blocks but no executor."""
-        taken = {slot.node or slot.aim for slot in self.slots.values()}
+        taken = {slot.node or slot.aim for slot in self.slots.values()} | barred
         aim = next((host.node for host in self.hosts.values() if host.node not in taken), None)
         near = aim and NodeAffinitySchedulingStrategy(aim, soft=True, _spill_on_unavailable=True)
         slot = ExecutorHandle(
@@ -110,6 +114,7 @@ class ActorManager:
             if isinstance(handle, ExecutorHandle):
                 self._assign_host(handle, hello["node"])
             else:
+                handle.name = f"{hello['hostname']} ({hello['interface']})"
                 handle.send(self._config.for_host(hello["interface"]))
 
     def check_actors(self, now: float) -> None:
@@ -117,6 +122,9 @@ class ActorManager:
         handles = {handle.ended: handle for handle in self._handles()}
         for ended in ray.wait(list(handles), num_returns=len(handles) or 1, timeout=0)[0]:
             self._lose(handles[ended], handles[ended].failure())
+        for host in self.hosts.values():
+            if host.root and now - host.pinged_at >= _PING_EVERY_SECONDS:
+                self._ping(host, now)
         in_use = {slot.host for slot in self.slots.values()}
         for host in set(self.hosts.values()) - in_use:
             if host.root and now - host.counted_at > _COUNT_EVERY_SECONDS:
@@ -147,6 +155,20 @@ class ActorManager:
                     listener.hang_up(handle.control)
                     handle.control.close()
 
+    def _ping(self, host: HostHandle, now: float) -> None:
+        """Say when a host falls silent, since Ray takes about a minute to declare it dead.
+
+        We count pings and not seconds, so that a driver that was paused blames nobody.
+        """
+        if host.unanswered_pings == _QUIET_PINGS:
+            say(
+                f"host {host.name} has not answered for {_QUIET_PINGS * _PING_EVERY_SECONDS:g} s. "
+                "Its tasks will run elsewhere once Ray declares it dead"
+            )
+        host.pinged_at = now
+        host.unanswered_pings += 1
+        host.send({"kind": "ping"})
+
     def _start(self, kind: Any, **options: object) -> tuple[int, Any, Any]:
         id, actor = next(self._ids), kind.options(**options).remote()
         return id, actor, actor.run.remote(self._actor_config, id)
@@ -167,7 +189,7 @@ class ActorManager:
             host = HostHandle(
                 *self._start(self._host_class, num_cpus=0, scheduling_strategy=there), node
             )
-            self.hosts[host.id] = host
+            self.hosts[host.id], self.nodes_of_hosts[host.id] = host, node
         slot.node, slot.host = node, host
         host.visits += 1
         if host.root:
@@ -209,7 +231,9 @@ class ActorManager:
         if host.id not in self.hosts:
             return
         if message["kind"] == "serving":
-            self._emit(ports.HostServing(host.id, message["address"]))
+            self._emit(ports.HostServing(host.id, message["address"], host.name))
+        elif message["kind"] == "pong":
+            host.unanswered_pings = 0
         elif message["kind"] == "ready":
             host.root = message["root"]
             if not message["sees_store"]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import socket
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -54,6 +55,7 @@ class _Actor:
             "kind": "actor",
             "actor": actor,
             "node": ray.get_runtime_context().get_node_id(),
+            "hostname": socket.gethostname(),
             "interface": ray.util.get_node_ip_address(),
         }
         # Without this variable, a task that calls Ray would start a cluster of its own.

@@ -44,7 +44,10 @@ class AllocationManager:
         self._has_posted = self._has_explained = self._has_warned = False
         self._served_at = self._hoped_at = self._asked_at = now
         self._snapshot, self._counted_at = nodes.snapshot(), now
+        self._avoided = frozenset[str]()
+        self._usable_nodes = 0
         emit(ports.Resized(self._most))
+        self._follow_nodes()
 
     def note(self, load: ports.Load) -> None:
         now = time.monotonic()
@@ -60,6 +63,7 @@ class AllocationManager:
         if now - self._counted_at >= _SNAPSHOT_SECONDS:
             self._snapshot, self._counted_at = nodes.snapshot(), now
         snapshot = self._snapshot
+        self._follow_nodes()
         if not manager.slots and not self._scaler.wanted(now):
             self.stop()
             return
@@ -81,6 +85,21 @@ class AllocationManager:
             self._has_posted = False
             self._claims.withdraw()
 
+    def _follow_nodes(self) -> None:
+        """Report how many nodes could hold an executor, and keep new ones off unwanted hosts."""
+        manager, workers = self._actors, self._snapshot.workers
+        usable = {node: fit for node, room in workers.items() if (fit := room.holds(self._shape))}
+        if len(usable) != self._usable_nodes:
+            self._usable_nodes = len(usable)
+            self._emit(ports.HostsAvailable(len(usable)))
+        avoided = frozenset(manager.nodes_of_hosts[host] for host in self._load.unwanted_hosts)
+        if sum(fit for node, fit in usable.items() if node not in avoided) < self._load.gang:
+            avoided = frozenset()
+        if avoided != self._avoided:
+            self._avoided = avoided
+            for slot in manager.pending:  # A request keeps the constraints with which it was made.
+                manager.drop(slot)
+
     def _busy_since(self, executor: int | None) -> float | None:
         return None if executor is None else self._load.busy.get(executor)
 
@@ -98,7 +117,7 @@ class AllocationManager:
             decision.requests = min(decision.requests, self._may_try_again(now))
         for _ in range(decision.requests):
             self._asked_at = now
-            manager.request(self._shape, snapshot.barred)
+            manager.request(self._shape, snapshot.barred | self._avoided)
 
     def _may_try_again(self, now: float) -> bool:
         """After a failed start, allow one new actor at a time, and only if there is work for it."""

@@ -43,6 +43,8 @@ class HostServer(ForkServer):
             with contextlib.suppress(OSError):
                 files = os.listdir(self.folder(0))
             self._channel.send(message | {"kind": "counted", "files": len(files)})
+        elif message["kind"] == "ping":
+            self._channel.send({"kind": "pong"})
         else:
             super().handle(message)
 

@@ -20,6 +20,7 @@ from ..scheduler.dag_scheduler import Policy, Scheduler
 from .barriers import Barriers
 from .event_listener import JobListener
 from .executor_connection import ExecutorConnection
+from .hosts import Hosts
 from .jobs import History, StageProgress
 from .leases import Leases
 from .task_encoder import TaskEncoder, file_name
@@ -28,6 +29,7 @@ METRICS = (
     "tasks_run", "tasks_reused", "tasks_failed", "input_bytes", "rows_compiled",
     "rows_interpreted", "shuffle_bytes", "transport_bytes", "spilled_bytes",
 )  # fmt: skip
+_QUIET_STALL_SECONDS = 5.0
 
 
 class Dispatcher:
@@ -37,8 +39,8 @@ class Dispatcher:
         self.metrics = Counter(dict.fromkeys(METRICS, 0))
         self.history = History()
         self.connections: dict[int, ExecutorConnection] = {}
-        self.addresses: dict[int, str] = {}
-        """The address of each host's block server."""
+        self.hosts = Hosts(self._show)
+        self.addresses = self.hosts.addresses
         self._log = self.history.event_log
         self._backend = backend
         self._leases = leases
@@ -75,10 +77,23 @@ class Dispatcher:
                 self._backend.kill(executor)
                 # The executor gets no more work, even if its task reports before it dies.
                 self.remove_executor(executor, reason)
+            elif connection.stall and connection.attempt and not connection.attempt.abandoned:
+                self._check_stall(connection.attempt, *connection.stall)
         self.handle(m.Tick())
         for job in self.scheduler.jobs.values():
             if listener := self.history.jobs[job.id].listener:
                 listener.count_left(job.pending.open_tasks)
+
+    def _check_stall(self, attempt: m.Attempt, awaited: Message, since: float) -> None:
+        host, seconds = awaited["host"], time.monotonic() - since
+        if not self._is_stored(attempt, awaited) or self.hosts.has_restarted(host, attempt.started):
+            self.handle(m.Stranded(attempt.id))
+        elif seconds >= _QUIET_STALL_SECONDS:
+            self.hosts.say_stalled(attempt.host, host, seconds)
+
+    def _is_stored(self, attempt: m.Attempt, file: Message) -> bool:
+        stage, partition, output = _input_of(attempt, file)
+        return self.scheduler.tracker[stage].outputs.get(partition) == output
 
     def preload(self, module: str) -> None:
         """Have every executor, also a later one, import a module that its tasks will need."""
@@ -110,8 +125,14 @@ class Dispatcher:
                         accumulators.receive_updates(updates)
                     case m.StageStored(stage):
                         self._leases.stage_stored(stage.id)
-                    case m.Finish() | m.Fail():
+                    case m.Excluded():
+                        self.hosts.say_excluded(command)
+                    case m.Finish():
                         self.history.jobs[command.job].end(command)
+                    case m.Fail():
+                        job = self.history.jobs[command.job]
+                        job.failed_on += filter(None, map(self.hosts.name, command.hosts))
+                        job.end(command)
 
     def _launch(self, attempt: m.Attempt) -> list[m.Event]:
         connection, job = self.connections[attempt.executor], self.history.jobs[attempt.job]
@@ -136,12 +157,15 @@ class Dispatcher:
             job.listener.task_started(attempt, connection.host)
         return []
 
+    def _show(self, text: str) -> None:
+        bars = next((r.bars for r in self._listeners.values() if r.bars), None)
+        with contextlib.suppress(Exception), bars.aside() if bars else contextlib.nullcontext():
+            sys.stderr.write(text)
+            sys.stderr.flush()
+
     def _on_message(self, connection: ExecutorConnection, message: Message) -> None:
         if message["kind"] == "printed":
-            bars = next((r.bars for r in self._listeners.values() if r.bars), None)
-            with contextlib.suppress(Exception), bars.aside() if bars else contextlib.nullcontext():
-                sys.stderr.write(connection.printed.decode(message["data"]))
-                sys.stderr.flush()
+            self._show(connection.printed.decode(message["data"]))
         elif message["kind"] in ("stalled", "resumed"):
             connection.stall = (message, time.monotonic()) if "host" in message else None
         elif connection.attempt is None:
@@ -170,15 +194,31 @@ class Dispatcher:
         elif report["kind"] == "raised":
             self.handle(m.Raised(attempt.id, report, report["retry"]))
         elif report["kind"] == "lost":
-            stage = next(s for s in attempt.stage.parents if s.id == report["stage"])
-            lost = _stored(report["host"], report["summary"])
-            self.handle(m.InputLost(attempt.id, stage, report["partition"], lost, report["reason"]))
+            self.handle(self._failed_fetch(attempt, report))
         else:
             if "summary" in report:
                 output = _stored(connection.host, report["summary"])
             else:
                 output = m.Output(connection.host, report["result"], size=len(report["result"]))
             self.handle(m.Succeeded(attempt.id, output, report["updates"]))
+
+    def _failed_fetch(self, attempt: m.Attempt, report: Message) -> m.Event:
+        host, reason = report["host"], report["reason"]
+        if report["is_unreachable"] and self._is_stored(attempt, report):
+            has_restarted = self.hosts.has_restarted(host, attempt.started)
+            if not has_restarted:
+                self.hosts.say_unreachable(attempt.host, host, reason)
+            reason = self.hosts.unreachable(attempt.host, host, reason)
+            return m.Unreachable(attempt.id, host, reason, has_restarted)
+        also_lost, tracker = [], self.scheduler.tracker
+        for stage, partition in tracker.stored_on(host) if report["present"] is not None else ():
+            output = tracker[stage].outputs[partition]
+            name, index_offset, index_length, _ = output.value
+            # A later file may have been written after the list was made.
+            is_listed = output.at < attempt.started
+            if is_listed and report["present"].get(name) != index_offset + index_length:
+                also_lost.append((stage, partition))
+        return m.InputLost(attempt.id, *_input_of(attempt, report), reason, also_lost)
 
     def _release(self, connection: ExecutorConnection, succeeded: bool, report: Message) -> None:
         attempt, connection.attempt = connection.attempt, None
@@ -208,4 +248,10 @@ class Dispatcher:
 
 
 def _stored(host: int, summary: Sequence[Any]) -> m.Output:
-    return m.Output(host, tuple(summary), checksum=summary[-1])
+    return m.Output(host, tuple(summary), checksum=summary[-1], at=time.monotonic())
+
+
+def _input_of(attempt: m.Attempt, file: Message) -> tuple[m.Stage, int, m.Output]:
+    """Return the stored output that an executor's message names."""
+    stage = next(parent for parent in attempt.stage.parents if parent.id == file["stage"])
+    return stage, file["partition"], _stored(file["host"], file["summary"])

@@ -27,6 +27,8 @@ class Elasticity:
                 dispatcher.addresses.pop(host, None)
             case ports.Resized(slots):
                 dispatcher.handle(m.Resize(slots))
+            case ports.HostsAvailable(count):
+                dispatcher.handle(m.HostsAvailable(count))
             case ports.NoExecutors(cause):
                 dispatcher.handle(m.FailAll(cause))
 
@@ -45,4 +47,5 @@ class Elasticity:
             self._was_busy = dispatcher.is_busy
             scheduler = dispatcher.scheduler
             busy = {attempt.executor: attempt.started for attempt in scheduler.attempts.values()}
-            self._backend.report(ports.Load(*scheduler.executors_wanted(), busy))
+            unwanted = scheduler.unwanted_hosts()
+            self._backend.report(ports.Load(*scheduler.executors_wanted(), busy, unwanted))

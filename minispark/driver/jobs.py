@@ -37,6 +37,8 @@ class JobRecord:
     verdict: Finish | Fail | None = None
     ended: threading.Event = field(default_factory=threading.Event)
     warnings: list[str] = field(default_factory=list)
+    failed_on: list[str] = field(default_factory=list)
+    """On a cluster, the names of the hosts on which the fatal task failed, the latest last."""
     listener: JobListener | None = field(default_factory=current.get)
     """The listener of the action that the submitting thread is carrying out."""
 

@@ -183,8 +183,8 @@ class Driver:
                         self._ready.set()
                 case ports.ExecutorEnded(executor, cause):
                     self._dispatcher.remove_executor(executor, cause)
-                case ports.HostServing(host, address):
-                    self._dispatcher.addresses[host] = address
+                case ports.HostServing():
+                    self._dispatcher.hosts.serving(event)
                 case ports.ClusterLost(cause):
                     self._end(cause)
                 case _ if self._elasticity:

@@ -15,6 +15,7 @@ from typing import Any
 
 from .. import accumulators
 from ..errors import JobCancelled, JobFailed
+from ..io.filesystems.base import MissingFileError
 from ..plan.actions import Take
 from ..plan.stages import Stage
 from ..scheduler.events import Cancel, Fail, Finish
@@ -114,7 +115,8 @@ class Runner:
         if isinstance(verdict, Fail) and verdict.error == _TIME_IS_UP:
             raise TimedOut([output.value for _, output in sorted(verdict.results.items())])
         if isinstance(verdict, Fail):
-            raise _error(verdict) from _cause(verdict)
+            cause = _cause(verdict)
+            raise _error(verdict, job.failed_on, cause) from cause
         assert isinstance(verdict, Finish)
         if stage.partitions != tasks:  # The stage was revised, and ran all of its new tasks.
             partitions = range(stage.partitions)
@@ -136,12 +138,29 @@ class Runner:
         }
 
 
-def _error(failure: Fail) -> JobFailed:
+def _error(failure: Fail, hosts: Sequence[str], cause: BaseException | None) -> JobFailed:
     text: str = failure.error if isinstance(failure.error, str) else failure.error["text"]
+    summary, gap, rest = text.partition("\n\n")
+    if hosts and (path := _path_that_only_the_driver_has(cause)):
+        summary = (
+            f"{path} is on the driver's machine, but not on {hosts[-1]}. Every host needs it at "
+            "that path: use a shared disk or an object store, or ship it with addFile\n  "
+        ) + (summary.partition("\n  ")[2] if isinstance(cause, MissingFileError) else summary)
+    where = f"on {' and '.join(hosts)}" if hosts else ""
     if failure.attempts > 1:
-        summary, gap, rest = text.partition("\n\n")
-        text = f"{summary}\n  the task was tried {failure.attempts} times{gap}{rest}"
-    return JobCancelled(text) if failure.cancelled else JobFailed(text)
+        summary += f"\n  the task was tried {failure.attempts} times{where and ', '}{where}"
+    elif where:
+        summary += f"\n  the task ran {where}"
+    return (JobCancelled if failure.cancelled else JobFailed)(summary + gap + rest)
+
+
+def _path_that_only_the_driver_has(cause: BaseException | None) -> str | None:
+    path = None
+    if isinstance(cause, MissingFileError):
+        path = getattr(cause, "location", None)
+    elif isinstance(cause, FileNotFoundError) and cause.filename2 is None:
+        path = cause.filename
+    return path if isinstance(path, str) and os.path.exists(path) else None
 
 
 def _cause(failure: Fail) -> BaseException | None:

@@ -8,9 +8,10 @@ run.
 from __future__ import annotations
 
 import itertools
+import math
 from bisect import insort
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, assert_never
 
@@ -18,6 +19,7 @@ from ..errors import too_large_a_result
 from ..settings import Speculation
 from . import events as m
 from .events import Task
+from .host_health import HostHealth
 from .output_tracker import MapOutputTracker
 from .pending_tasks import PendingTasks
 from .placement import Placement
@@ -40,6 +42,8 @@ class Policy:
     locality_wait: float = 0.0
     """The seconds for which an executor stays idle before it takes tasks whose input is elsewhere.
     """
+    exclusion_seconds: float = 0.0
+    """For how long a host that keeps failing gets no tasks, the first time. 0 means never."""
 
 
 @dataclass(eq=False)
@@ -61,8 +65,8 @@ class Scheduler:
         self.jobs: dict[int, ActiveJob] = {}
         self.attempts: dict[int, m.Attempt] = {}
         self._policy = policy
-        self._slots = policy.slots
-        self._placement = Placement(self.tracker, policy.locality_wait)
+        self._health = HostHealth(policy.exclusion_seconds)
+        self._placement = Placement(self.tracker, self._health, policy.locality_wait, policy.slots)
         self._idle = self._placement.idle
         self._running: dict[Task, list[m.Attempt]] = {}
         self._attempt_ids = itertools.count()
@@ -71,6 +75,7 @@ class Scheduler:
 
     def handle(self, event: m.Event, now: float) -> list[m.Command]:
         self._now = now
+        self._health.expire(now)
         match event:
             case m.Succeeded():
                 self._succeeded(event)
@@ -88,11 +93,12 @@ class Scheduler:
             case m.Retire():
                 self._placement.remove(event.executor)
             case m.HostDown():
-                for task in self.tracker.stored_on(event.host):
-                    self._undo(task)
-                self._replan()
+                self._health.forget(event.host)
+                self._lose(self.tracker.stored_on(event.host))
+            case m.HostsAvailable():
+                self._placement.hosts_available = event.count
             case m.Resize():
-                self._slots = event.slots
+                self._placement.slots = event.slots
             case m.FailAll():
                 for job in list(self.jobs.values()):
                     self._end(job, m.Fail(job.id, event.reason))
@@ -102,6 +108,11 @@ class Scheduler:
                     self._failed(attempt, "raised", limit, event.error)
             case m.InputLost():
                 self._input_lost(event)
+            case m.Unreachable():
+                self._unreachable(event)
+            case m.Stranded():
+                if (attempt := self.attempts.get(event.attempt)) and not attempt.abandoned:
+                    self._move(attempt)
             case m.Revised():
                 if attempt := self._close(event.attempt):
                     self._start_again(attempt.stage)
@@ -126,9 +137,14 @@ class Scheduler:
         """Return how many executors could be busy now, and how many a barrier stage needs."""
         jobs = self.jobs.values()
         gangs = [s.partitions for job in jobs for s in job.pending.open_tasks if s.barrier]
-        tasks = len(self.attempts) + sum(len(job.pending.ready) for job in jobs)
+        ready = sum(len(job.pending.ready) for job in jobs)
+        unusable = self._placement.idle_on(self.unwanted_hosts()) if ready else 0
         spare = bool(jobs and self._policy.speculation)
-        return tasks + spare, max(gangs, default=1)
+        return len(self.attempts) + ready + unusable + spare, max(gangs, default=1)
+
+    def unwanted_hosts(self) -> frozenset[int]:
+        """Return the hosts on which a new executor would get no task now."""
+        return self._placement.unwanted_hosts(self._now)
 
     # Jobs
 
@@ -144,10 +160,10 @@ class Scheduler:
 
     def _too_wide(self, job: ActiveJob) -> str | None:
         for stage in job.pending.open_tasks:
-            if stage.barrier and stage.partitions > self._slots:
+            if stage.barrier and stage.partitions > self._placement.slots:
                 return (
                     f"a barrier stage needs {stage.partitions} executors at once, and there are "
-                    f"{self._slots}; repartition it, or start the context with more cores"
+                    f"{self._placement.slots}; repartition it, or start the context with more cores"
                 )
         return None
 
@@ -179,6 +195,7 @@ class Scheduler:
             if task in self._running and not self._jobs_wanting(task):
                 self._undo(task)
         self._discard_unheld()
+        self._health.job_ended(job.id, isinstance(verdict, m.Fail), self._jobs_wanting)
         self._commands.append(verdict)
 
     def _jobs_wanting(self, task: Task) -> list[ActiveJob]:
@@ -190,14 +207,14 @@ class Scheduler:
         """The job with the fewest running tasks goes first, so that none starves."""
         while self._idle:
             for job in sorted(self.jobs.values(), key=lambda job: job.running):
-                gang = self._next_tasks(job)
-                if len(gang) > len(self._idle):
-                    return  # Keep the executors free until a barrier stage has enough.
-                if gang:
+                if gang := self._next_tasks(job):
+                    hosts = self._placement.hosts_for(gang, self._now)
+                    if len(gang) > self._placement.idle_on(hosts):
+                        return  # Keep the executors free until a barrier stage has enough.
                     peers: list[int] = []
                     for task in gang:
                         job.pending.ready.pop(task, None)
-                        self._launch(job, task, peers)
+                        self._launch(job, task, hosts, peers)
                     break
             else:
                 return
@@ -224,14 +241,14 @@ class Scheduler:
     def _is_running(self, task: Task) -> bool:
         return task in self._running
 
-    def _launch(self, job: ActiveJob, task: Task, peers: list[int]) -> None:
+    def _launch(self, job: ActiveJob, task: Task, hosts: Collection[int], peers: list[int]) -> None:
         stage, partition = task
-        executor, host = self._placement.take(task)
+        executor, host = self._placement.take(task, hosts)
         peers.append(host)
         launches = self.tracker[stage].launches
         self.tracker.note_reads(stage, partition)
         attempt = m.Attempt(
-            next(self._attempt_ids), job.id, *task, launches[partition], executor, self._now
+            next(self._attempt_ids), job.id, *task, launches[partition], executor, self._now, host
         )
         attempt.peers = peers
         launches[partition] += 1
@@ -241,8 +258,9 @@ class Scheduler:
         self._commands.append(m.Launch(attempt))
 
     def _speculate(self, rule: Speculation) -> None:
-        for job, task in list(self._stragglers(rule))[: len(self._idle)]:
-            self._launch(job, task, [])
+        for job, task in list(self._stragglers(rule)):
+            if self._placement.idle_on(hosts := self._placement.hosts_for([task], self._now)):
+                self._launch(job, task, hosts, [])
 
     def _stragglers(self, rule: Speculation) -> Iterator[tuple[ActiveJob, Task]]:
         for task, (attempt, *copies) in self._running.items():
@@ -291,6 +309,7 @@ class Scheduler:
             self._undo(task)
             return
         self._abandon(task)
+        self._commands += self._health.succeeded(attempt, self._placement.host_count, self._now)
         record = self.tracker[stage]
         if event.updates is not None and partition not in record.counted:
             record.uncounted[partition] = event.updates
@@ -373,6 +392,7 @@ class Scheduler:
                 self._failed(attempt, "died", ATTEMPTS_AFTER_LOSS, message)
 
     def _failed(self, attempt: m.Attempt, how: str, limit: int, error: Any) -> None:
+        self._health.failed(attempt, error, self._now)
         self._count_failure(how, (attempt.stage, attempt.partition), limit, error)
         self._retry(attempt)
 
@@ -380,7 +400,8 @@ class Scheduler:
         for job in self._jobs_wanting(task):
             job.failures[how, *task] += 1
             if job.failures[how, *task] >= limit:
-                self._end(job, m.Fail(job.id, error, attempts=limit))
+                hosts = self._health.failed_on(task)
+                self._end(job, m.Fail(job.id, error, attempts=limit, hosts=hosts))
 
     def _retry(self, attempt: m.Attempt) -> None:
         task = attempt.stage, attempt.partition
@@ -392,19 +413,48 @@ class Scheduler:
             if job.pending.can_start(task):
                 job.pending.make_ready(task)
 
+    def _move(self, attempt: m.Attempt) -> None:
+        self._abandon((attempt.stage, attempt.partition))
+        self._retry(attempt)
+
+    def _lose(self, outputs: Sequence[Task]) -> None:
+        for task in outputs:
+            self._undo(task)
+        self._replan()
+
     def _input_lost(self, event: m.InputLost) -> None:
-        attempt = self._close(event.attempt)
+        attempt, lost = self._close(event.attempt), list(event.also_lost)
         if self.tracker[event.stage].outputs.get(event.partition) == event.output:
-            lost = event.stage, event.partition
-            self._undo(lost)
-            self._replan()
+            lost = list(dict.fromkeys([(event.stage, event.partition), *lost]))
+        if lost:
+            self._lose(lost)
+        for stage, partition in lost:
             message = (
-                f"partition {event.partition} of the stage at {event.stage.site} was lost each "
-                f"time that it was computed ({event.reason}); check the disk that holds local_dir"
+                f"partition {partition} of the stage at {stage.site} was lost each time that it "
+                f"was computed ({event.reason}); check the disk that holds local_dir"
             )
-            self._count_failure("lost", lost, ATTEMPTS_AFTER_LOSS, message)
+            if self._jobs_wanting((stage, partition)):
+                self._health.avoid((stage, partition), event.output.host, -math.inf)
+                self._count_failure("lost", (stage, partition), ATTEMPTS_AFTER_LOSS, message)
         if attempt:
             self._retry(attempt)
+
+    def _unreachable(self, event: m.Unreachable) -> None:
+        if (attempt := self._close(event.attempt)) is None:
+            return
+        task = attempt.stage, attempt.partition
+        if not event.has_restarted:
+            if news := self._health.blame(attempt.host, event.host, self._now):
+                self._commands.append(news)
+                # What its running tasks write would be out of reach too, and it may be dead.
+                for other in [a for a in self.attempts.values() if a.host == news.host]:
+                    if not other.abandoned:
+                        self._move(other)
+            # Unless the task can move to a host that may do better, the blocks have to.
+            if attempt.host in self._placement.hosts_for([], self._now) or attempt.stage.barrier:
+                self._lose(self.tracker.stored_on(event.host))
+        self._count_failure("unreachable", task, ATTEMPTS_AFTER_LOSS, event.reason)
+        self._retry(attempt)
 
     def _start_again(self, stage: m.Stage) -> None:
         for task in [task for task in self._running if task[0] is stage]:

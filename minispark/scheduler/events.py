@@ -46,6 +46,8 @@ class Output:
     value: Any
     checksum: int = 0
     size: int = 0
+    at: float = field(default=0.0, compare=False)
+    """The time at which it was reported."""
 
 
 @dataclass(eq=False)
@@ -57,6 +59,7 @@ class Attempt:
     number: int
     executor: int
     started: float
+    host: int = 0
     abandoned: bool = False
     peers: Sequence[int] = ()
     """In a barrier stage, the host of each partition's attempt."""
@@ -114,6 +117,13 @@ class Resize:
 
 
 @dataclass(frozen=True)
+class HostsAvailable:
+    """Executors could be started on this many hosts, including those that have some."""
+
+    count: int
+
+
+@dataclass(frozen=True)
 class FailAll:
     reason: str
 
@@ -141,6 +151,26 @@ class InputLost:
     partition: int
     output: Output
     reason: str
+    also_lost: Sequence[Task] = ()
+    """The other outputs that were found to be missing from that host."""
+
+
+@dataclass(frozen=True)
+class Unreachable:
+    """An attempt could not fetch from `host`, which is still supposed to have its input."""
+
+    attempt: int
+    host: int
+    reason: str
+    has_restarted: bool = False
+    """True if the host's block server has been replaced since, so that nothing need be lost."""
+
+
+@dataclass(frozen=True)
+class Stranded:
+    """An attempt is waiting for input that will not come. It is ended, and does not count."""
+
+    attempt: int
 
 
 @dataclass(frozen=True)
@@ -170,6 +200,7 @@ class Tick:
 Event = (
     Submit | Cancel | ExecutorUp | ExecutorDown | Succeeded | Raised | InputLost
     | Revised | Hold | Release | Tick | Retire | HostDown | Resize | FailAll
+    | HostsAvailable | Unreachable | Stranded
 )  # fmt: skip
 
 # Commands
@@ -203,6 +234,16 @@ class StageStored:
 
 
 @dataclass(frozen=True)
+class Excluded:
+    """Tell the user that a host gets no tasks for a while."""
+
+    host: int
+    seconds: float
+    error: Any
+    """The last error of a task there, or None if the host is cut off from another."""
+
+
+@dataclass(frozen=True)
 class Finish:
     job: int
     results: Mapping[int, Output]
@@ -218,6 +259,8 @@ class Fail:
     cancelled: bool = False
     results: Mapping[int, Output] = field(default_factory=dict, compare=False)
     """For a cancelled job, the results that had arrived by then."""
+    hosts: Sequence[int] = field(default=(), compare=False)
+    """The hosts on which the task failed, the latest last."""
 
 
-Command = Launch | Abandon | Discard | Accumulate | StageStored | Finish | Fail
+Command = Launch | Abandon | Discard | Accumulate | StageStored | Excluded | Finish | Fail

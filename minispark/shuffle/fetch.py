@@ -94,10 +94,14 @@ class Fetcher:
 
     def read_together(self, reads: Sequence[tuple[StoredFile, int, int]]) -> list[Buffer]:
         """Read ranges of other hosts' files, all at the same time if the transport can do that."""
+        connected = set(self._clients)
         try:
             return self._try_reading(reads)
-        except FetchFailed:  # The connection may only have been stale, or reset by a firewall.
+        except FetchFailed as failure:
             time.sleep(_RESTART_SECONDS)
+            if failure.file.host not in connected:
+                raise
+        # The connection may only have been stale, or a firewall may have forgotten it.
         return self._try_reading(reads)
 
     def _try_reading(self, reads: Sequence[tuple[StoredFile, int, int]]) -> list[Buffer]:
