@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
@@ -16,7 +16,7 @@ from .indexes import Array, Index, offsets_of
 from .sort import order_by_code
 from .strings import StringColumn
 from .times import TimeColumn
-from .union import UnionColumn, concatenate
+from .union import UnionColumn
 
 _PRIME = np.uint64(keyhash.TEXT_PRIME)
 _MAX_WORDS = 32
@@ -99,24 +99,6 @@ def partitions_of(keys: Column, count: int, bucketed: bool, spill_level: int | N
     else:
         places = hashes % count
     return places
-
-
-def split_by_partition(
-    columns: Sequence[Column],
-    count: int,
-    bucketed: bool,
-    spill_level: int | None,
-    chosen: Sequence[int] = (),
-) -> Iterator[tuple[int, Column]]:
-    """Yields each partition that has any (key, value) rows, with those rows in their order.
-
-    The rows go by the hashes of their keys, unless their partitions have been `chosen`.
-    """
-    pairs = concatenate(columns)
-    assert isinstance(pairs, TupleColumn)
-    keys = pairs.fields[0]
-    places = np.array(chosen) if chosen else partitions_of(keys, count, bucketed, spill_level)
-    return ((partition, pairs.take(rows)) for partition, rows in _rows_of_each(places, count))
 
 
 def split_rows_by_partition(

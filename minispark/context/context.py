@@ -121,7 +121,11 @@ class Context:
         folder = self._scratch = scratch.create(chosen.local_dir)
         self._added = AddedFiles(os.path.join(folder, "files"), self._hadoop.file_config)
         policy = Policy(
-            chosen.master.cores, chosen.attempts, chosen.max_result_bytes, chosen.speculation
+            chosen.master.cores,
+            chosen.attempts,
+            chosen.max_result_bytes,
+            chosen.speculation,
+            exclusion_seconds=chosen.exclusion_seconds,
         )
         backend = start_backend(chosen, folder)
         try:

@@ -157,7 +157,7 @@ def _error(failure: Fail, hosts: Sequence[str], cause: BaseException | None) -> 
 def _path_that_only_the_driver_has(cause: BaseException | None) -> str | None:
     path = None
     if isinstance(cause, MissingFileError):
-        path = getattr(cause, "location", None)
+        path = cause.location
     elif isinstance(cause, FileNotFoundError) and cause.filename2 is None:
         path = cause.filename
     return path if isinstance(path, str) and os.path.exists(path) else None

@@ -13,7 +13,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from time import thread_time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -31,7 +32,7 @@ from ...columnar.union import UnionColumn, concatenate, interleave
 from ...plan.steps import Step
 from ...resultiterable import ResultIterable
 from ...shuffle.keyhash import SPREAD, STIR
-from .. import pipeline
+from .. import pipeline, shuffle_input
 from ..compact import end_to_end
 from ..row_steps import RowStepRunner, note
 from ..task import Task
@@ -112,9 +113,10 @@ class _Run:
     def _read(self, task: Task, shuffles: Sequence[int]) -> list[_Part]:
         parts = []
         for side, stage in enumerate(shuffles):
-            for file in task.shuffled(stage):
+            chunks = shuffle_input.reader(task, stage).chunks_by_file(task.partition)
+            for file, of_file in groupby(chunks, itemgetter(0)):
                 source = np.frombuffer(file.index.notes or os.urandom(16), np.uint64)
-                for number, chunk in enumerate(file.chunks(task.partition)):
+                for number, (_, chunk) in enumerate(of_file):
                     column = to_column(chunk)
                     pairs = None if column is None else as_pairs(column)
                     if pairs is None or not self._fits(pairs):

@@ -3,6 +3,9 @@
 Map tasks write sorted *runs* of small blocks, and note each block's first key and a sample of their
 keys. Every reduce task works out the same partition bounds from the samples, with no sampling job.
 It then reads its range of each run in pieces that fit in memory, and sorts each.
+
+Where a run has only a few rows for each partition, finding them would cost more than the rows. An
+executor then sorts a *window* of several partitions at once, and keeps it for the next tasks.
 """
 
 from __future__ import annotations
@@ -21,7 +24,9 @@ from ...batch import Stream, flatten, slices
 from ...plan.operators import Sort
 from ...serialization import dumps_rows
 from ...shuffle.blocks import Block, BlockWriter
-from .. import devices
+from ...shuffle.bundles import FEWEST_PARTITIONS
+from ...util.sizeof import size_of_items
+from .. import devices, shuffle_input
 from ..pipeline import as_column
 from ..task import Task
 from .column_buffer import WORKING_FACTOR
@@ -35,6 +40,8 @@ _MAX_BLOCK_BYTES = 2 << 20
 # A block of columns costs as much to write and read as this much of its content.
 _MIN_COLUMN_BLOCK_BYTES = 256 << 10
 _FEWEST_BLOCKS = 8
+# Finding and reading any block costs as much as this much of its content.
+_MIN_BLOCK_BYTES = 8 << 10
 _GOLDEN_RATIO = 0.6180339887
 # Larger runs only miss the processor's caches more often.
 _MAX_RUN_BYTES = 160 << 20
@@ -191,9 +198,10 @@ def _write(
         count = max(wanted, size // _MAX_BLOCK_BYTES)
         if not isinstance(rows, list):
             count = min(count, max(_FEWEST_BLOCKS, size // _MIN_COLUMN_BLOCK_BYTES))
+        count = min(count, 1 + size // _MIN_BLOCK_BYTES)
         length = max(1, -(-len(rows) // count))
         # If all runs were cut at the same ranks, their samples would crowd at the same few keys.
-        shift = int((task.partition + number) * _GOLDEN_RATIO % 1 * length)
+        shift = int((task.partition + number) * _GOLDEN_RATIO % 1 * length) if count > 1 else 0
         cuts = sorted({0, *range(shift, len(rows), length), len(rows)})
         for start, end in pairwise(cuts):
             block = writer.write(number, _part(rows, start, end))
@@ -231,9 +239,17 @@ class _Order:
         )
         self._bounds = self._partition_bounds(partitions, sampled_keys)
         self._block_of_each_run_bytes = sum(max(s.size for s in run.samples) for run in self._runs)
+        self._size = sum(size for _, size in self._marks)
+        self._window: dict[int, bytes | None] = {}
+        """The pickled rows of each partition, or None if the window does not fit in memory."""
 
     def read(self, task: Task, partition: int) -> Stream:
         if partition + 1 >= len(self._bounds):
+            return
+        if len(self._bounds) > FEWEST_PARTITIONS and partition not in self._window:
+            self._load_window(task, partition)
+        if pickled := self._window.get(partition):
+            yield from _in_batches(pickle.loads(pickled))
             return
         low, high = self._bounds[partition : partition + 2]
         limit = min(task.budget().share // 2, _MAX_RUN_BYTES)
@@ -241,6 +257,34 @@ class _Order:
         for start, end in pairwise(self._piece_bounds(low, high, limit)):
             parts = [part for run in self._runs for part in self._between(run, start, end, cuts)]
             yield from _in_batches(_sort(task, parts, self._ascending))
+
+    def _load_window(self, task: Task, partition: int) -> None:
+        count, limit = len(self._bounds) - 1, shuffle_input.window_bytes(task)
+        width = min(_MIN_BLOCK_BYTES * len(self._runs), limit // 2) * count // max(self._size, 1)
+        if width < 2:
+            return
+        first = partition - partition % width
+        window = range(first, min(first + width, count))
+        self._window = dict.fromkeys(window)
+        low, high = self._bounds[window.start], self._bounds[window.stop]
+        parts, used = [], 0
+        for run in self._runs:
+            for part in self._between(run, low, high, None):
+                parts.append(part)
+                used += size_of_items(part, 4) if isinstance(part, list) else part.nbytes
+                if used > limit:
+                    return
+        rows = _sort(task, parts, self._ascending)
+        key_at, start = _key_getter(rows), 0
+
+        def is_past(bound: _Bound, index: int) -> bool:
+            return not self._precedes(_Bound(key_at(index), 0), bound)
+
+        for number in window:
+            end, bound = len(rows), self._bounds[number + 1]
+            if bound and number != window[-1]:
+                end = bisect_left(range(end), True, start, key=partial(is_past, bound))
+            self._window[number], start = dumps_rows(_part(rows, start, end)), end
 
     def _precedes(self, first: _Bound, second: _Bound) -> bool:
         if first.key < second.key if self._ascending else second.key < first.key:
