@@ -142,3 +142,19 @@ def test_a_block_server_is_replaced_and_its_blocks_are_still_there(blow, transpo
     wait_until(lambda: len(processes_of(sc)[1] - servers) == 4)
     children = processes_of(sc)[1]
     assert (len(children), children & servers) == (4, set())
+
+
+@pytest.mark.parametrize("transport", ["tcp", "udp"])
+@pytest.mark.parametrize("stored", ["shuffle", "cache"])
+def test_one_failed_read_finds_all_that_a_host_has_lost(stored, transport, start, local_dir):
+    sc = start("local-cluster[2,1,512]", transport=transport)
+    pairs = sc.range(600, numSlices=60).map(lambda n: (n % 7, n))
+    rows = pairs.partitionBy(4) if stored == "shuffle" else pairs.cache()
+    expected, before = rows.collect(), sc.metrics()["tasks_run"]
+    files = sorted(block_files(local_dir))
+    lost = [path for path in files if path.parent == files[0].parent]
+    for number, path in enumerate(lost):
+        (cut_short if number % 2 else delete)(path)
+    assert rows.collect() == expected
+    assert sc.metrics()["tasks_run"] - before == len(lost) + rows.getNumPartitions()
+    assert sc.metrics()["tasks_failed"] <= 2

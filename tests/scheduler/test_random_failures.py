@@ -21,7 +21,7 @@ class Schedule:
         policy = Policy(slots=1 + seed // 2 % 4, attempts=1 + seed % 5, speculation=speculation)
         # Two seeds in seven keep to one host, as `local` does.
         self.is_spread = seed % 7 > 1
-        policy = replace(policy, locality_wait=0.5 * (seed % 7 % 2))
+        policy = replace(policy, locality_wait=0.5 * (seed % 7 % 2), exclusion_seconds=seed % 11)
         self.cluster = Cluster(policy, seed, hosts=2 + seed % 7 // 5 if self.is_spread else 1)
         self.rng = self.cluster.rng
         # Only a job that reads all and ends well promises that an accumulator sees every row.
@@ -61,10 +61,13 @@ class Schedule:
             self.release: 0.5,
             self.retire: self.is_spread,
             self.lose_host: self.is_spread,
+            self.move_wall: self.is_spread,
+            self.strand: 0.5,
         }
         self.submit()
         for step in self.rng.choices(list(weights), list(weights.values()), k=STEPS):
             step()
+        self.cluster.walls.clear()
         self.cluster.drain()
 
     def submit(self):
@@ -96,6 +99,14 @@ class Schedule:
 
     def lose_host(self):
         self.cluster.replace_host(self.rng.choice(self.cluster.hosts))
+
+    def move_wall(self):
+        pair = tuple(self.rng.sample(self.cluster.hosts, 2))
+        self.cluster.walls = self.rng.choice([set(), {pair}, {pair, pair[::-1]}])
+
+    def strand(self):
+        for executor in self.one_of(self.cluster.running):
+            self.cluster.send(m.Stranded(self.cluster.running[executor].attempt.id))
 
     def start_executor(self):
         if len(self.cluster.executors) < self.cluster.policy.slots:

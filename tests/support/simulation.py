@@ -78,6 +78,9 @@ class Cluster:
         self.hosts = list(range(hosts))
         self.host_of = {}
         self.retired = set()
+        self.walls = set()
+        """The (reader, peer) pairs of hosts between which no block can be fetched."""
+        self.excluded = []
         self.running = {}
         self.launched = []
         self.disk = set()
@@ -142,10 +145,18 @@ class Cluster:
     def complete(self, executor, has_read_inputs=False):
         """The attempt succeeds, or finds that one of its inputs is gone."""
         work = self.running.pop(executor)
-        for task, output in work.inputs.items():
-            if output.value not in self.disk and not has_read_inputs:
-                self.failures["lost", *task] += 1
-                self.send(m.InputLost(work.attempt.id, *task, output, "gone"))
+        tracker, attempt = self.scheduler.tracker, work.attempt
+        for task, output in {} if has_read_inputs else work.inputs.items():
+            is_stored = tracker[task[0]].outputs.get(task[1]) == output
+            if is_stored and (attempt.host, output.host) in self.walls:
+                self._note_failure("unreachable", attempt)
+                self.send(m.Unreachable(attempt.id, output.host, "no route"))
+                return
+            if output.value not in self.disk:
+                stored = tracker.stored_on(output.host)
+                also = [(s, p) for s, p in stored if tracker[s].outputs[p].value not in self.disk]
+                self.failures.update(("lost", *lost) for lost in {task, *also})
+                self.send(m.InputLost(attempt.id, *task, output, "gone", also))
                 return
         self.report_success(work)
 
@@ -210,6 +221,8 @@ class Cluster:
                     self.counted[task] = rows
                 case m.StageStored(stage):
                     assert self.scheduler.tracker.has(stage, None)
+                case m.Excluded():
+                    self.excluded.append((command.host, command.seconds))
                 case m.Finish() | m.Fail():
                     assert command.job not in self.verdicts
                     self.verdicts[command.job] = command
