@@ -66,13 +66,12 @@ class ActorHandle:
     def failure(self) -> str | None:
         """Return why the actor ended, or None if its node is gone, unreachable or never existed."""
         try:
-            ray.get(self.ended)
+            return str(ray.get(self.ended))
         except (ray.exceptions.ActorUnavailableError, ray.exceptions.ActorUnschedulableError):
             return None
         except Exception as error:
             lines = str(getattr(error, "cause", None) or error).strip().splitlines()
             return lines[-1] if lines else type(error).__name__
-        return "its process ended"
 
 
 @dataclass(eq=False)

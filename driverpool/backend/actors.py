@@ -46,7 +46,19 @@ class ActorConfig:
 class _Actor:
     server: str
 
-    def run(self, actor_config: ActorConfig, actor: int) -> None:
+    def run(self, actor_config: ActorConfig, actor: int) -> str:
+        """Return why the actor ended.
+
+        Nothing is raised, because Ray prints an error that nobody collects, and a driver that has
+        finished hangs up on the actors that are still starting.
+        """
+        try:
+            self._serve(actor_config, actor)
+        except Exception as error:
+            return str(error).strip().rpartition("\n")[2] or type(error).__name__
+        return "its process ended"
+
+    def _serve(self, actor_config: ActorConfig, actor: int) -> None:
         if actor_config.version != __version__:
             raise RuntimeError(
                 f"the node has minispark {__version__}, and the driver {actor_config.version}"

@@ -6,15 +6,12 @@ The autoscaler does not publish which nodes it may start, so we have to ask for 
 from __future__ import annotations
 
 import enum
-import json
 from collections.abc import Callable
 
 import ray
-from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS
-from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
-from ray.experimental import internal_kv as kv
 
 from ...util.retry import wait_until
+from .. import ray_private
 from .fair_share import Resources
 
 # The autoscaler looks at the demand every five seconds. If nothing has answered after this long,
@@ -31,14 +28,11 @@ class AutoscalerResponse(enum.Enum):
 
 def response(shape: Resources) -> AutoscalerResponse:
     """Return the autoscaler's response to a request of this shape that is waiting in Ray."""
-    reply = kv.internal_kv_get_gcs_client().get_cluster_status(timeout_s=None)
-    state = GetClusterStatusReply.FromString(reply).autoscaling_state
-    if state.pending_instance_requests or state.pending_instances or _is_version_1_growing():
+    is_growing, requests = ray_private.autoscaler_state()
+    if is_growing:
         return AutoscalerResponse.GROWING
-    refused = (
-        Resources.of(request.resources_bundle) for request in state.infeasible_resource_requests
-    )
-    return AutoscalerResponse.REFUSED if shape in refused else AutoscalerResponse.SILENT
+    is_refused = shape in map(Resources.of, requests)
+    return AutoscalerResponse.REFUSED if is_refused else AutoscalerResponse.SILENT
 
 
 def provides(shape: Resources, has_come: Callable[[], bool]) -> bool:
@@ -57,9 +51,3 @@ def provides(shape: Resources, has_come: Callable[[], bool]) -> bool:
         )
     finally:
         ray.cancel(waiting)
-
-
-def _is_version_1_growing() -> bool:
-    status = json.loads(kv._internal_kv_get(DEBUG_AUTOSCALING_STATUS) or "{}")
-    report = status.get("autoscaler_report", {})
-    return bool(report.get("pending_nodes") or any(report.get("pending_launches", {}).values()))

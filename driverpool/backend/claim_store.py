@@ -6,8 +6,8 @@ import contextlib
 import time
 
 import msgpack
-from ray.experimental import internal_kv as kv
 
+from ..ray_private import KeyValueStore
 from .fair_share import Claim, Resources
 
 # A new format needs a new name, because drivers of several versions may share a cluster.
@@ -18,25 +18,24 @@ _DEAD_SECONDS = 60.0
 
 class ClaimStore:
     def __init__(self, application: str) -> None:
+        self._store = KeyValueStore(_NAMESPACE)
         self._key = application.encode()
         self._seen: dict[bytes, tuple[float, float]] = {}
         """Each claim's latest timestamp, and the time on our own clock when we first saw it."""
 
     def post(self, claim: Claim) -> None:
         value = msgpack.packb([time.time(), *claim[1:]])
-        kv._internal_kv_put(self._key, value, namespace=_NAMESPACE)
+        self._store.put(self._key, value)
 
     def withdraw(self) -> None:
-        kv._internal_kv_del(self._key, namespace=_NAMESPACE)
+        self._store.delete(self._key)
 
     def others(self, now: float) -> list[Claim]:
         """Return the claims of the other applications whose drivers are still renewing them."""
         claims, seen = [], {}
-        for key in set(kv._internal_kv_list(b"", namespace=_NAMESPACE)) - {self._key}:
+        for key in self._store.all_keys() - {self._key}:
             with contextlib.suppress(TypeError, ValueError):  # The claim has just been withdrawn.
-                stamp, shape, *rest = msgpack.unpackb(
-                    kv._internal_kv_get(key, namespace=_NAMESPACE)
-                )
+                stamp, shape, *rest = msgpack.unpackb(self._store.get(key))
                 # Clocks differ, so a stamp's age counts only until it is seen to change.
                 age = min(max(0.0, time.time() - stamp), _SILENT_SECONDS)
                 last, since = self._seen.get(key, (stamp, now - age))
@@ -44,6 +43,6 @@ class ClaimStore:
                 if now - since < _SILENT_SECONDS:
                     claims.append(Claim(key.decode(), Resources(*shape), *rest))
                 elif now - since > _DEAD_SECONDS:
-                    kv._internal_kv_del(key, namespace=_NAMESPACE)
+                    self._store.delete(key)
         self._seen = seen
         return claims

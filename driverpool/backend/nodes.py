@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ...errors import SettingError
 from ...settings import Allocation
+from .. import ray_private
 from ..resources import POOL_VCORES
 from . import session
 from .fair_share import Resources
@@ -61,9 +62,7 @@ def snapshot() -> NodeSnapshot:
 
 
 def unused() -> dict[str, Resources]:
-    from ray._private.state import available_resources_per_node
-
-    return {node: Resources.of(left) for node, left in available_resources_per_node().items()}
+    return {node: Resources.of(left) for node, left in ray_private.unused_resources().items()}
 
 
 def survey(allocation: Allocation, memory: int) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import logging
 import os
 import re
@@ -15,6 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...errors import SettingError
+from .. import ray_private
 from ..errors import ClusterError, require_ray
 from ..registry import join_if_recorded
 
@@ -97,44 +97,32 @@ def _keeping_the_scripts_handlers() -> Iterator[None]:
 
 def _keep_ray_off_stdout() -> None:
     """Ray prints notices, such as a lost node's log, to stdout, and has no option to stop that."""
-    from ray._private import worker
 
-    if not hasattr(rays_own := worker.print_to_stdstream, "__wrapped__"):
+    def rewrite(news: dict[str, Any]) -> dict[str, Any]:
+        if not _is_ours or news.get("pid") != "raylet":
+            return news
+        headlines = [text.partition("\n")[0] for text in news["lines"]]
+        headlines = [text for text in headlines if not text.startswith(_FALSE_ALARM)]
+        return news | {"lines": [_LOG_TAIL.sub("", text) for text in headlines], "is_err": True}
 
-        @functools.wraps(rays_own)
-        def print_news(news: dict[str, Any], *arguments: object, **options: object) -> None:
-            if _is_ours and news.get("pid") == "raylet":
-                headlines = [text.partition("\n")[0] for text in news["lines"]]
-                headlines = [text for text in headlines if not text.startswith(_FALSE_ALARM)]
-                news = news | {"lines": [_LOG_TAIL.sub("", h) for h in headlines], "is_err": True}
-            rays_own(news, *arguments, **options)
-
-        worker.print_to_stdstream = print_news
+    ray_private.rewrite_notices(rewrite)
 
 
 def _keep_ray_at(address: str) -> None:
     """Ray replaces loopback with this machine's address, and hangs if the head is not there too."""
-    from ray._private import ray_constants, services
-
-    # Ray read the variable when it was imported, which may be before the cluster was chosen.
-    if os.environ.get(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR) == "0":
-        ray_constants.ENABLE_RAY_CLUSTER = False
-    elif (swapped := services.canonicalize_bootstrap_address(address)) != address:
+    if ray_private.is_told_to_stay_on_loopback():  # Perhaps only since Ray was imported.
+        ray_private.stay_on_loopback()
+    elif (swapped := ray_private.address_that_ray_would_use(address)) != address:
         try:
-            _check(str(swapped))
+            _check(swapped)
         except SettingError:
-            ray_constants.ENABLE_RAY_CLUSTER = False
+            ray_private.stay_on_loopback()
 
 
 def _found_by_ray() -> str:
     """Return the address of a cluster that runs on this machine, or of the last one that did."""
     with _keeping_the_scripts_handlers():
-        from ray._private.services import get_ray_address_from_environment
-
-    try:
-        return str(get_ray_address_from_environment("auto", None))
-    except ConnectionError:
-        return ""
+        return ray_private.automatic_address()
 
 
 def _is_connected() -> bool:

@@ -147,3 +147,24 @@ def test_the_autoscaler_adds_a_worker_for_an_executor_that_fits_nowhere(
 
     offer_large_workers(ray_cluster)
     outcome(launch("large", tmp_path))
+
+
+LATE_ACTOR = """
+import socket, ray, minispark
+from minispark.driverpool.backend.actors import ActorConfig, MinisparkExecutor
+sc = minispark.Context("ray")
+with socket.socket() as gone:
+    gone.bind(("127.0.0.1", 0))
+    config = ActorConfig(f"127.0.0.1:{gone.getsockname()[1]}", b"s", minispark.__version__, 0, {})
+    actor = ray.remote(MinisparkExecutor).options(num_cpus=0).remote()
+    actor.run.remote(config, 0)
+    ray.get(actor.__ray_ready__.remote())  # An actor answers its calls in order.
+print(sc.range(10).sum())
+"""
+
+
+def test_an_actor_that_finds_its_driver_gone_adds_nothing_to_the_log(ray_cluster):
+    environment = os.environ | ray_cluster.client_environment()
+    command = [sys.executable, "-c", LATE_ACTOR]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=280)
+    assert done.stdout == "45\n" and "Unhandled error" not in done.stderr, done.stderr
