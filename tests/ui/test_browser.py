@@ -5,12 +5,17 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pages import MARKUP, Log, start, written
 
+from minispark.driverpool.queue.admission import DriverSize
+from minispark.driverpool.queue.records import QueueSettings, RecordStore
+from minispark.driverpool.queue.server import QueueServer
+from minispark.driverpool.queue.service import QueueService
 from minispark.util.format import size
 
 pytestmark = pytest.mark.full
@@ -321,3 +326,21 @@ def test_a_real_run_on_two_hosts_and_through_the_gpu_queue(visit, tmp_path):
     assert "the queue stood before the CPU" in tab.inner_text("#gpu")
     [served] = cells(tab, "Served")
     assert float(served.split()[0]) > 0
+
+
+def test_the_page_that_a_clusters_head_serves_follows_its_job(visit, tmp_path):
+    service = QueueService(RecordStore(tmp_path), QueueSettings(secret="s", shape=DriverSize(1, 9)))
+    whole = Log(name="Pooled").job(([1, 1], {})).write(tmp_path).read_bytes()
+    cut = whole.index(b'{"event": "end"')
+    with service.changed:
+        service.submit("job", "job.py", [], "pool", 1, 1, b"")
+        service.add_events("job", 0, whole[:cut])
+    with QueueServer("127.0.0.1", 0, service) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        tab = visit(f"http://127.0.0.1:{server.server_port}{service.job('job').page}")
+        assert (tab.inner_text("h1"), tab.inner_text("#state")) == ("Pooled", "live · running")
+        with service.changed:
+            service.add_events("job", cut, whole[cut:])
+            service.report("job", 0, b"", 0)
+        tab.wait_for_selector("#state .succeeded")
+        server.shutdown()
