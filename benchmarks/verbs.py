@@ -35,13 +35,14 @@ MAY_PIN_ANY_AMOUNT = 1 << 14  # CAP_IPC_LOCK
 
 def through_the_wire(wire, rows):
     wire.make_room(BATCH)
-    headers, payloads = rows[:, :16], rows[:, 16:]
+    headers, data = bytearray(rows[:, :16].tobytes()), memoryview(rows[:, 16:].tobytes())
 
     def move():
-        wire.send_many(wire.address, headers, payloads)
+        wire.send_many(wire.address, headers, data, rows.shape[1] - 16)
         left = BATCH
         while left:
-            left -= len(wire.receive(10).offsets)
+            left -= sum(count for _, _, count, _ in wire.receive(10)[1])
+        wire.make_room(BATCH)
 
     return move
 
@@ -53,8 +54,7 @@ def an_object_each(wire, rows):
     size = rows.shape[1]
 
     def places(pool):
-        buffers = pool.take(BATCH)
-        return np.stack([buffers, pool.addresses[buffers], pool.lkeys(buffers)], 1).tolist()
+        return [(each, pool.addresses[each], pool.lkeys[each]) for each in pool.take(BATCH)]
 
     receives, sends = places(wire.receive_pool), places(wire.send_pool)
 
@@ -62,7 +62,7 @@ def an_object_each(wire, rows):
         for buffer, address, key in receives:
             queues.pair.post_recv(RecvWR(buffer, 1, [SGE(address, size + 40, key)]))
         for row, (buffer, address, key) in zip(rows, sends, strict=True):
-            wire.send_pool.rows[buffer, :size] = row
+            wire.send_pool.memory[buffer * wire.send_pool.buffer_bytes :][:size] = row.data
             request = SendWR(buffer, opcode=SEND, num_sge=1, sg=[SGE(address, size, key)])
             request.set_wr_ud(*target)
             queues.pair.post_send(request)

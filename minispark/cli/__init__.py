@@ -11,6 +11,7 @@ __all__ = ["main"]
 # Each command is defined in the module of the same name.
 _COMMANDS = (
     "advise", "cluster", "costream", "gpu", "jobs", "pool", "report", "reuse", "sql", "submit",
+    "transport",
 )  # fmt: skip
 
 

@@ -7,10 +7,9 @@ import itertools
 import random
 from dataclasses import dataclass
 
-import numpy as np
-
 from minispark.transport.datagram.buffer_pool import BufferPool
-from minispark.transport.datagram.wire import Arrivals, Bytes
+from minispark.transport.datagram.packets import HEADER_BYTES
+from minispark.transport.datagram.wire import Arrivals
 
 
 @dataclass(frozen=True)
@@ -90,24 +89,25 @@ class LossyWire:
         self._posted += self._lent
         self._lent = []
         held = len(self._posted) + len(self._filled)
-        if (more := min(packets, self._most_buffers) - held) > 0:
-            self._posted += self.pool.take(more).tolist()
+        for _ in range(min(packets, self._most_buffers) - held):
+            self._posted += self.pool.take(1)
         return len(self._posted) + len(self._filled)
 
     def send(self, peer: str, packet: bytes) -> None:
         self.sent_bytes += len(packet)
         self._network.carry(peer, packet)
 
-    def send_many(self, peer: str, headers: Bytes, payloads: Bytes) -> None:
-        for packet in np.hstack([headers, payloads]):
-            self.send(peer, packet.tobytes())
+    def send_many(self, peer: str, headers: bytearray, data: memoryview, each: int) -> None:
+        for at in range(len(headers) // HEADER_BYTES):
+            header = headers[at * HEADER_BYTES : (at + 1) * HEADER_BYTES]
+            self.send(peer, bytes(header + data[at * each : (at + 1) * each]))
 
     def land(self, packet: bytes) -> None:
         if not self._posted or len(packet) > self._mtu:
             self.overflows += 1
             return
         buffer = self._posted.pop(0)
-        self.pool.rows[buffer, : len(packet)] = np.frombuffer(packet, np.uint8)
+        self.pool.memory[buffer * self._mtu :][: len(packet)] = packet
         self._filled.append((buffer, len(packet)))
 
     def receive(self, timeout: float) -> Arrivals | None:
@@ -115,15 +115,22 @@ class LossyWire:
         self.make_room(0)
         if not self._filled:
             return None
-        (buffers, lengths), self._filled = np.array(self._filled).T, []
-        self._lent = buffers.tolist()
-        return Arrivals(self.pool.memory, buffers * self._mtu, lengths)
+        bursts, step = [], self._mtu
+        for buffer, length in self._filled:
+            start, _, count, same = bursts[-1] if bursts else (0, 0, 0, -1)
+            if (start + count * step, same) == (buffer * step, length):
+                bursts[-1] = start, step, count + 1, length
+            else:
+                bursts.append((buffer * step, step, 1, length))
+        self._lent, self._filled = [buffer for buffer, _ in self._filled], []
+        return self.pool.memory, bursts
 
     def rest(self) -> None:
         self.pool.shrink(self._network.now)
 
     def close(self) -> None:
         buffers = [*self._posted, *self._lent, *(buffer for buffer, _ in self._filled)]
-        self.pool.give_back(np.array(buffers, np.int64))
+        for buffer in buffers:
+            self.pool.give_back(range(buffer, buffer + 1))
         self._posted, self._lent, self._filled = [], [], []
         self._network.wires.pop(self.address, None)

@@ -6,13 +6,14 @@ import random
 import socket
 import subprocess
 import sys
+import time
 
 from lossy_network import LossyNetwork
 
 from minispark import ports
 from minispark.shuffle.blocks import read_range
 from minispark.transport.datagram.requester import Requester
-from minispark.transport.datagram.responder import Packet, Responder
+from minispark.transport.datagram.responder import Responder
 
 SECRET = b"secret"
 
@@ -24,7 +25,13 @@ def content(name):
     return random.Random(name).randbytes(int(size))
 
 
+_stall_once = functools.cache(time.sleep)
+
+
 def read(name, offset, length):
+    if name.startswith("slow/"):
+        _, seconds, name = name.split("/", 2)
+        _stall_once(float(seconds))
     if name.startswith("/"):
         return read_range(name, offset, length)
     return content(name)[offset : offset + length] if name[:1].isdigit() else b""
@@ -64,21 +71,27 @@ class Simulation:
         self.wire = self.network.wire(mtu, buffers)
         self.requester = Requester(self.wire.address, self.network.random.randbytes, patience)
         self.servers = {}
+        self.stalled = set()
+        """The wires of servers that wait for their disks."""
         self.peers = [self.connect(self.start_server(self.network.wire(m, 32))) for m in mtus]
 
     def start_server(self, wire, secret=SECRET):
         wire.make_room(256)
-        self.servers[wire] = Responder(secret, self.network.random.randbytes(16), read, wire.mtu)
+        self.servers[wire] = Responder(secret, self.network.random.randbytes(16), read, wire)
         return wire.address
 
     def connect(self, address):
-        return self.requester.connect(address, SECRET, self.wire.mtu(address), self.network.now)
+        return self.requester.connect(address, SECRET, self.wire.mtu(address))
 
     def fetch(self, peer, *request):
         return self.requester.fetch(peer, *request)
 
+    @property
+    def resent(self):
+        return sum(peer.resent for peer in self.peers)
+
     def run(self, fetches):
-        while not all(fetch.has_ended for fetch in fetches):
+        while not all(fetch.has_ended() for fetch in fetches):
             self.step()
             assert self.network.now < 3600
 
@@ -89,15 +102,13 @@ class Simulation:
             self.wire.send(address, packet)
         assert requester.awaited <= room
         # Like an endpoint, it wakes every second; a longer gap would not count as silence.
-        network.advance(min(requester.deadline() or network.now + 0.01, network.now + 1))
+        network.advance(min(requester.deadline(), network.now + (1 if requester.busy else 0.01)))
         for wire, responder in self.servers.items():
             if wire.has_arrivals:
-                for welcome in responder.receive(wire.receive(0)):
-                    wire.send(*welcome)
+                responder.receive(wire.receive(0))
                 wire.make_room(0)
-            while responder.has_asks:
-                for answer in responder.answer(network.now):
-                    (wire.send if isinstance(answer, Packet) else wire.send_many)(*answer)
+            while responder.has_asks and wire not in self.stalled:
+                responder.answer(network.now)
         if arrivals := self.wire.receive(0):
             requester.receive(arrivals, network.now)
 

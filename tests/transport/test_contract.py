@@ -62,6 +62,8 @@ def test_any_range_arrives_whole(connect, address):
         1008,
         1009,
         1456,
+        4044,
+        4045,
         4079,
         4080,
         4081,
@@ -107,7 +109,7 @@ def test_fetched_bytes_outlive_later_fetches_and_suit_numpy(connect, address):
 
 
 def test_the_wrong_secret_gets_nothing(connect, address):
-    with pytest.raises(TransportError, match="cannot connect"):
+    with pytest.raises(TransportError, match=r"cannot connect|another secret"):
         connect(address, b"guess", patience=2.0)
     assert connect(address).fetch(FILE, 0, 5) == content(FILE)[:5]
 
@@ -118,7 +120,7 @@ def test_a_silent_peer_is_a_failure_and_the_others_go_on(kind, connect, address,
     with server(kind[0], **kind[1]) as (process, doomed):
         client = connect(doomed, patience=2.0)
         process.send_signal(fate)
-        with pytest.raises(TransportError, match="cannot fetch"):
+        with pytest.raises(TransportError, match=r"cannot fetch|cannot be reached"):
             client.fetch(FILE, 0, 3_000_000)
     assert healthy.fetch(FILE, 0, 5) == content(FILE)[:5]
 

@@ -1,7 +1,6 @@
 import random
 import resource
 
-import numpy as np
 import pytest
 
 from minispark.transport.datagram.buffer_pool import IDLE_SECONDS, SLAB_BYTES, BufferPool
@@ -26,22 +25,27 @@ class Pins(dict):
         return Region()
 
 
+def take_all(pool):
+    return list(iter(lambda: pool.take(1000), range(0)))
+
+
 def test_it_grows_by_slabs_pushes_back_and_shrinks_when_idle():
     pins = Pins()
     pool = BufferPool(4096, 4 * SLAB_BYTES, pins)
     assert pool.held_bytes == 0
     kept = pool.take(1)
     assert sum(pins.values()) == SLAB_BYTES
-    rest = pool.take(1000)
-    assert (len(rest), len(pool.take(1))) == (4 * 64 - 1, 0)
-    assert set(pool.lkeys(rest).tolist()) == {address % 1009 for address in pins}
-    pool.rows[:] = 7
-    pool.give_back(rest)
+    rest = take_all(pool)
+    assert list(map(len, rest)) == [63, 64, 64, 64]
+    assert [pool.lkeys[some[-1]] for some in rest] == [address % 1009 for address in pins]
+    pool.memory[:] = b"7" * len(pool.memory)
+    for some in rest:
+        pool.give_back(some)
     pool.shrink(100.0)
     assert pool.held_bytes == 4 * SLAB_BYTES
     pool.shrink(100.0 + IDLE_SECONDS)
     assert pool.held_bytes == sum(pins.values()) == SLAB_BYTES
-    assert (pool.rows[kept].all(), pool.rows[64:].any()) == (True, False)
+    assert (pool.memory[kept.start * 4096], any(pool.memory[SLAB_BYTES:])) == (ord("7"), False)
 
 
 def test_it_pins_less_than_the_memlock_limit():
@@ -52,7 +56,7 @@ def test_it_pins_less_than_the_memlock_limit():
         pool = BufferPool(4096, 1 << 30, Pins())
     finally:
         resource.setrlimit(resource.RLIMIT_MEMLOCK, before)
-    assert len(pool.take(10_000)) * 4096 == pool.held_bytes < max(limit, SLAB_BYTES + 1)
+    assert sum(map(len, take_all(pool))) * 4096 == pool.held_bytes < max(limit, SLAB_BYTES + 1)
 
 
 def test_no_buffer_is_out_twice():
@@ -63,9 +67,10 @@ def test_no_buffer_is_out_twice():
         else:
             out.append(pool.take(rng.randrange(100)))
         pool.shrink(now)
-        held = np.concatenate([*out, pool.take(0)])
-        assert len(set(held.tolist())) == len(held) == pool.taken
-    pool.give_back(held)
+        held = [buffer for some in out for buffer in some]
+        assert len(set(held)) == len(held) == pool.taken
+    for some in out:
+        pool.give_back(some)
     pool.give_back(one := pool.take(1))
     with pytest.raises(ValueError, match="not taken"):
         pool.give_back(one)

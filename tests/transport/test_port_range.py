@@ -43,7 +43,7 @@ def test_a_bad_range(text, monkeypatch):
         transport("tcp").listen("127.0.0.1", SECRET)
 
 
-@pytest.mark.parametrize("name", ["tcp"])
+@pytest.mark.parametrize("name", KINDS)
 def test_a_client_goes_on_with_a_server_that_restarts_on_the_same_port(name, allow):
     allow(1)
     with server(name) as (_, address):

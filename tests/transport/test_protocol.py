@@ -32,7 +32,7 @@ def test_random_schedules(first_seed):
         world.run(fetches)
         assert [fetch.data for fetch in fetches] == [read(*request) for request in requests], seed
         assert world.leaks() == 0, seed
-        resent += world.requester.resent
+        resent += world.resent
     assert resent > 1000
 
 
@@ -61,28 +61,105 @@ def test_the_window_and_the_timeout_follow_the_path():
     world = Simulation(2, Faults(delay=0.15), [1024], buffers=1000)
     [peer] = world.peers
     world.run([world.fetch(peer, "3000000/a", 0, 3_000_000)])
-    wide, resent = peer.path.window, world.requester.resent
+    wide, resent = peer.path.window, world.resent
     assert wide > 500
     assert 0.3 < peer.path.timeout < 1
     world.run([world.fetch(peer, "3000000/a", 0, 1_000_000)])
-    assert world.requester.resent == resent
+    assert world.resent == resent
     world.network.faults = Faults(loss=0.05)
-    world.run([world.fetch(peer, "3000000/a", 0, 3_000_000) for _ in range(3)])
+    world.run([world.fetch(peer, "3000000/a", 0, 3_000_000) for _ in range(5)])
     assert peer.path.window < wide / 8
     assert peer.path.timeout < 0.1
 
 
 @pytest.mark.parametrize("secret", [b"secret", b"another"])
-def test_a_restarted_server_drops_the_old_epoch(secret):
+def test_a_restarted_server_is_greeted_again_and_drops_the_old_epoch(secret):
     world = Simulation(3, Faults(), [1024], patience=5.0)
     [peer], [wire] = world.peers, world.servers
     world.run([world.fetch(peer, "10/a", 0, 10)])
+    old_key, before = peer.session.key, wire.sent_bytes
     world.start_server(wire, secret)
-    stale = world.fetch(peer, "10/a", 0, 10)
-    fresh = world.fetch(world.connect(wire.address), "10/a", 0, 10)
-    world.run([stale, fresh])
-    assert "not answered for 5 s" in stale.error
-    assert fresh.data == (content("10/a") if secret == b"secret" else None)
+    fetch = world.fetch(peer, "10/a", 0, 10)
+    while not peer.session.is_in_doubt:
+        assert wire.sent_bytes == before
+        world.step()
+    world.run([fetch])
+    if secret == b"secret":
+        assert fetch.data == content("10/a")
+        assert peer.session.key != old_key
+    else:
+        assert "not answered for 5 s" in fetch.error
+
+
+def warmed_up(seed, buffers=1000):
+    world = Simulation(seed, Faults(), [1024], buffers=buffers, patience=10.0)
+    world.run([world.fetch(world.peers[0], "3000000/a", 0, 3_000_000)])
+    return world, *world.peers, *world.servers
+
+
+def test_the_window_keeps_its_size_through_a_pause_small_fetches_and_a_late_answer():
+    world, peer, server = warmed_up(8)
+    wide = peer.path.window
+    assert wide > 500
+    world.network.now += 60
+    world.wire.close()  # As an idle wire does, it lets go of its buffers.
+    world.network.wires[world.wire.address] = world.wire
+    for _ in range(20):
+        world.run([world.fetch(peer, "10/a", 0, 10)])
+    world.stalled.add(server)
+    fetch = world.fetch(peer, "3000000/a", 0, 400_000)
+    while not peer.path.timeouts:
+        world.step()
+    world.stalled.clear()
+    world.run([fetch])
+    assert fetch.data == content("3000000/a")[:400_000]
+    assert (peer.path.window >= wide, peer.resent) == (True, 0)
+
+
+def test_the_window_stays_full_across_blocks():
+    world, peer, _ = warmed_up(9, buffers=200)
+    fetches = [world.fetch(peer, "3000000/a", n, 30_000) for n in range(60)]
+    least, transmit = [], world.requester.transmit
+
+    def watched(room, now):
+        outgoing = transmit(room, now)
+        if not fetches[-1].begun:
+            least.append(peer.awaited)
+        return outgoing
+
+    world.requester.transmit = watched
+    world.run(fetches)
+    assert min(least) > 200 - 31
+
+
+def test_small_blocks_share_an_ask_and_come_in_a_packet_each():
+    world, peer, server = warmed_up(10)
+    carried, carry = [], world.network.carry
+    world.network.carry = lambda to, packet: (carried.append(to), carry(to, packet))
+    fetches = [world.fetch(peer, "900/a", n, 800) for n in range(30)]
+    world.run(fetches)
+    assert [fetch.data for fetch in fetches] == [read("900/a", n, 800) for n in range(30)]
+    assert carried == [server.address] + [world.wire.address] * 30
+
+
+@pytest.mark.parametrize(("stall", "error"), [(50, None), (70, "no data has come for 60 s")])
+def test_a_server_whose_disk_stalls_is_waited_for_but_not_for_ever(stall, error):
+    world, peer, server = warmed_up(11)
+    world.stalled.add(server)
+    fetch, until = world.fetch(peer, "90000/a", 0, 90_000), world.network.now + stall
+    while world.network.now < until and not fetch.has_ended():
+        world.step()
+    world.stalled.clear()
+    world.run([fetch])
+    assert error in fetch.error if error else fetch.data == content("90000/a")
+
+
+def test_a_peer_that_never_answers_is_given_up_after_half_the_patience():
+    world = Simulation(12, Faults(loss=1), [1024], patience=10.0)
+    fetch = world.fetch(world.peers[0], "10/a", 0, 10)
+    world.run([fetch])
+    assert "nothing answered within 5 s" in fetch.error
+    assert 5 < world.network.now < 7.5
 
 
 def test_random_bytes_get_no_answer():
@@ -91,7 +168,7 @@ def test_random_bytes_get_no_answer():
     world.run([world.fetch(peer, "10/a", 0, 10)])
     before = server.sent_bytes
     for _ in range(3000):
-        header = packets.HEADER.pack(rng.randrange(8), packets.VERSION, 0, 1, peer.session)
+        header = packets.HEADER.pack(rng.randrange(8), packets.VERSION, 0, 1, peer.session.number)
         junk = rng.choice([b"", header]) + rng.randbytes(rng.choice([0, 1, 16, 17, 60, 1000]))
         for address in (server.address, world.wire.address):
             world.network.carry(address, junk)
@@ -120,7 +197,7 @@ def test_a_loss_after_a_long_pause_is_no_failure():
     world.network.now += 60  # The receiver is stopped while the answer is on its way.
     world.network.advance(world.network.now)
     world.requester.receive(world.wire.receive(0), world.network.now)
-    assert fetch.has_ended
+    assert fetch.has_ended()
     world.network.faults = Faults(loss=1)
     fetch = world.fetch(peer, "9000/a", 0, 9000)
     world.step()
@@ -164,6 +241,9 @@ def test_sessions_take_turns_at_a_slow_server():
         for packet in world.requester.transmit(200, world.network.now):
             world.wire.send(*packet)
     world.network.advance(world.network.now + 1)
-    assert not list(responder.receive(wire.receive(0)))
-    first_two = [list(responder.answer(world.network.now))[-1].data for _ in range(2)]
-    assert [data[packets.HEADER_BYTES :] for data in first_two] == [content("20/a"), content("1/a")]
+    responder.receive(wire.receive(0))
+    sent = []
+    wire.send = lambda to, packet: sent.append(packets.HEADER.unpack_from(packet)[-1])
+    for _ in range(2):
+        responder.answer(world.network.now)
+    assert [world.requester._messages[token].peer for token in sent] == [greedy, modest]

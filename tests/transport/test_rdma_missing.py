@@ -2,13 +2,15 @@
 
 import resource
 import sys
+from ipaddress import IPv6Address
 
 import pytest
 
 import minispark
 from minispark.errors import SettingError
-from minispark.transport.rdma import transport
-from minispark.transport.rdma.ports import choose_port
+from minispark.ports import TransportError
+from minispark.transport.rdma import ports, transport
+from minispark.transport.rdma.address import Address, gid_text
 
 EMPTY = "0000:0000:0000:0000:0000:0000:0000:0000"
 LINK_LOCAL = "fe80:0000:0000:0000:0002:c903:0000:0001"
@@ -18,13 +20,15 @@ V1, V2 = "IB/RoCE v1", "RoCE v2"
 
 
 @pytest.fixture
-def card(tmp_path):
+def card(tmp_path, monkeypatch):
     """Lists a port in `tmp_path` as Linux does in /sys/class/infiniband."""
+    monkeypatch.setattr(ports, "DEVICES", tmp_path)
 
-    def card(name, gids, port=1, state="4: ACTIVE", lid=0, kind="1: CA"):
+    def card(name, gids, port=1, state="4: ACTIVE", lid=0, kind="1: CA", pkeys=(0xFFFF,)):
         files = {"state": state, "lid": hex(lid), "link_layer": "InfiniBand" if lid else "Ethernet"}
         for index, (gid, version) in enumerate(gids):
             files |= {f"gids/{index}": gid, f"gid_attrs/types/{index}": version}
+        files |= {f"pkeys/{index}": f"{key:#06x}" for index, key in enumerate(pkeys)}
         for file, text in files.items():
             path = tmp_path / name / "ports" / str(port) / file
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -35,10 +39,10 @@ def card(tmp_path):
 
 
 @pytest.fixture
-def choose(tmp_path):
+def choose():
     def choose(interface=None, **settings):
         settings = {f"MINISPARK_RDMA_{name.upper()}": value for name, value in settings.items()}
-        return choose_port(settings, interface, tmp_path)
+        return ports.choose_port(settings, interface)
 
     return choose
 
@@ -105,3 +109,59 @@ def test_settings_choose_and_a_wrong_one_lists_the_choices(card, choose):
     for name, choices in {"device": "a, b", "port": "1, 2", "gid_index": "0, 1"}.items():
         with pytest.raises(OSError, match=f"{name.upper()}=7 .* choose from: {choices}"):
             choose(**{name: "7"})
+
+
+@pytest.fixture
+def rdma(monkeypatch):
+    """The transport's choices need no pyverbs."""
+    monkeypatch.setattr(transport, "missing_parts", list)
+    return transport.RdmaTransport()
+
+
+def address_of(port):
+    return str(Address(port.gid, port.lid, 17, 1, 4096))
+
+
+@pytest.mark.parametrize(("interface", "device"), [("192.0.2.1", "b"), ("203.0.113.1", "a")])
+def test_with_two_cards_a_client_joins_the_servers_fabric(card, rdma, interface, device):
+    card("a", [(LINK_LOCAL, V1)], lid=7)
+    card("b", [(IPV4, V1), (IPV4, V2)])
+    server = rdma.serving_end(interface)
+    assert server.device == device
+    assert rdma.local_end(address_of(server)) == server
+
+
+def test_a_client_takes_the_card_on_each_servers_network(card, rdma):
+    card("a", [(LINK_LOCAL, V1)], lid=7)
+    card("b", [("fec0" + LINK_LOCAL[4:], V1)], lid=8)
+    card("c", [(LINK_LOCAL, V2), (IPV4[:-9] + "c633:6401", V2)])
+    card("d", [(IPV4, V1), (IPV4, V2)])
+    peers = ["fe80::9/3", "fec0::9/3", "::ffff:198.51.100.9/0", "::ffff:192.0.2.9/0", "fe80::9/0"]
+    ends = [rdma.local_end(f"{peer}/17/1/4096") for peer in peers]
+    assert [f"{end.device}{end.gid_index}" for end in ends] == ["a0", "b0", "c1", "d1", "c0"]
+
+
+def test_a_server_on_a_fabric_that_this_host_lacks(card, rdma):
+    card("a", [(IPV4, V2)])
+    cause = "LID 3 cannot be reached on InfiniBand.* only RoCE. Set MINISPARK_RDMA_DEVICE"
+    with pytest.raises(TransportError, match=cause):
+        rdma.connect("fe80::9/3/17/1/4096", b"secret")
+
+
+def test_a_gid_is_written_in_hexadecimal_even_where_python_writes_dots(monkeypatch):
+    monkeypatch.setattr(IPv6Address, "exploded", f"{IPV4[:30]}192.0.2.1")
+    for text in (IPV4, LINK_LOCAL):
+        assert gid_text(IPv6Address(text)) == text
+
+
+def test_traffic_class_service_level_and_partition(card, choose):
+    card("a", [(LINK_LOCAL, V1)], lid=7)
+    card("b", [(LINK_LOCAL, V1)], lid=8, pkeys=(0xFFFF, 0, 0x8002, 0x0002))
+    assert choose()[6:] == (0, 0, 0, 0xFFFF)
+    port = choose(traffic_class="106", service_level="3", pkey="0x2")
+    assert (port.device, *port[6:]) == ("b", 106, 3, 2, 0x8002)
+    with pytest.raises(OSError, match=r"PKEY=0x8003 matches nothing.* 0x0002, 0x8002, 0xffff"):
+        choose(pkey="0x8003")
+    for name, value in [("traffic_class", "256"), ("service_level", "-1"), ("pkey", "red")]:
+        with pytest.raises(OSError, match=f"{name.upper()}={value} is not a number from 0 to"):
+            choose(**{name: value})

@@ -35,7 +35,7 @@ def test_peers_with_other_packet_sizes_share_one_socket():
     with server("udp") as (_, wide), server("udp", mtu=1472) as (_, narrow):
         waits = [udp.connect(at, SECRET).begin("3000000/a", 0, 3_000_000) for at in (wide, narrow)]
         assert [wait() for wait in waits] == [content("3000000/a")] * 2
-    buffers = udp.endpoint.wire.pool
+    [buffers] = (endpoint.wire.pool for endpoint in udp.endpoints.values())
     udp.close()
     assert (buffers.taken, buffers.held_bytes) == (0, 0)
 
@@ -48,7 +48,7 @@ def test_an_idle_client_frees_its_buffers(monkeypatch):
         for _ in range(2):
             assert client.fetch("90000/a", 0, 90_000) == content("90000/a")
             deadline = time.monotonic() + 60
-            while udp.endpoint.wire.pool.held_bytes:
+            while udp.endpoints["127.0.0.1"].wire.pool.held_bytes:
                 assert time.monotonic() < deadline
                 time.sleep(0.02)
 
@@ -77,7 +77,7 @@ def test_a_path_of_1500_bytes_with_the_default_socket_buffers():
             assert client.fetch("20000000/a", 0, 20_000_000) == content("20000000/a")
         counters = [line.split() for line in open("/proc/net/snmp") if line[:3] in ("Ip:", "Udp")]
         counts = dict(zip(counters[0] + counters[2], counters[1] + counters[3]))
-        print(client._peer.mtu, counts["FragCreates"], counts["RcvbufErrors"])
+        print(client.mtu, counts["FragCreates"], counts["RcvbufErrors"])
     """
     command = [shutil.which("unshare"), "-rn", sys.executable, "-c", textwrap.dedent(script)]
     mtu, fragments, overflows = map(int, subprocess.check_output(command).split())

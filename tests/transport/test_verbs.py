@@ -10,14 +10,18 @@ import threading
 import time
 from collections import Counter
 from importlib import import_module
+from ipaddress import IPv6Address
 from operator import add
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import minispark
+from minispark.cli import main
 from minispark.errors import SettingError
+from minispark.transport import measurement
 from minispark.transport.datagram import buffer_pool
 from minispark.transport.rdma import transport
 from minispark.transport.rdma.ports import choose_port
@@ -66,15 +70,17 @@ def memlock():
 def received(wire, count):
     packets = []
     while len(packets) < count:
-        memory, offsets, lengths = wire.receive(PATIENCE)
-        packets += (memory[at : at + n].tobytes() for at, n in zip(offsets, lengths, strict=True))
+        memory, bursts = wire.receive(PATIENCE)
+        for start, step, number, length in bursts:
+            packets += (bytes(memory[start + n * step :][:length]) for n in range(number))
     return packets
 
 
 def exchange(sender, receiver, count):
     rows = np.random.default_rng(count).integers(0, 256, (count, sender.mtu(receiver.address)), "B")
-    sender.send_many(receiver.address, rows[:, :16], rows[:, 16:])
-    assert received(receiver, count) == [row.tobytes() for row in rows]
+    data = memoryview(rows[:, 16:].tobytes())[:-9]
+    sender.send_many(receiver.address, bytearray(rows[:, :16].tobytes()), data, rows.shape[1] - 16)
+    assert received(receiver, count) == [*map(bytes, rows[:-1]), bytes(rows[-1, :-9])]
 
 
 def pinned_bytes():
@@ -100,16 +106,41 @@ def test_start_up_lists_the_devices_when_the_named_one_is_absent(monkeypatch):
         transport.RdmaTransport()
 
 
+def test_python_writes_an_ipv4_gid_with_dots_and_a_route_is_still_made(opened, monkeypatch):
+    monkeypatch.setattr(IPv6Address, "exploded", "0000:0000:0000:0000:0000:ffff:192.0.2.1")
+    both = opened()
+    both.make_room(1)
+    exchange(both, both, 1)
+
+
+def test_the_settings_reach_the_address_handle_and_the_queue_pair(opened, monkeypatch):
+    queues, made = module("queues"), []
+    handle = queues.AH
+    monkeypatch.setattr(queues, "AH", lambda pd, attr: made.append(attr) or handle(pd, attr=attr))
+    default = choose_port(os.environ)
+    for name, value in {"TRAFFIC_CLASS": 106, "SERVICE_LEVEL": 3, "PKEY": default.pkey}.items():
+        monkeypatch.setenv(f"MINISPARK_RDMA_{name}", str(value))
+    both = opened()
+    both.make_room(10)
+    exchange(both, both, 10)
+    assert (made[0].sl, made[0].traffic_class if made[0].is_global else 106) == (3, 106)
+    # Soft-RoCE takes any index, whereas a card's table may have only the one.
+    index, pkey_index_mask = 1 if GUEST_LINKS else default.pkey_index, 16
+    with contextlib.closing(module("verbs").VerbsWire(default._replace(pkey_index=index))) as other:
+        assert other.queues.pair.query(pkey_index_mask)[0].pkey_index == index
+
+
 def test_packets_of_any_length_and_number_arrive(wire):
     sender, receiver = wire(), wire()
     assert receiver.receive(0) is None
-    assert receiver.make_room(600) == 600
+    assert receiver.make_room(600) == 640
     mtu = sender.mtu(receiver.address)
     packets = [random.Random(n).randbytes(n) for n in (1, 17, mtu - 1, mtu)]
     for packet in [bytes(mtu + 1), *packets]:
         sender.send(receiver.address, packet)
     assert received(receiver, 4) == packets
-    for count in (1, 127, 128, 129, 600):
+    for count in (1, 63, 64, 65, 600):
+        receiver.make_room(count)
         exchange(sender, receiver, count)
 
 
@@ -179,10 +210,9 @@ def test_buffers_are_pinned_on_demand_and_none_leak(wire, monkeypatch):
 def test_the_least_memlock_is_respected_and_is_enough(wire, memlock):
     memlock(2 << 20)
     before, both = pinned_bytes(), wire()
-    room = both.make_room(100_000)
-    assert room >= 100
+    assert both.make_room(100_000) >= 100
     for _ in range(3):
-        exchange(both, both, room)
+        exchange(both, both, both.make_room(100_000))
     assert pinned_bytes() - before <= 2 << 20
 
 
@@ -197,8 +227,7 @@ def test_a_queue_pair_that_fails_starts_again(wire):
     both.send(both.address, b"lost")
     assert both.receive(1.0) is None
     exchange(both, both, 200)
-    both.receive(0)
-    assert both.receive_pool.taken == 200
+    assert 200 <= both.make_room(200) <= both.receive_pool.taken <= 200 + 2 * 64
 
 
 def test_address_handles_are_bounded(wire, monkeypatch):
@@ -220,6 +249,22 @@ def test_queue_pairs_and_pinned_memory_are_flat_from_2_to_64_peers():
     assert few == many
     assert few[0] == 1
     assert 0 < few[1] <= 8 << 20
+
+
+def test_the_check_names_the_card_and_measures_it():
+    port = choose_port(os.environ, "127.0.0.1")
+    secret = "the secret"
+    address = measurement.serve(transport.RdmaTransport(), "127.0.0.1", secret.encode())
+    arguments = ["transport", "check", "--secret", secret, f"--peer=rdma={address}", "--seconds=0"]
+    result = CliRunner().invoke(main, arguments)
+    assert result.exit_code == 0, result.output
+    facts = {line[:18].strip(): line[18:] for line in result.output.split("rdma\n")[1].splitlines()}
+    assert facts["device"] == port.device
+    assert facts["port"].startswith(f"{port.number} (")
+    assert facts["GID"].startswith(f"index {port.gid_index}, {port.gid.packed.hex(':', 2)}")
+    assert facts["MTU"] == f"{int(address.rpartition('/')[2]):,} bytes"
+    assert "pins up to" in facts["locked memory"]
+    assert float(facts["8 MiB blocks"].split()[0].replace(",", "")) > 0
 
 
 def cluster():

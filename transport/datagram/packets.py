@@ -6,19 +6,14 @@ it ends in a keyed hash, so that only a peer that knows the key can have written
 
 from __future__ import annotations
 
-import hashlib
 import hmac
-import operator
 import struct
-from collections.abc import Iterator, Sequence
-from itertools import repeat
-from typing import NamedTuple
+from hashlib import blake2b
 
-import numpy as np
+from .strided import copy_pieces
+from .wire import Arrivals
 
-from .wire import Arrivals, Bytes
-
-VERSION = 1
+VERSION = 2
 DATA, HELLO, WELCOME, ASK, SUMMARY, DONE = range(1, 7)
 
 HEADER = struct.Struct("<BBHIQ")
@@ -27,8 +22,8 @@ HEADER_BYTES = HEADER.size
 SIGNATURE_BYTES = 16
 GREETING = struct.Struct("<16sI")
 """A nonce and an MTU. In HELLO, the address to answer follows."""
-QUESTION = struct.Struct("<QQI?B")
-"""Token, offset, length, whether a summary is wanted, and the name's length."""
+QUESTION = struct.Struct("<QQIBB")
+"""Token, offset, length, the name's length, and the number of ranges."""
 RANGE = struct.Struct("<HH")
 SIZE_AND_CHECKSUM = struct.Struct("<I16s")
 TOKEN = struct.Struct("<Q")
@@ -40,35 +35,20 @@ MAX_RANGES = (
     MIN_MTU - HEADER_BYTES - QUESTION.size - MAX_NAME_BYTES - SIGNATURE_BYTES
 ) // RANGE.size
 
-_FIELDS = np.dtype([("kind", "<u2"), ("index", "<u2"), ("serial", "<u4"), ("token", "<u8")])
-_DATA_OF_THIS_VERSION = DATA | VERSION << 8
-_ONE_INDEX = 1 << 16
-_FEW_PACKETS = 8
+_MOST_FRAGMENTS = MAX_MESSAGE_BYTES // (MIN_MTU - HEADER_BYTES) + 1
+_INDEXES = memoryview(struct.pack(f"<{_MOST_FRAGMENTS}H", *range(_MOST_FRAGMENTS))).cast("H")
+_SUMMARY_BYTES = SIZE_AND_CHECKSUM.size + SIGNATURE_BYTES
+
+Packet = tuple[int, int, int, int, memoryview, int, int, int]
+"""Kind, index, serial number, subject, the memory from the packet on, step, count and length.
+
+The count is above 1 only for consecutive fragments of one answer.
+"""
 
 
-class Signed(NamedTuple):
-    kind: int
-    number: int
-    subject: int
-    packet: bytes
-
-    def opened(self, key: bytes) -> bytes | None:
-        """Return the body, if the packet was signed with this key."""
-        content, claimed = self.packet[:-SIGNATURE_BYTES], self.packet[-SIGNATURE_BYTES:]
-        return (
-            content[HEADER_BYTES:]
-            if hmac.compare_digest(claimed, _signature(key, content))
-            else None
-        )
-
-
-class FragmentRun(NamedTuple):
-    """Consecutive fragments of one message, all of one length."""
-
-    token: int
-    serial: int
-    first: int
-    payloads: Bytes
+def fragments_in(length: int, fragment_bytes: int) -> int:
+    """Count a message's fragments. A rest that fits in its summary travels there."""
+    return (length + _SUMMARY_BYTES - 1) // fragment_bytes
 
 
 def key_of(*parts: bytes) -> bytes:
@@ -76,54 +56,45 @@ def key_of(*parts: bytes) -> bytes:
 
 
 def signed(key: bytes, kind: int, number: int, subject: int, body: bytes) -> bytes:
-    content = HEADER.pack(kind, VERSION, 0, number, subject) + body
-    return content + _signature(key, content)
+    content = HEADER.pack(kind, VERSION, 0, number & 0xFFFFFFFF, subject) + body
+    return content + blake2b(content, key=key, digest_size=SIGNATURE_BYTES).digest()
 
 
-def _signature(key: bytes, content: bytes) -> bytes:
-    return hashlib.blake2s(content, key=key, digest_size=SIGNATURE_BYTES).digest()
+def opened(key: bytes, packet: memoryview) -> memoryview | None:
+    """Return the body, if the packet was signed with this key."""
+    content = packet[:-SIGNATURE_BYTES]
+    signature = blake2b(content, key=key, digest_size=SIGNATURE_BYTES).digest()
+    is_valid = hmac.compare_digest(packet[-SIGNATURE_BYTES:], signature)
+    return content[HEADER_BYTES:] if is_valid else None
 
 
-def data_headers(token: int, serial: int, first: int, count: int) -> Bytes:
-    headers = np.empty(count, _FIELDS)
-    headers["kind"], headers["serial"], headers["token"] = _DATA_OF_THIS_VERSION, serial, token
-    headers["index"] = np.arange(first, first + count)
-    return headers.view(np.uint8).reshape(count, HEADER_BYTES)
+def data_headers(token: int, serial: int, first: int, count: int) -> bytearray:
+    headers = bytearray(HEADER.pack(DATA, VERSION, 0, serial & 0xFFFFFFFF, token)) * count
+    memoryview(headers).cast("H")[1 :: HEADER_BYTES // 2] = _INDEXES[first : first + count]
+    return headers
 
 
-def read(arrivals: Arrivals) -> tuple[Sequence[Signed], Sequence[FragmentRun]]:
-    """Parse packets, and drop any of another version or none. Runs point into `arrivals`."""
-    memory = arrivals.memory
-    others, runs = [], []
-    for count, offset, length, stride in _even_runs(arrivals):
-        if length <= HEADER_BYTES:
-            continue
-        kind, version, index, serial, subject = HEADER.unpack_from(memory.data, offset)
-        if version != VERSION:
-            continue
-        if kind == DATA:
-            shape = count, length - HEADER_BYTES
-            payloads: Bytes = np.ndarray(
-                shape, np.uint8, memory, offset + HEADER_BYTES, (stride, 1)
-            )
-            runs.append(FragmentRun(subject, serial, index, payloads))
-        elif length >= HEADER_BYTES + SIGNATURE_BYTES:
-            others.append(Signed(kind, serial, subject, memory[offset : offset + length].tobytes()))
-    return others, runs
+def read(arrivals: Arrivals) -> list[Packet]:
+    """Parse packets, and drop any of another version or none. They point into `arrivals`."""
+    memory, bursts = arrivals
+    packets = []
+    for start, step, left, length in bursts:
+        while left and length > HEADER_BYTES:
+            packet, count = memory[start:], 1
+            kind, version, index, serial, subject = HEADER.unpack_from(packet)
+            if version == VERSION:
+                if kind == DATA and left > 1 and index + left <= _MOST_FRAGMENTS:
+                    count = _matching(packet, step, data_headers(subject, serial, index, left))
+                packets.append((kind, index, serial, subject, packet, step, count, length))
+            start, left = start + count * step, left - count
+    return packets
 
 
-def _even_runs(arrivals: Arrivals) -> Iterator[tuple[int, int, int, int]]:
-    """Yield the count, start, length and step of each run of evenly spaced fragments."""
-    memory, offsets, lengths = arrivals
-    if len(offsets) < _FEW_PACKETS:
-        return zip(repeat(1), offsets.tolist(), lengths.tolist(), repeat(0))
-    everywhere = np.ndarray(len(memory) - HEADER_BYTES + 1, f"V{HEADER_BYTES}", memory, 0, (1,))
-    words = everywhere[np.minimum(offsets, len(everywhere) - 1)].view("<u8")
-    # From one fragment of an answer to the next, only the index in the first word changes.
-    changes, steps = words[2:] - words[:-2], offsets[1:] - offsets[:-1]
-    follows = (changes[::2] == _ONE_INDEX) & (changes[1::2] == 0) & (lengths[1:] == lengths[:-1])
-    step = int(steps[follows.argmax()])
-    follows &= steps == step
-    starts = [0, *(np.flatnonzero(~follows) + 1).tolist()]
-    counts = map(operator.sub, [*starts[1:], len(offsets)], starts)
-    return zip(counts, offsets[starts].tolist(), lengths[starts].tolist(), repeat(step))
+def _matching(packets: memoryview, step: int, expected: bytearray) -> int:
+    """Count the packets, from the first on, that have the expected headers."""
+    count, found = len(expected) // HEADER_BYTES, bytearray(len(expected))
+    copy_pieces(memoryview(found), HEADER_BYTES, packets, step, count, HEADER_BYTES)
+    if found == expected:
+        return count
+    differences = int.from_bytes(found) ^ int.from_bytes(expected)
+    return (8 * len(found) - differences.bit_length()) // (8 * HEADER_BYTES)

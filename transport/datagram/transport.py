@@ -6,78 +6,114 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from minispark.ports import TransportError
 
 if TYPE_CHECKING:
-    from .requester import Peer
+    from .peer import Peer
     from .responder import Read
     from .wire import Wire
 
 _QUESTIONS_IN_WAITING = 256
-_IDLE_SECONDS = 1.0
+_IDLE_SECONDS = 5.0
+_WAKE_SECONDS = 1.0
+_STAND_IN_SECONDS = 0.5
+_End = TypeVar("_End", bound=Hashable)
 
 
-class DatagramTransport:
-    """A transport whose clients share one wire. The protocol, and NumPy, load on first use."""
+class DatagramTransport(Generic[_End]):
+    """A transport whose clients share a wire for each *local end*, such as an interface.
+
+    The protocol, and NumPy, load on first use.
+    """
 
     def __init__(self, patience: float = 10.0) -> None:
-        """`patience` is the seconds of silence after which a peer has failed."""
+        """`patience` is the seconds of silence after which a peer has failed; half at first."""
         self._patience = patience
         self._opening = threading.Lock()
-        self.endpoint: Endpoint | None = None
+        self.endpoints: dict[_End, Endpoint] = {}
 
-    def open_wire(self, near: str, serves: bool) -> Wire:
-        """`near` is a listener's interface, or the address of the clients' first peer."""
+    def serving_wire(self, interface: str) -> Wire:
+        raise NotImplementedError
+
+    def local_end(self, peer: str) -> _End:
+        """Say from where this host reaches the peer."""
+        raise NotImplementedError
+
+    def fetching_wire(self, end: _End) -> Wire:
+        raise NotImplementedError
+
+    def unreachable(self, address: str) -> str:
+        """Begin the message for a peer that does not answer."""
         raise NotImplementedError
 
     def listen(self, interface: str, secret: bytes) -> DatagramListener:
-        return DatagramListener(self.open_wire(interface, serves=True), secret)
+        return DatagramListener(self.serving_wire(interface), secret)
 
     def connect(self, address: str, secret: bytes) -> DatagramClient:
         try:
             with self._opening:
-                if self.endpoint is None:
-                    self.endpoint = Endpoint(self.open_wire(address, serves=False), self._patience)
-            return DatagramClient(self.endpoint, address, secret)
+                if (end := self.local_end(address)) not in self.endpoints:
+                    self.endpoints[end] = Endpoint(self.fetching_wire(end), self._patience)
+                endpoint = self.endpoints[end]
+            return DatagramClient(endpoint, address, secret)
         except (OSError, ValueError) as error:
-            raise TransportError(f"cannot connect to {address}: {error}") from None
+            reason = getattr(error, "strerror", None) or error
+            raise TransportError(f"{self.unreachable(address)}: {reason}") from None
 
     def close(self) -> None:
-        """Close the wire that its clients share."""
+        """Close the wires that its clients share."""
         with self._opening:
-            endpoint, self.endpoint = self.endpoint, None
-        if endpoint:
+            endpoints, self.endpoints = self.endpoints, {}
+        for endpoint in endpoints.values():
             endpoint.close()
 
 
 class DatagramListener:
+    """Serves from one thread. While that waits for the disk, another answers the greetings."""
+
     def __init__(self, wire: Wire, secret: bytes) -> None:
+        from .responder import Responder
+
         self.wire = wire
         self.address = wire.address
-        self._secret = secret
+        self._responder = Responder(secret, os.urandom(16), self._read_unlocked, wire)
+        self._lock = threading.Lock()
         wire.make_room(_QUESTIONS_IN_WAITING)
 
     def serve_forever(self, read: Read) -> None:
-        from .responder import Packet, Responder
-
-        wire = self.wire
-        responder = Responder(self._secret, os.urandom(16), read, wire.mtu)
+        self._read, wire, responder = read, self.wire, self._responder
+        self._lock.acquire()
+        threading.Thread(target=self._stand_in, name="minispark-greeter", daemon=True).start()
         while True:
             if arrivals := wire.receive(0 if responder.has_asks else _IDLE_SECONDS):
-                for welcome in responder.receive(arrivals):
-                    wire.send(*welcome)
+                responder.receive(arrivals)
             elif not responder.has_asks:
                 wire.rest()
-            now = time.monotonic()
-            responder.expire(now)
-            for answer in responder.answer(now) if responder.has_asks else ():
-                if isinstance(answer, Packet):
-                    wire.send(*answer)
-                else:
-                    wire.send_many(*answer)
+            if responder.has_asks:
+                responder.answer(time.monotonic())
+            if responder.held_bytes:
+                responder.expire(time.monotonic())
+
+    def _read_unlocked(self, name: str, offset: int, length: int) -> bytes:
+        self._lock.release()
+        try:
+            return self._read(name, offset, length)
+        finally:
+            self._lock.acquire()
+
+    def _stand_in(self) -> None:
+        while True:
+            time.sleep(_STAND_IN_SECONDS)
+            # Waiting for the lock would take it at the next read, however short, and delay that.
+            if self._lock.acquire(blocking=False):
+                try:
+                    if arrivals := self.wire.receive(0):
+                        self._responder.receive(arrivals)
+                finally:
+                    self._lock.release()
 
 
 class Endpoint:
@@ -106,14 +142,16 @@ class Endpoint:
             if self._closed.is_set():
                 raise ConnectionError("the transport was closed")
             self._is_used = True
-            # Packets that came while nobody was waiting go first, lest they count as lost.
-            self._receive(0)
-            self._transmit()
-            while not is_done():
-                deadline = self.requester.deadline()
-                wait = _IDLE_SECONDS if deadline is None else deadline - time.monotonic()
-                self._receive(min(max(wait, 0), _IDLE_SECONDS))
+            if self.requester.awaited:
+                # Packets that came while nobody was waiting go first, lest they count as lost.
+                self._receive(0)
+            # It also asks on the way out, so that the window stays full while the caller works.
+            while self.requester.busy:
                 self._transmit()
+                if is_done():
+                    return
+                wait = self.requester.deadline() - time.monotonic()
+                self._receive(min(max(wait, 0), _WAKE_SECONDS))
 
     def _rest_when_idle(self) -> None:
         while not self._closed.wait(_IDLE_SECONDS):
@@ -139,10 +177,14 @@ class DatagramClient:
         self._endpoint = endpoint
         with endpoint.lock:
             mtu = endpoint.wire.mtu(address)
-            self._peer: Peer = endpoint.requester.connect(address, secret, mtu, time.monotonic())
-        endpoint.run_until(lambda: self._peer.key or self._peer.error)
-        if self._peer.error:
-            raise ConnectionError(self._peer.error)
+            self._peer: Peer = endpoint.requester.connect(address, secret, mtu)
+        try:
+            endpoint.run_until(lambda: self._peer.session.key or self._peer.error)
+            if self._peer.error:
+                raise ConnectionError(self._peer.error)
+        except BaseException:
+            self.close()
+            raise
 
     def fetch(self, name: str, offset: int, length: int) -> memoryview:
         return self.begin(name, offset, length)()
@@ -154,8 +196,8 @@ class DatagramClient:
 
         def finish() -> memoryview:
             try:
-                if not fetch.has_ended:
-                    endpoint.run_until(lambda: fetch.has_ended)
+                if fetch.data is None:
+                    endpoint.run_until(fetch.has_ended)
             except OSError as error:  # The wire itself has failed.
                 fetch.error = str(error)
             if fetch.data is None:
@@ -163,6 +205,15 @@ class DatagramClient:
             return fetch.data
 
         return finish
+
+    @property
+    def resent(self) -> int:
+        """The packets that were taken for lost."""
+        return self._peer.resent
+
+    @property
+    def mtu(self) -> int:
+        return self._peer.session.mtu
 
     def close(self) -> None:
         with self._endpoint.lock:

@@ -5,21 +5,14 @@ A wire may lose, repeat and reorder packets, and does not say who sent them.
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-Bytes = NDArray[np.uint8]
-Numbers = NDArray[np.int64]
-
-
-class Arrivals(NamedTuple):
-    """Packets in one range of memory, which stays valid until the wire's next `receive`."""
-
-    memory: Bytes
-    offsets: Numbers
-    lengths: Numbers
+Burst = tuple[int, int, int, int]
+"""Evenly spaced packets of one length: where the first starts, their step, count and length."""
+Arrivals = tuple[memoryview, list[Burst]]
+"""Packets in one range of memory, which is valid until the wire next receives or makes room."""
 
 
 class Wire(Protocol):
@@ -38,13 +31,23 @@ class Wire(Protocol):
     def send(self, peer: str, packet: bytes) -> None:
         """A packet that cannot be sent is lost, like any other."""
 
-    def send_many(self, peer: str, headers: Bytes, payloads: Bytes) -> None:
-        """Send a packet for each row of the two arrays, waiting for send buffers if need be."""
+    def send_many(self, peer: str, headers: bytearray, data: memoryview, each: int) -> None:
+        """Send `each` bytes of the data after each header, and the rest after the last one."""
 
     def receive(self, timeout: float) -> Arrivals | None:
         """Return what has arrived, sleeping up to `timeout` seconds for the first packet."""
 
     def rest(self) -> None:
-        """Called every second or so while nothing happens, to let go of buffers."""
+        """Called every few seconds while nothing happens, to let go of buffers."""
 
     def close(self) -> None: ...
+
+
+def bursts_of(start: int, step: int, lengths: Sequence[int], skipped: int = 0) -> list[Burst]:
+    """Describe neighbouring buffers that hold a packet each, after `skipped` other bytes."""
+    bursts = []
+    for length, same in groupby(lengths):
+        count = len(list(same))
+        bursts.append((start + skipped, step, count, length - skipped))
+        start += count * step
+    return bursts

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import ctypes
 import os
+from array import array
 
 import numpy as np
 
 from ..datagram.buffer_pool import BufferPool
-from ..datagram.wire import Numbers
 from . import c_layout as layout
 from .queues import BATCH, SEND, SIGNALLED, Queues, Route
 
@@ -30,16 +30,20 @@ class _Chain:
         requests["sg_list"] = segments.ctypes.data + np.arange(BATCH) * segments.itemsize
         requests["num_sge"] = 1
         self._starts = starts.tolist()
-        self._addresses, self._lengths = segments["addr"], segments["length"]
-        self._keys = segments["lkey"]
+        # Views of the fields cost a fraction of what NumPy's indexing does.
+        raw = segments.view(np.uint8).data
+        self._addresses, halves = raw.cast("Q")[::2], raw.cast("I")
+        self._lengths, self._keys = halves[2::4], halves[3::4]
         self._function, self._pair = _Post(function), pair
         self._refused = ctypes.pointer(ctypes.c_void_p())
 
-    def post(self, pool: BufferPool, buffers: Numbers, length: int) -> None:
-        first = BATCH - len(buffers)
-        self._addresses[first:] = pool.addresses[buffers]
-        self._lengths[first:] = length
-        self._keys[first:] = pool.lkeys(buffers)
+    def post(self, pool: BufferPool, buffers: range, length: int, last_length: int) -> None:
+        first, some = BATCH - len(buffers), slice(buffers.start, buffers.stop)
+        self._addresses[first:] = pool.addresses[some]
+        self._keys[first:] = pool.lkeys[some]
+        if len(buffers) > 1:
+            self._lengths[first:] = array("I", [length]) * len(buffers)
+        self._lengths[-1] = last_length
         if error := self._function(self._pair, self._starts[first], self._refused):
             raise OSError(abs(error), os.strerror(abs(error)))
 
@@ -55,34 +59,34 @@ class BatchedPosting:
         self._sends.requests["send_flags"][-1] = SIGNALLED
         self._route: Route | None = None
         self._receives = _Chain(layout.RECEIVE_REQUEST, at.post_recv, at.pair)
-        self._receive_ids = self._receives.requests["wr_id"]
         self._poll_cq = _Poll(at.poll_cq)
         done = np.zeros(BATCH, layout.COMPLETION)
         self._done = done.ctypes.data
-        self._ids, self._statuses, self._lengths = done["wr_id"], done["status"], done["byte_len"]
+        self._statuses = done["status"].data
+        self._lengths = done["byte_len"].data
 
-    def post_sends(self, pool: BufferPool, buffers: Numbers, length: int, route: Route) -> None:
+    def post_sends(
+        self, pool: BufferPool, buffers: range, length: int, last_length: int, route: Route
+    ) -> None:
         if route is not self._route:
             self._route, requests = route, self._sends.requests
             handle = ctypes.c_uint64.from_address(id(route.handle) + self._at.handle_offset)
             requests["ah"] = handle.value
             requests["remote_qpn"] = route.address.queue_pair
             requests["remote_qkey"] = route.address.qkey
-        self._sends.post(pool, buffers, length)
+        self._sends.post(pool, buffers, length, last_length)
 
-    def post_receives(self, pool: BufferPool, buffers: Numbers) -> None:
-        self._receive_ids[-len(buffers) :] = buffers
-        self._receives.post(pool, buffers, pool.buffer_bytes)
+    def post_receives(self, pool: BufferPool, buffers: range) -> None:
+        self._receives.post(pool, buffers, pool.buffer_bytes, pool.buffer_bytes)
 
     def poll_sends(self) -> int:
         return self._poll(self._at.sent, BATCH)
 
-    def poll_receives(self, most: int) -> tuple[Numbers, Numbers] | None:
-        count = self._poll(self._at.received, most)
-        return (self._ids[:count].copy(), self._lengths[:count].astype(np.int64)) if count else None
+    def poll_receives(self, most: int) -> list[int]:
+        return self._lengths[: self._poll(self._at.received, most)].tolist()
 
     def _poll(self, queue: int, most: int) -> int:
         count: int = self._poll_cq(queue, most, self._done)
-        if count < 0 or (count and np.count_nonzero(self._statuses[:count])):
+        if count < 0 or any(self._statuses[:count]):
             raise OSError("a work request has failed")
         return count

@@ -8,11 +8,9 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-import numpy as np
 from pyverbs.wr import SGE, RecvWR, SendWR
 
 from ..datagram.buffer_pool import BufferPool
-from ..datagram.wire import Numbers
 from .queues import BATCH, SEND, SIGNALLED, Completions, Queues, Route, as_os_error
 
 
@@ -30,26 +28,26 @@ class ChainedPosting:
         self._sends[-1].send_flags = SIGNALLED
         self._receives: dict[tuple[int, bool], tuple[int, Any]] = {}
 
-    def post_sends(self, pool: BufferPool, buffers: Numbers, length: int, route: Route) -> None:
+    def post_sends(
+        self, pool: BufferPool, buffers: range, length: int, last_length: int, route: Route
+    ) -> None:
         first = BATCH - len(buffers)
-        places = zip(pool.addresses[buffers].tolist(), pool.lkeys(buffers).tolist(), strict=True)
-        for at, (address, key) in enumerate(places, first):
+        for at, buffer in enumerate(buffers, first):
             segment = self._segments[at]
-            segment.addr, segment.length, segment.lkey = address, length, key
+            segment.addr, segment.lkey = pool.addresses[buffer], pool.lkeys[buffer]
+            segment.length = last_length if buffer == buffers[-1] else length
             self._sends[at].set_wr_ud(route.handle, route.address.queue_pair, route.address.qkey)
         with as_os_error():
             self._queues.pair.post_send(self._sends[first])
 
-    def post_receives(self, pool: BufferPool, buffers: Numbers) -> None:
+    def post_receives(self, pool: BufferPool, buffers: range) -> None:
         following = None
-        for buffer, key in zip(
-            buffers[::-1].tolist(), pool.lkeys(buffers[::-1]).tolist(), strict=True
-        ):
+        for buffer in reversed(buffers):
             # A link cannot be undone, so a buffer has a second request for the end of a chain.
-            name = buffer, following is None
+            name, key = (buffer, following is None), pool.lkeys[buffer]
             known_key, request = self._receives.get(name, (None, None))
             if request is None or known_key != key:
-                segment = SGE(int(pool.addresses[buffer]), pool.buffer_bytes, key)
+                segment = SGE(pool.addresses[buffer], pool.buffer_bytes, key)
                 request = RecvWR(buffer, 1, [segment])
                 self._receives[name] = key, request
             if following is not None:
@@ -61,10 +59,8 @@ class ChainedPosting:
     def poll_sends(self) -> int:
         return len(_poll(self._queues.sent, BATCH))
 
-    def poll_receives(self, most: int) -> tuple[Numbers, Numbers] | None:
-        if not (done := _poll(self._queues.received, most)):
-            return None
-        return np.array([each.wr_id for each in done]), np.array([each.byte_len for each in done])
+    def poll_receives(self, most: int) -> list[int]:
+        return [each.byte_len for each in _poll(self._queues.received, most)]
 
 
 def _poll(completions: Completions, most: int) -> list[Any]:

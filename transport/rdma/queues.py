@@ -7,7 +7,6 @@ import os
 import select
 import threading
 from collections.abc import Iterator
-from ipaddress import IPv6Address
 from typing import Any, NamedTuple
 
 from pyverbs.addr import AH, GID, AHAttr, GlobalRoute
@@ -18,36 +17,17 @@ from pyverbs.pd import PD
 from pyverbs.pyverbs_error import PyverbsError
 from pyverbs.qp import QP, QPAttr, QPCap, QPInitAttr
 
+from .address import Address, gid_text
 from .ports import Port
 
 # Numbers from verbs.h. They are fixed by its ABI, whereas pyverbs has moved their names.
 UD, SEND, SIGNALLED = 4, 2, 2
 _LOCAL_WRITE, _STATE, _RESET, _GRH_REQUIRED = 1, 1, 0, 1
 
-BATCH = 128
+BATCH = 64
 """The most requests posted, or completions polled, in one call."""
 _HOP_LIMIT = 64
 _opening = threading.Lock()
-
-
-class Address(NamedTuple):
-    gid: IPv6Address
-    lid: int
-    queue_pair: int
-    qkey: int
-    mtu: int
-
-    def __str__(self) -> str:
-        return "/".join(map(str, self))
-
-    @classmethod
-    def parse(cls, text: str) -> Address:
-        with contextlib.suppress(ValueError):
-            gid, *numbers = text.split("/")
-            lid, queue_pair, qkey, mtu = map(int, numbers)
-            if 0 <= lid < 1 << 16 and 0 <= queue_pair < 1 << 24 and 0 <= qkey < 1 << 31 and mtu > 0:
-                return cls(IPv6Address(gid), lid, queue_pair, qkey, mtu)
-        raise OSError(f"{text!r} is not GID/LID/QPN/QKEY/MTU")
 
 
 class Route(NamedTuple):
@@ -92,7 +72,7 @@ class Completions:
 
     def wait(self, timeout: float) -> None:
         """Wait for a completion. Poll before each call, which may also return early."""
-        with as_os_error():
+        try:
             if not self._is_armed:
                 # A completion from before this call raises no event, so the caller must poll again.
                 self.queue.req_notify()
@@ -101,13 +81,15 @@ class Completions:
                 self._channel.get_cq_event(self.queue)
                 self.queue.ack_events(1)
                 self._is_armed = False
+        except PyverbsError as error:
+            raise OSError(str(error)) from None
 
 
 class Queues:
     """A queue pair with its completion queues. The methods raise OSError."""
 
     def __init__(self, port: Port, sends: int, receives: int) -> None:
-        self._port = port
+        self.port = port
         self.context = context = open_device(port.device)
         with contextlib.ExitStack() as undo, as_os_error():
             undo.callback(self.close)
@@ -131,15 +113,20 @@ class Queues:
 
     def route(self, peer: Address) -> Route:
         """Make a route, whose handle must stay open until its sends have completed."""
-        port = self._port
+        port = self.port
         if bool(peer.lid) != bool(port.lid):
             raise OSError("one end is on InfiniBand, and the other on Ethernet")
         with as_os_error():
             way = GlobalRoute(
-                dgid=GID(peer.gid.exploded), sgid_index=port.gid_index, hop_limit=_HOP_LIMIT
+                dgid=GID(gid_text(peer.gid)),
+                sgid_index=port.gid_index,
+                hop_limit=_HOP_LIMIT,
+                traffic_class=port.traffic_class,
             )
             header = {"is_global": 1, "gr": way} if self._is_global else {}
-            attributes = AHAttr(dlid=peer.lid, port_num=port.number, **header)
+            attributes = AHAttr(
+                dlid=peer.lid, sl=port.service_level, port_num=port.number, **header
+            )
             return Route(peer, AH(self._domain, attr=attributes))
 
     def restart(self) -> None:
@@ -156,8 +143,8 @@ class Queues:
         self.context.close()
 
     def _start(self) -> None:
-        attributes = QPAttr(port_num=self._port.number)
-        attributes.qkey = self.address.qkey
+        attributes = QPAttr(port_num=self.port.number)
+        attributes.qkey, attributes.pkey_index = self.address.qkey, self.port.pkey_index
         self.pair.to_init(attributes)
         self.pair.to_rtr(attributes)
         self.pair.to_rts(attributes)

@@ -10,35 +10,57 @@ from typing import TYPE_CHECKING
 from minispark.errors import SettingError
 
 from ..datagram.transport import DatagramTransport
-from .ports import choose_port
+from .address import Address
+from .ports import Port, choose_port, port_towards, usable_ports
 
 if TYPE_CHECKING:
     from ..datagram.wire import Wire
+    from .verbs import VerbsWire
 
 _LEAST_MEMLOCK = 2 << 20
 
 
-class RdmaTransport(DatagramTransport):
+class RdmaTransport(DatagramTransport[Port]):
     def __init__(self, patience: float = 10.0) -> None:
         super().__init__(patience)
-        if missing := _missing():
+        self._ports: list[Port] = []
+        if missing := missing_parts():
             raise SettingError(
                 "transport='rdma' cannot work here:\n"
                 + "".join(f"- {each}\n" for each in missing)
                 + "transport='udp' runs the same protocol on any machine."
             )
 
-    def open_wire(self, near: str, serves: bool) -> Wire:
+    def serving_wire(self, interface: str) -> Wire:
+        return self.fetching_wire(self.serving_end(interface))
+
+    def serving_end(self, interface: str) -> Port:
+        return choose_port(os.environ, interface)
+
+    def local_end(self, peer: str) -> Port:
+        self._ports = self._ports or usable_ports(os.environ)
+        return port_towards(Address.parse(peer), self._ports)
+
+    def fetching_wire(self, end: Port) -> VerbsWire:
         from .verbs import VerbsWire
 
-        return VerbsWire(choose_port(os.environ, near if serves else None))
+        return VerbsWire(end)
+
+    def unreachable(self, address: str) -> str:
+        try:
+            peer = Address.parse(address)
+        except OSError:
+            return "the peer cannot be reached"
+        host = f"LID {peer.lid}" if peer.lid else peer.gid.ipv4_mapped or peer.gid
+        way = "InfiniBand" if peer.lid else "RoCE (UDP port 4791)"
+        return f"{host} cannot be reached on {way}, queue pair {peer.queue_pair}"
 
 
 def is_available() -> bool:
-    return not _missing()
+    return not missing_parts()
 
 
-def _missing() -> list[str]:
+def missing_parts() -> list[str]:
     """List all that the machine lacks, so that setting it up takes one attempt."""
     missing = []
     try:

@@ -1,4 +1,8 @@
-"""A wire of one RDMA queue pair, which reaches every peer with unreliable datagrams."""
+"""A wire of one RDMA queue pair, which reaches every peer with unreliable datagrams.
+
+Receive buffers are posted a batch of neighbours at a time. A card fills them in the order of their
+posting, so the packets of one answer lie evenly spaced, and none needs an object of its own.
+"""
 
 from __future__ import annotations
 
@@ -7,22 +11,25 @@ import time
 from collections import OrderedDict, deque
 from typing import Protocol
 
-import numpy as np
-
 from ..datagram.buffer_pool import BufferPool, lockable_bytes
-from ..datagram.wire import Arrivals, Bytes, Numbers
+from ..datagram.packets import HEADER_BYTES
+from ..datagram.strided import copy_pieces
+from ..datagram.wire import Arrivals, Burst, bursts_of
+from .address import Address
 from .batched_posting import BatchedPosting
 from .c_layout import LayoutError
 from .chained_posting import ChainedPosting
 from .ports import Port
-from .queues import BATCH, Address, Queues, Route
+from .queues import BATCH, Queues, Route
 
 _ROUTING_HEADER_BYTES = 40
 # This limit holds whatever the port's MTU, since a packet that does not fit stops the queue pair.
 _LONGEST_PACKET = 4096
 _RECEIVE_BUFFER_BYTES = _LONGEST_PACKET + 64
 # Together they fit the usual memlock limit of 8 MiB.
-_SEND_BUFFERS, _RECEIVE_BUFFERS = 2 * BATCH, 9 * BATCH
+_SEND_BUFFERS, _RECEIVE_BUFFERS = 4 * BATCH, 18 * BATCH
+# Room is freed, and more is asked for, after at most this many batches have been read.
+_BATCHES_AT_ONCE = 2
 _MOST_ROUTES = 1024
 _STALL_SECONDS = 10.0
 
@@ -30,16 +37,18 @@ _STALL_SECONDS = 10.0
 class Posting(Protocol):
     """Posts up to `BATCH` buffers in a call. After an OSError, the queue pair must be restarted."""
 
-    def post_sends(self, pool: BufferPool, buffers: Numbers, length: int, route: Route) -> None:
+    def post_sends(
+        self, pool: BufferPool, buffers: range, length: int, last_length: int, route: Route
+    ) -> None:
         """Only the last send is signalled, because sends complete in order."""
 
-    def post_receives(self, pool: BufferPool, buffers: Numbers) -> None: ...
+    def post_receives(self, pool: BufferPool, buffers: range) -> None: ...
 
     def poll_sends(self) -> int:
         """Return how many more calls of `post_sends` have completed."""
 
-    def poll_receives(self, most: int) -> tuple[Numbers, Numbers] | None:
-        """Return the buffers that were filled, and how many bytes each holds."""
+    def poll_receives(self, most: int) -> list[int]:
+        """Return how many bytes each of the next filled buffers holds."""
 
 
 class VerbsWire:
@@ -48,17 +57,18 @@ class VerbsWire:
         lockable = lockable_bytes()
         send_bytes = min(_SEND_BUFFERS * _LONGEST_PACKET, lockable // 5)
         receive_bytes = min(_RECEIVE_BUFFERS * _RECEIVE_BUFFER_BYTES, lockable - send_bytes)
-        self.queues = queues = Queues(
-            port, _SEND_BUFFERS, max(BATCH, receive_bytes // _RECEIVE_BUFFER_BYTES)
-        )
+        self._most_posted = max(1, receive_bytes // _RECEIVE_BUFFER_BYTES // BATCH) * BATCH
+        self.queues = queues = Queues(port, _SEND_BUFFERS, self._most_posted)
         self.address = str(queues.address)
         self.send_pool = BufferPool(_LONGEST_PACKET, send_bytes, queues.register)
         self.receive_pool = BufferPool(_RECEIVE_BUFFER_BYTES, receive_bytes, queues.register)
         self._routes = OrderedDict[str, Route]()
-        self._sending = deque[Numbers]()
-        self._lent = self.receive_pool.take(0)
+        self._sending = deque[range]()
+        self._receiving = deque[range]()
+        self._read = 0
+        """The buffers of the first posted batch that have been filled and read."""
+        self._lent: list[range] = []
         self._wanted = self._posted = 0
-        self._most_lent = max(1, min(BATCH, len(self.receive_pool.rows) // 4))
         self._is_closed = False
         with contextlib.ExitStack() as undo:
             undo.callback(self.close)
@@ -70,7 +80,7 @@ class VerbsWire:
 
     def make_room(self, packets: int) -> int:
         self._check_open()
-        self._wanted = min(packets, len(self.receive_pool.rows) - self._most_lent)
+        self._wanted = packets
         try:
             self._post_receives()
         except OSError:
@@ -78,48 +88,46 @@ class VerbsWire:
         return self._posted
 
     def send(self, peer: str, packet: bytes) -> None:
-        row = np.frombuffer(packet, np.uint8)[None]
-        self.send_many(peer, row[:, :0], row)
-
-    def send_many(self, peer: str, headers: Bytes, payloads: Bytes) -> None:
-        count, before = headers.shape
-        length, pool, first = before + payloads.shape[1], self.send_pool, 0
+        if not (route := self._usable_route(peer, len(packet))):
+            return
         try:
-            route = self._route(peer)
+            if buffers := self._send_buffers(1):
+                start = buffers.start * _LONGEST_PACKET
+                self.send_pool.memory[start : start + len(packet)] = packet
+                self.posting.post_sends(self.send_pool, buffers, 0, len(packet), route)
         except OSError:
+            self._restart()
+
+    def send_many(self, peer: str, headers: bytearray, data: memoryview, each: int) -> None:
+        if not (route := self._usable_route(peer, HEADER_BYTES + each)):
             return
-        if length > self.queues.address.mtu:
-            return
+        heads, step = memoryview(headers), _LONGEST_PACKET
         try:
-            while first < count and len(buffers := self._send_buffers(min(BATCH, count - first))):
-                end = first + len(buffers)
-                self._sending.append(buffers)
-                pool.rows[buffers, :before] = headers[first:end]
-                pool.rows[buffers, before:length] = payloads[first:end]
-                self.posting.post_sends(pool, buffers, length, route)
-                first = end
+            while heads and (buffers := self._send_buffers(len(heads) // HEADER_BYTES)):
+                count, target = len(buffers), self.send_pool.memory[buffers.start * step :]
+                copy_pieces(target, step, heads, HEADER_BYTES, count, HEADER_BYTES)
+                copy_pieces(target[HEADER_BYTES:], step, data, each, count - 1, each)
+                last = data[(count - 1) * each : count * each]
+                target[(count - 1) * step + HEADER_BYTES :][: len(last)] = last
+                lengths = HEADER_BYTES + each, HEADER_BYTES + len(last)
+                self.posting.post_sends(self.send_pool, buffers, *lengths, route)
+                heads, data = heads[count * HEADER_BYTES :], data[count * each :]
         except OSError:
             self._restart()
 
     def receive(self, timeout: float) -> Arrivals | None:
         self._check_open()
-        pool, now = self.receive_pool, time.monotonic()
-        deadline = now + timeout
-        self._return_lent()
+        deadline = time.monotonic() + timeout
         try:
             self._post_receives()
-            while not (filled := self.posting.poll_receives(self._most_lent)):
+            while not (bursts := self._filled()):
                 if (left := deadline - time.monotonic()) <= 0:
                     return None
                 self.queues.received.wait(left)
-            self._lent, lengths = filled
-            self._posted -= len(lengths)
-            self._post_receives()
         except OSError:
             self._restart()
             return None
-        offsets = self._lent * pool.buffer_bytes + _ROUTING_HEADER_BYTES
-        return Arrivals(pool.memory, offsets, lengths - _ROUTING_HEADER_BYTES)
+        return self.receive_pool.memory, bursts
 
     def rest(self) -> None:
         self._check_open()
@@ -136,10 +144,30 @@ class VerbsWire:
         self.receive_pool.close()
         self.queues.close()
 
+    def _filled(self) -> list[Burst]:
+        bursts: list[Burst] = []
+        while self._receiving and len(self._lent) < _BATCHES_AT_ONCE:
+            unread = self._receiving[0][self._read :]
+            if lengths := self.posting.poll_receives(len(unread)):
+                start, step = unread.start * _RECEIVE_BUFFER_BYTES, _RECEIVE_BUFFER_BYTES
+                bursts += bursts_of(start, step, lengths, _ROUTING_HEADER_BYTES)
+                self._posted -= len(lengths)
+                self._read += len(lengths)
+            if len(lengths) < len(unread):
+                break
+            self._lent.append(self._receiving.popleft())
+            self._read = 0
+        return bursts
+
     def _return_lent(self) -> None:
-        if len(self._lent):
-            self.receive_pool.give_back(self._lent)
-            self._lent = self._lent[:0]
+        while self._lent:
+            self.receive_pool.give_back(self._lent.pop())
+
+    def _usable_route(self, peer: str, length: int) -> Route | None:
+        try:
+            return self._route(peer) if length <= self.queues.address.mtu else None
+        except OSError:
+            return None
 
     def _check_open(self) -> None:
         if self._is_closed:  # The batches' pointers now lead to freed memory.
@@ -168,20 +196,21 @@ class VerbsWire:
         return route
 
     def _post_receives(self) -> None:
-        while (missing := self._wanted - self._posted) > 0:
-            buffers = self.receive_pool.take(min(missing, BATCH))
-            if not len(buffers):
-                # Something else has pinned the rest. Lend fewer, so that some stay posted.
-                self._most_lent = max(1, min(self._most_lent, self.receive_pool.taken // 4))
+        self._return_lent()
+        while self._posted < self._wanted and self._posted + BATCH <= self._most_posted:
+            if not (buffers := self.receive_pool.take(BATCH)):
                 return
+            self._receiving.append(buffers)
             self._posted += len(buffers)
             self.posting.post_receives(self.receive_pool, buffers)
 
-    def _send_buffers(self, count: int) -> Numbers:
+    def _send_buffers(self, most: int) -> range:
         """Take send buffers. The result is empty only if no memory at all can be pinned."""
         self._reclaim()
-        while not len(buffers := self.send_pool.take(count)) and self._sending:
+        while not (buffers := self.send_pool.take(min(most, BATCH))) and self._sending:
             self._await_send()
+        if buffers:
+            self._sending.append(buffers)
         return buffers
 
     def _reclaim(self) -> int:
@@ -210,6 +239,7 @@ class VerbsWire:
         self.queues.restart()
         while self._sending:
             self.send_pool.give_back(self._sending.popleft())
-        self.receive_pool.give_back(np.setdiff1d(self.receive_pool.all_taken(), self._lent))
-        self._posted = 0
+        while self._receiving:
+            self.receive_pool.give_back(self._receiving.popleft())
+        self._posted = self._read = 0
         self._post_receives()

@@ -9,19 +9,18 @@ import socket
 import sys
 import time
 
-import numpy as np
-
 from ..datagram.buffer_pool import BufferPool
-from ..datagram.wire import Arrivals, Bytes
+from ..datagram.packets import HEADER_BYTES
+from ..datagram.wire import Arrivals, Burst, bursts_of
 from . import mmsg as batches
 
 # Linux's numbers, which the socket module lacks.
 _IP_MTU, _IP_MTU_DISCOVER = 14, 10
-_IS_LINUX = sys.platform == "linux"
 
 _IP_AND_UDP_HEADERS = 28
 _USUAL_PATH_MTU = 1500
 _BUFFERS = 64
+_LEAST_SOCKET_BYTES = 256 << 10
 # The kernel charges a packet for its buffer, rounded up to a power of two, and its bookkeeping.
 _BOOKKEEPING_BYTES = 640
 
@@ -39,64 +38,73 @@ class UdpWire:
             raise
         self.address = f"{interface}:{link.getsockname()[1]}"
         for option in (socket.SO_RCVBUF, socket.SO_SNDBUF) if socket_bytes else ():
-            with contextlib.suppress(OSError):
-                link.setsockopt(socket.SOL_SOCKET, option, socket_bytes or 0)
-        self._offloads = batched and batches.ARE_AVAILABLE
-        self._sender = batches.Sender(link.fileno()) if self._offloads else None
+            _enlarge(link, option, socket_bytes or 0)
+        self.is_batched = self.offloads = batched and batches.are_available(link.fileno())
+        self._senders: dict[tuple[int, bool], batches.Sender] = {}
         self._receiver: batches.Receiver | None = None
         self._plain_peers: set[str] = set()
-        if _IS_LINUX:
-            # This lets a router fragment the packets.
-            link.setsockopt(socket.IPPROTO_IP, _IP_MTU_DISCOVER, 0)
-        if self._offloads:
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):  # This lets a router fragment the packets.
+                link.setsockopt(socket.IPPROTO_IP, _IP_MTU_DISCOVER, 0)
+        if self.offloads:
             try:
                 link.setsockopt(socket.IPPROTO_UDP, batches.UDP_SEGMENT, 0)
                 link.setsockopt(socket.IPPROTO_UDP, batches.UDP_GRO, 1)
             except OSError:
-                self._offloads = False
+                self.offloads = False
         self._most_mtu = mtu
         self._longest = 0
-        self._socket_bytes = link.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
+        self.socket_bytes = link.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
         self._poller = select.poll()
         self._poller.register(link, select.POLLIN)
         self.pool = BufferPool(batches.BUFFER_BYTES, _BUFFERS * batches.BUFFER_BYTES)
-        self._lent = self.pool.take(0)
+        self._lent: list[range] = []
 
     def mtu(self, peer: str) -> int:
+        path = _USUAL_PATH_MTU
         with socket.socket(type=socket.SOCK_DGRAM) as probe:
             probe.connect(_parsed(peer))
-            path = probe.getsockopt(socket.IPPROTO_IP, _IP_MTU) if _IS_LINUX else _USUAL_PATH_MTU
+            if sys.platform == "linux":
+                with contextlib.suppress(OSError):
+                    path = probe.getsockopt(socket.IPPROTO_IP, _IP_MTU)
         mtu = min(self._most_mtu, path - _IP_AND_UDP_HEADERS)
         self._longest = max(self._longest, mtu)
         return mtu
 
     def make_room(self, packets: int) -> int:
         charge = (1 << (self._longest or self._most_mtu).bit_length()) + _BOOKKEEPING_BYTES
-        return max(2, self._socket_bytes // charge)
+        return max(2, self.socket_bytes // charge)
 
-    def send(self, peer: str, packet: bytes | memoryview) -> None:
-        with contextlib.suppress(OSError):
+    def send(self, peer: str, packet: bytes | bytearray) -> None:
+        try:
             self._socket.sendto(packet, _parsed(peer))
-
-    def send_many(self, peer: str, headers: Bytes, payloads: Bytes) -> None:
-        if self._sender is None:
-            for packet in np.hstack([headers, payloads]):
-                self.send(peer, packet.data)
+        except OSError:
             return
-        offload = self._offloads and peer not in self._plain_peers
-        if not self._sender.send(_parsed(peer), headers, payloads, offload):
+
+    def send_many(self, peer: str, headers: bytearray, data: memoryview, each: int) -> None:
+        if not self.is_batched or len(data) <= each:
+            for at in range(len(headers) // HEADER_BYTES):
+                header = headers[at * HEADER_BYTES : (at + 1) * HEADER_BYTES]
+                self.send(peer, header + data[at * each : (at + 1) * each])
+            return
+        way = each, self.offloads and peer not in self._plain_peers
+        if way not in self._senders:
+            self._senders[way] = batches.Sender(self._socket.fileno(), *way)
+        if not self._senders[way].send(_parsed(peer), headers, data):
             self._plain_peers.add(peer)
-            self.send_many(peer, headers, payloads)
+            self.send_many(peer, headers, data, each)
 
     def receive(self, timeout: float) -> Arrivals | None:
         if not self._poller.poll(timeout * 1000):
             return None
-        if not len(self._lent):
-            self._lent = self.pool.take(_BUFFERS)
-            if self._sender:
-                usual = self._longest or self._most_mtu
-                self._receiver = batches.Receiver(self._socket.fileno(), self.pool.memory, usual)
-        return self._receiver.receive() if self._receiver else self._receive_singly()
+        if not self._lent:
+            while buffers := self.pool.take(_BUFFERS):
+                self._lent.append(buffers)
+            if self.is_batched:
+                place, usual = self.pool.address, self._longest or self._most_mtu
+                self._receiver = batches.Receiver(self._socket.fileno(), place, _BUFFERS, usual)
+        bursts = self._receiver.receive() if self._receiver else self._receive_singly()
+        return self.pool.memory, bursts
 
     def rest(self) -> None:
         self._return_buffers()
@@ -107,19 +115,27 @@ class UdpWire:
         self._return_buffers()
         self.pool.close()
 
-    def _receive_singly(self) -> Arrivals:
-        lengths = []
+    def _receive_singly(self) -> list[Burst]:
+        lengths, step = [], self._most_mtu
         with contextlib.suppress(OSError):  # The socket has no more packets.
-            for buffer in self._lent.tolist():
-                lengths.append(
-                    self._socket.recv_into(self.pool.rows[buffer], 0, socket.MSG_DONTWAIT)
-                )
-        offsets = self._lent[: len(lengths)] * batches.BUFFER_BYTES
-        return Arrivals(self.pool.memory, offsets, np.array(lengths, np.int64))
+            for start in range(0, _BUFFERS * step, step):
+                buffer = self.pool.memory[start : start + step]
+                lengths.append(self._socket.recv_into(buffer, 0, socket.MSG_DONTWAIT))
+        return bursts_of(0, step, lengths)
 
     def _return_buffers(self) -> None:
-        self.pool.give_back(self._lent)
-        self._lent = self._lent[:0]
+        while self._lent:
+            self.pool.give_back(self._lent.pop())
+
+
+def _enlarge(link: socket.socket, option: int, size: int) -> None:
+    """Linux cuts a size that is too large down to its limit, but macOS refuses it."""
+    while True:
+        try:
+            return link.setsockopt(socket.SOL_SOCKET, option, size)
+        except OSError:
+            if (size := size // 2) < _LEAST_SOCKET_BYTES:
+                return None
 
 
 def interface_towards(peer: str) -> str:
