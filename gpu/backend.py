@@ -16,14 +16,26 @@ from .devices import Device
 
 # While one piece crosses the bus, the next is copied into pinned memory.
 _PIECE_BYTES = 2 << 20
-# The queue assumes that a task's memory is free once its turn is over, so little may stay pooled.
-_MAX_IDLE_BYTES = 512 << 20
+
+
+class KernelMissing(Exception):
+    """A kernel must be compiled first, which is not done while other tasks wait for the device."""
+
+    def __init__(self, compile: Callable[[], None]) -> None:
+        self.compile = compile
 
 
 class DeviceBackend:
     """The backend of the simulator, whose arrays are NumPy's. A real device overrides it."""
 
     xp: Any = np
+    may_compile = True
+    kernel_folder: str | None = None
+    """The folder in which a host's executors share compiled kernels."""
+    most_idle_bytes = 512 << 20
+    """The queue takes a task's memory for free once its turn is over, so little may stay pooled."""
+    _index: int | None = None
+    _stream_pointer = 0
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -39,7 +51,12 @@ class DeviceBackend:
     def launch(self, source: str, rows: int, arguments: Sequence[Any]) -> None:
         from . import cuda_kernels
 
-        cuda_kernels.simulate(source, arguments)
+        kernel = cuda_kernels.kernel_for(source, self._index, arguments)
+        if not kernel.is_compiled:
+            if not self.may_compile:
+                raise KernelMissing(functools.partial(kernel.compile, self.kernel_folder))
+            kernel.compile(self.kernel_folder)
+        kernel.launch(rows, arguments, self._stream_pointer)
 
     def release(self) -> None:
         """Gives unused memory back to the device, for other processes."""
@@ -57,6 +74,7 @@ class CupyBackend(DeviceBackend):
         self._index = index
         cupy.cuda.Device(index).use()
         self._stream = cupy.cuda.Stream(non_blocking=True)
+        self._stream_pointer = self._stream.ptr
         self._in_flight: list[Array] = []
 
     @contextmanager
@@ -67,7 +85,7 @@ class CupyBackend(DeviceBackend):
             finally:
                 self._stream.synchronize()
                 self._in_flight.clear()
-                if self.xp.get_default_memory_pool().free_bytes() > _MAX_IDLE_BYTES:
+                if self.xp.get_default_memory_pool().free_bytes() > self.most_idle_bytes:
                     self.xp.get_default_memory_pool().free_all_blocks()
 
     def upload(self, array: Array) -> Any:
@@ -90,11 +108,6 @@ class CupyBackend(DeviceBackend):
         staged = self._pinned(array.shape, array.dtype)
         self.xp.ascontiguousarray(array).get(stream=self._stream, out=staged, blocking=True)
         return np.array(staged)  # Rows may be held for long, and pinned memory is scarce.
-
-    def launch(self, source: str, rows: int, arguments: Sequence[Any]) -> None:
-        from . import cuda_kernels
-
-        cuda_kernels.launch(source, rows, arguments, self._index, self._stream.ptr)
 
     def release(self) -> None:
         self.xp.get_default_memory_pool().free_all_blocks()

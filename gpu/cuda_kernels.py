@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import hashlib
 import importlib
 import math
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from types import ModuleType, SimpleNamespace
@@ -12,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from ..util.fs import lock_within
 from .exactness import LARGEST_WHOLE, LAST_DIGITS
 
 
@@ -30,10 +34,13 @@ def _numba_cuda() -> Any:
 
 cuda = _numba_cuda()
 
+_NO_FILE = "<minispark kernel>"
 _THREADS = 256
 # This many blocks fill any card. Threads stride through the rows, and each totals its own.
 _BLOCKS = 1024
 _SIMULATED_GRID = 2, 2
+# The process that is compiling may be suspended, so another waits only this long for it.
+_COMPILING_SECONDS = 60.0
 
 # These are Python's float operations, where the device's own give other bits. The device's `%` and
 # `//` go through a rounded quotient. Its pow and logarithms can miss a whole number by the last
@@ -83,7 +90,7 @@ def log10(x): return logarithm(x, 10.0, math.log10(x))
 """
 
 
-def define(source: str) -> Callable[..., None]:
+def define(source: str, path: str = _NO_FILE) -> Callable[..., None]:
     """Returns the source's function `kernel`, ready to be compiled for a device."""
     from numba.cuda import libdevice
 
@@ -92,20 +99,83 @@ def define(source: str) -> Callable[..., None]:
     numbers = ModuleType("numbers_on_a_device")
     vars(numbers).update(roundings, int64=np.int64)
     # A product that is rounded on its own cannot be fused with the sum that follows.
-    return _defined(source, math=math, np=numbers, multiply=libdevice.dmul_rn)
+    return _defined(source, path, math=math, np=numbers, multiply=libdevice.dmul_rn)
 
 
-def launch(source: str, rows: int, arguments: Sequence[Any], device: int, stream: int) -> None:
-    """Queues the kernel on the stream that the arrays are used on."""
-    queued_on = _stream(device, stream)
-    blocks = min(_BLOCKS, -(-rows // _THREADS))
-    with warnings.catch_warnings(action="ignore"):  # Numba warns of small grids.
-        _compiled(source)[blocks, _THREADS, queued_on](*map(_argument, arguments))
+class Kernel:
+    """A kernel for one device, and for arguments of one list of types."""
+
+    def __init__(self, source: str, device: int, signature: tuple[Any, ...]) -> None:
+        self._source, self._device, self._signature = source, device, signature
+        self._dispatcher: Any = None
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._dispatcher is not None
+
+    def compile(self, folder: str | None) -> None:
+        """Of the processes that share the folder, one compiles, and the others load its work."""
+        _select(self._device)
+        if folder:
+            with contextlib.suppress(OSError):  # The disk may be full.
+                self._dispatcher = self._compiled_in(os.path.join(folder, "kernels"))
+        if self._dispatcher is None:
+            self._dispatcher = cuda.jit(self._signature)(define(self._source))
+
+    def _compiled_in(self, folder: str) -> Any:
+        """Numba keeps machine code only for a function whose source is in a file."""
+        text = (_PRELUDE + self._source).encode()
+        path = os.path.join(folder, f"kernel_{hashlib.sha256(text).hexdigest()[:32]}.py")
+        os.makedirs(folder, 0o700, exist_ok=True)
+        with open(path, "ab") as file:
+            if not lock_within(file.fileno(), _COMPILING_SECONDS):
+                return None
+            if os.path.getsize(path) != len(text):
+                file.truncate(0)
+                file.write(text)
+                file.flush()
+            return cuda.jit(self._signature, cache=True)(define(self._source, path))
+
+    def launch(self, rows: int, arguments: Sequence[Any], stream: int) -> None:
+        """Queues the kernel on the stream that the arrays are used on."""
+        blocks = min(_BLOCKS, -(-rows // _THREADS))
+        with warnings.catch_warnings(action="ignore"):  # Numba warns of small grids.
+            configured = self._dispatcher[blocks, _THREADS, _stream(self._device, stream)]
+            configured(*map(_argument, arguments))
 
 
-def simulate(source: str, arguments: Sequence[Any]) -> None:
-    with warnings.catch_warnings(action="ignore"):  # NumPy warns where a device says nothing.
-        _simulated(source)[_SIMULATED_GRID](*arguments)
+class SimulatedKernel(Kernel):
+    def compile(self, folder: str | None) -> None:
+        """It takes NumPy's maths, as Python's raises where a device gives NaN."""
+        library = {name: getattr(np, name) for name in dir(math) if hasattr(np, name)}
+        maths = SimpleNamespace(**{n: f for n, f in library.items() if not n.startswith("_")})
+        names = {"math": maths, "np": np, "multiply": np.multiply, "float": np.float64}
+        self._dispatcher = cuda.jit(_defined(self._source, _NO_FILE, **names))
+
+    def launch(self, rows: int, arguments: Sequence[Any], stream: int) -> None:
+        with warnings.catch_warnings(action="ignore"):  # NumPy warns where a device says nothing.
+            self._dispatcher[_SIMULATED_GRID](*arguments)
+
+
+def kernel_for(source: str, device: int | None, arguments: Sequence[Any]) -> Kernel:
+    """The arguments are numbers and contiguous vectors. The device None is the simulator."""
+    return _kernel(source, device, tuple(map(_type_of, arguments)))
+
+
+@functools.lru_cache(maxsize=256)
+def _kernel(source: str, device: int | None, types: tuple[tuple[str, int], ...]) -> Kernel:
+    if device is None:
+        return SimulatedKernel(source, 0, ())
+    from numba.cuda import types as numba_types
+
+    scalars = (getattr(numba_types, "boolean" if name == "bool" else name) for name, _ in types)
+    pairs = zip(scalars, types, strict=True)
+    return Kernel(source, device, tuple(each[::1] if rank else each for each, (_, rank) in pairs))
+
+
+def _type_of(value: Any) -> tuple[str, int]:
+    array = value if hasattr(value, "dtype") else np.array(value)
+    return array.dtype.name, array.ndim
 
 
 def _argument(value: Any) -> Any:
@@ -115,27 +185,19 @@ def _argument(value: Any) -> Any:
 
 
 @functools.cache
-def _stream(device: int, pointer: int) -> Any:
+def _select(device: int) -> None:
     cuda.select_device(device)  # Call it once: each call pushes the context that CuPy shares.
+
+
+@functools.cache
+def _stream(device: int, pointer: int) -> Any:
+    _select(device)
     return cuda.external_stream(pointer)
 
 
-@functools.lru_cache(maxsize=256)
-def _compiled(source: str) -> Any:
-    return cuda.jit(define(source))
-
-
-@functools.lru_cache(maxsize=256)
-def _simulated(source: str) -> Any:
-    """Compiles for the simulator, with NumPy's maths: Python's raises where a device gives NaN."""
-    library = {name: getattr(np, name) for name in dir(math) if hasattr(np, name)}
-    maths = SimpleNamespace(**{n: f for n, f in library.items() if not n.startswith("_")})
-    return cuda.jit(_defined(source, math=maths, np=np, multiply=np.multiply, float=np.float64))
-
-
-def _defined(source: str, **names: Any) -> Callable[..., None]:
+def _defined(source: str, path: str, **names: Any) -> Callable[..., None]:
     scope = {"cuda": cuda, "device": cuda.jit(device=True, inline="always"), **names}
     scope |= {"__name__": __name__, "LARGEST_WHOLE": LARGEST_WHOLE, "LAST_DIGITS": LAST_DIGITS}
-    exec(compile(_PRELUDE + source, "<minispark kernel>", "exec"), scope)
+    exec(compile(_PRELUDE + source, path, "exec"), scope)
     kernel: Callable[..., None] = scope["kernel"]
     return kernel

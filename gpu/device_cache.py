@@ -43,6 +43,12 @@ class DeviceCache:
         if used <= room:
             self._kept[key] = stage, column
 
+    def shrink(self, room: int) -> None:
+        """Drops the newest columns until the rest fit, as when more executors share the device."""
+        used = sum(held.nbytes for _, held in self._kept.values())
+        while used > room:
+            used -= self._kept.popitem()[1][1].nbytes
+
     def forget_unpersisted(self) -> None:
         gone = {p for p in {key.path for key in self._kept} if p and not os.path.exists(p)}
         self._kept = {key: kept for key, kept in self._kept.items() if key.path not in gone}

@@ -118,7 +118,9 @@ class _SectionRunner:
         if not (has_numbers and has_work and decision.is_wanted):
             yield from self._on_cpu(own, stream)
             return
-        work = DeviceWork(partial(compute, steps, section.aggregate), self._replay, operations)
+        name = tuple(step.name for step in self._steps[own]), bool(section.aggregate)
+        on_device = partial(compute, steps, section.aggregate)
+        work = DeviceWork(on_device, self._replay, operations, name=name)
         runner = DeviceRunner(task, work, is_wanted=True, cached=cached)
         if cached:
             for group in groups:

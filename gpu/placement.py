@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -14,10 +15,13 @@ from ..compiler.planner import CompiledStep
 from ..compiler.tiering import leading
 from ..executor.task import Reader
 from ..plan.offload import Offload
+from ..plan.steps import Kind
 from .cost_estimate import Estimate, estimate
-from .exactness import INEXACT, MOVES_ONLY, is_exact_graph, is_exact_rule
-from .operators import arrays
+from .exactness import INEXACT, is_exact_function, is_exact_rule
+from .operators import dispatch
 from .operators.aggregate import PartialAggregate, partial_aggregate_for
+from .operators.containers import MAX_ITEMS
+from .operators.vector_interpreter import is_repeatable
 
 # These figures are assumptions, like those of `cost_estimate`.
 _INPUT_BYTES_FOR_A_NUMBER = 16
@@ -26,7 +30,14 @@ _ASSUMED_ITERATIONS = 32
 _PASSES_OVER_A_CACHE = 10
 _FOLD_OPERATIONS = 4
 _MIN_BATCH_BYTES = 256 << 10
-_NUMERIC = arrays.FUNCTIONS | codegen.FUNCTIONS | {slice}
+_NUMERIC = dispatch.FUNCTIONS | codegen.FUNCTIONS
+_MOVES_ONLY = primitives.Attribute | primitives.Construct | primitives.Listed | primitives.New
+# A string that one of these is given names a field or a type.
+_TAKE_NAMES = dispatch.MOVES | {operator.getitem, primitives.Method("astype")}
+_MAKE_CONTAINERS = {
+    list, sorted, primitives.make_dict, primitives.merge_dicts, primitives.sort_by,
+    primitives.Method("tolist"),
+}  # fmt: skip
 SORT_OPERATIONS = 12
 OPAQUE_OPERATIONS = 32
 """The operations that a function of `mapBatches` is assumed to do for each number."""
@@ -62,17 +73,19 @@ def section_of(
     def is_allowed(choice: CompiledStep | str) -> bool:
         if isinstance(choice, str) or _cost(choice) is None:
             return False
-        return not only_exact or choice.graph is None or is_exact_graph(choice.graph)
+        calls = choice.graph.calls() if only_exact and choice.graph else []
+        return all(_only_moves(c.function) or is_exact_function(c.function) for c in calls)
 
     sections, start, aggregate = [], 0, partial_aggregate_for(reader)
     if only_exact and aggregate and not is_exact_rule(aggregate.rule):
         aggregate = None
     for can_go, run in groupby(choices, is_allowed):
         stop = start + len(list(run))
-        is_last = stop == len(choices)
-        if can_go and (is_last or stop <= len(leading(choices))):
+        end = start + _up_to_numbers(choices[start:stop]) if can_go else start
+        is_last = end == len(choices)
+        if end > start and (is_last or end <= len(leading(choices))):
             own = aggregate if is_last else None
-            sections.append(Section(start, stop, own, operations_of(choices[start:stop], own)))
+            sections.append(Section(start, end, own, operations_of(choices[start:end], own)))
         start = stop
     if aggregate and aggregate.rule and len(leading(choices)) == len(choices):
         sections.append(Section(start, start, aggregate, _FOLD_OPERATIONS))
@@ -121,19 +134,65 @@ def _cost(choice: CompiledStep | str) -> float | None:
         return None
     if choice.graph is None:
         return 0
-    if not choice.graph.is_plain:
+    if not is_repeatable(choice.graph):
         return None
     calls = choice.graph.calls()
     known = [a.value for call in calls for a in call.arguments if isinstance(a, ir.Literal)]
-    if not all(_is_numeric(call.function) for call in calls) or str in map(type, known):
+    if not all(map(_is_numeric, calls)):
         return None
     # A captured matrix, such as k centres, is worked on whole for each row.
     spread = max((len(value) for value in known if getattr(value, "ndim", 0) > 1), default=1)
     return max(1, _count(choice.graph.body)) * (1 if choice.graph.loops() else spread)
 
 
-def _is_numeric(function: Any) -> bool:
-    return isinstance(function, MOVES_ONLY) or primitives.out_of_place(function) in _NUMERIC
+def _is_numeric(call: ir.Call) -> bool:
+    known = [argument.value for argument in call.arguments if isinstance(argument, ir.Literal)]
+    if str in map(type, known) and call.function not in _TAKE_NAMES:
+        return False
+    # A device has no hash tables of the user's, and searches only a few items.
+    if any(isinstance(value, Mapping) for value in known) or (
+        call.function is operator.contains
+        and any(operator.length_hint(value) > MAX_ITEMS for value in known)
+    ):
+        return False
+    return _only_moves(call.function) or primitives.out_of_place(call.function) in _NUMERIC
+
+
+def _only_moves(function: Any) -> bool:
+    return isinstance(function, _MOVES_ONLY) or function in dispatch.MOVES
+
+
+def _up_to_numbers(steps: Sequence[CompiledStep | str]) -> int:
+    """Counts the steps up to the last one whose rows may come back: no lists, dicts or objects."""
+    count, has_containers = 0, False
+    for end, step in enumerate(steps, 1):
+        if isinstance(step, CompiledStep) and step.graph and step.kind is not Kind.FILTER:
+            keeps_them = has_containers and step.kind is Kind.KEY_BY
+            has_containers = keeps_them or _returns_containers(step.graph)
+        count = count if has_containers else end
+    return count
+
+
+def _returns_containers(graph: ir.FlowGraph) -> bool:
+    """Recognises the usual ways. A batch that meets another one goes back to the CPU."""
+    makers = {i.result: i for i in graph.instructions() if isinstance(i, ir.Call | ir.Snapshot)}
+    moves = [move for part in graph.parts() for e in ir.edges(part) for move in e.moves.items()]
+    returned: list[ir.Value] = [graph.result]
+    for value in returned:
+        sources = [source for target, source in moves if target is value]
+        maker = makers.get(value) if isinstance(value, ir.Register) else None
+        if isinstance(maker, ir.Snapshot) or (maker and _makes_container(maker.function)):
+            return True
+        if maker and maker.function is primitives.make_tuple:
+            sources += maker.arguments
+        returned += [source for source in sources if source not in returned]
+    return False
+
+
+def _makes_container(function: Any) -> bool:
+    if isinstance(function, primitives.Construct):
+        return not issubclass(function.cls, tuple)
+    return isinstance(function, primitives.Changed | primitives.New) or function in _MAKE_CONTAINERS
 
 
 def _count(body: Sequence[ir.BasicBlock | ir.Loop]) -> float:

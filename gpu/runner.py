@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Hashable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,15 +14,17 @@ from ..compiler.tiering import TASKS_THAT_SHARE_A_STATE
 from ..executor.task import Task
 from ..shuffle.fetch import StoredFile
 from . import placement, slots
-from .backend import DeviceBackend, backend_of, cuda_status, is_out_of_memory, moved
+from .backend import DeviceBackend, KernelMissing, backend_of, cuda_status, is_out_of_memory, moved
 from .cost_estimate import device_seconds
 from .device_cache import CacheKey, resident
 from .devices import Device
+from .memory_budget import MemoryBudget
 
 # Beyond this the batches are too small to repay a turn each.
 _MAX_HALVINGS = 8
 _MAX_FALLBACKS = 3
 _MAX_TEMPORARIES = 32
+_WARM_UP_ROWS = 32
 
 
 class DeviceBatch:
@@ -49,6 +50,8 @@ class DeviceWork:
     operations: float
     is_pure: bool = True
     """False for the user's own code, whose errors fail the task and which queues for the CPU."""
+    name: Hashable = None
+    """Tells this work from the stage's other work. Only work that has a name is warmed up."""
 
 
 class DeviceRunner:
@@ -66,6 +69,7 @@ class DeviceRunner:
         name = "gpu setbacks", task.partition // TASKS_THAT_SHARE_A_STATE
         self._fallbacks: list[int] = task.stage_cache.setdefault(name, [0]) if work.is_pure else [0]
         self._is_turned_away = task.has_turn
+        self._budget: MemoryBudget | None = None
         self.device_rows = 0
         resident.forget_unpersisted()
 
@@ -123,28 +127,63 @@ class DeviceRunner:
 
     def _on_device(self, device: Device, batch: DeviceBatch, part: slice) -> Stream | None:
         task, rows = self._task, part.stop - part.start
+        # Executors that start together are counted again before one of them caches anything.
+        if self._budget is None or (batch.key and batch.on_device is None):
+            self._budget = slots.share_of(task, device)
+        if (budget := self._budget) is None:
+            self._give_up()
+            return None
         try:
             backend = backend_of(device)
         except Exception as error:  # Even a context needs memory, which may be taken.
             self._report_broken(error)
             return None
+        resident.shrink(budget.cache)
+        backend.most_idle_bytes, backend.kernel_folder = budget.idle, task.folder
+        if self._warm_up(backend, batch):
+            return None
         size = batch.nbytes * rows // batch.rows
         seconds = device_seconds(placement.cpu_seconds(self._work.operations, size), size)
         # Count the rows, the results, and at worst a temporary array for each operation.
         memory = size * (2 + int(min(self._work.operations, _MAX_TEMPORARIES)))
-        with slots.turn(task, device, seconds, memory) as admitted:
-            if not admitted:
-                self._is_turned_away = True
-                self._give_up()
-                return None
-            with backend.in_use():
-                result = self._work.on_device(backend, self._placed(device, batch, part))
+        try:
+            with slots.turn(task, device, seconds, memory, budget.tasks) as admitted:
+                if not admitted:
+                    self._is_turned_away = True
+                    self._give_up()
+                    return None
+                backend.may_compile = False
+                with backend.in_use():
+                    placed = self._placed(device, batch, part, budget.cache)
+                    result = self._work.on_device(backend, placed)
+        except KernelMissing as missing:
+            missing.compile()
+            return None
+        finally:
+            backend.may_compile = True
         self._fallbacks[0] = 0
         self.device_rows += rows
         task.metrics.update(gpu_batches=1, gpu_rows=rows)
         return iter([result])
 
-    def _placed(self, device: Device, batch: DeviceBatch, part: slice) -> Column:
+    def _warm_up(self, backend: DeviceBackend, batch: DeviceBatch) -> bool:
+        """Runs a few rows before the first turn, so that Numba and CuPy compile outside it.
+
+        Returns False if that has been done before.
+        """
+        name = "gpu is warm", self._work.name
+        if self._work.name is None or name in self._task.stage_cache:
+            return False
+        self._task.stage_cache[name] = True
+        few = slice(_WARM_UP_ROWS)
+        with suppress(Exception), backend.in_use():  # The whole batch will meet any error again.
+            if batch.on_device is None:
+                self._work.on_device(backend, moved(batch.on_host.take(few), backend.upload))
+            else:
+                self._work.on_device(backend, batch.on_device.take(few))
+        return True
+
+    def _placed(self, device: Device, batch: DeviceBatch, part: slice, room: int) -> Column:
         if batch.on_device is None:
             rows = batch.on_host.take(part) if self._halvings else batch.on_host
             placed = moved(rows, backend_of(device).upload)
@@ -153,7 +192,6 @@ class DeviceRunner:
                 return placed
             batch.on_device = placed
             if batch.key and self._cached:
-                room = device.memory // 2 // (os.cpu_count() or 1)
                 resident.keep(batch.key, self._cached.stage, placed, room)
         return batch.on_device.take(part)
 

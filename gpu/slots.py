@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from ..executor.task import Task
 from . import devices, queue
 from .devices import Device
+from .memory_budget import MemoryBudget, budget_of, most_processes
 
 
 def usable_device(task: Task) -> Device | None:
@@ -15,15 +16,26 @@ def usable_device(task: Task) -> Device | None:
     if task.offload.device == "cpu" or "gpu is broken" in task.stage_cache:
         return None
     device = devices.own_device() if devices.may_be_present() else None
-    if device is None and task.offload.device == "gpu":
+    if device is None and (task.offload.device == "gpu" or devices.may_be_present()):
         task.warn(f"a task ran on the CPU, as on its host {devices.discover().missing}")
     return None if device and device.is_simulated and task.offload.device != "gpu" else device
 
 
+def share_of(task: Task, device: Device) -> MemoryBudget | None:
+    """Joins the device's users. Returns None if it has no room for this executor's context."""
+    most = most_processes(device)
+    if (processes := queue.join(device.queue, most)) is None:
+        task.warn(f"{device.name} has room for {most} executors, so the others use the CPU")
+        return None
+    return budget_of(device, processes)
+
+
 @contextmanager
-def turn(task: Task, device: Device | None, seconds: float = 0, size: int = 0) -> Iterator[bool]:
-    """Yields whether the task was admitted. Tasks share half the memory, and caches the rest."""
-    name, memory = (device.queue, device.memory // 2) if device else (queue.CPU, None)
+def turn(
+    task: Task, device: Device | None, seconds: float = 0, size: int = 0, memory: int | None = None
+) -> Iterator[bool]:
+    """Yields whether the task was admitted. It needs `size` of the `memory` that tasks share."""
+    name = device.queue if device else queue.CPU
     taken = None
     try:
         with queue.turn(name, task.priority or 0, seconds, size, memory) as taken:

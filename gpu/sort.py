@@ -26,9 +26,8 @@ def sorter(task: Task) -> Callable[[Array, bool], Index] | None:
             return stable_order(keys, ascending)
         if not ascending:
             keys = -keys if keys.dtype.kind == "f" else ~keys
-        runner = DeviceRunner(
-            task, DeviceWork(order_on_device, _order_on_cpu, operations), is_wanted=True
-        )
+        work = DeviceWork(order_on_device, _order_on_cpu, operations, name=keys.dtype)
+        runner = DeviceRunner(task, work, is_wanted=True)
         runs = [run.data for run in runner.serve(DeviceBatch(lambda: NumberColumn(keys)))]  # type: ignore[union-attr]
         return runs[0] if len(runs) == 1 else _merged(keys, runs)
 

@@ -24,6 +24,13 @@ from ...plan.operators import Aggregate
 from ...plan.steps import Combiner
 from ...serialization import Payload, describe
 
+_BITWISE: dict[Any, tuple[str, int]] = {
+    operator.or_: ("bitwise_or", 0),
+    operator.xor: ("bitwise_xor", 0),
+    operator.and_: ("bitwise_and", -1),
+}
+"""For each operator, its name in CuPy and the value that it leaves alone."""
+
 
 @dataclass(frozen=True)
 class PartialAggregate:
@@ -76,13 +83,23 @@ def _of_combiner(verb: str, combiner: Combiner, is_keyed: bool) -> PartialAggreg
         reducer = reducers.derive(combiner.add)
     except NotCompiled:
         return None
-    # Any other check would have to see every value.
-    only_unpacks = all(_path(check) is not None for check in reducer.checks)
-    if combiner.create or not only_unpacks or not reducers.is_associative(reducer.rule):
+    if combiner.create or not _is_associative(reducer):
         return None
     return PartialAggregate(
         f"{verb} {describe(combiner.add)}", reducer.rule, is_keyed, combiner.add
     )
+
+
+def _is_associative(reducer: reducers.Reducer) -> bool:
+    # Any other check would have to see every value.
+    if not all(_path(check) is not None for check in reducer.checks):
+        return False
+    match reducer.rule:
+        case reducers.Elementwise(cls, expressions.VALUE, inner):
+            return cls is tuple and _is_associative(inner)
+        case reducers.Accumulate(function, (expressions.VALUE,), None):
+            return function in _BITWISE
+    return reducers.is_associative(reducer.rule)
 
 
 def _path(expression: expressions.Expression) -> list[int] | None:
@@ -153,6 +170,12 @@ def _follow(xp: Any, rule: reducers.Rule, values: Column, groups: _Groups) -> Co
                 raise Fallback
             pairs = zip(rules, values.fields, strict=True)
             return TupleColumn([_follow(xp, part, field, groups) for part, field in pairs], cls)
+        case reducers.Elementwise(_, _, inner):
+            if not isinstance(values, TupleColumn) or values.cls is not tuple:
+                raise Fallback
+            return TupleColumn([_follow(xp, inner.rule, field, groups) for field in values.fields])
+        case reducers.Accumulate(function):
+            return _bits(xp, function, values, groups)
     assert isinstance(rule, reducers.Choose)
     return values.take(_winners(xp, rule, values, groups))
 
@@ -179,6 +202,16 @@ def _sums(xp: Any, values: Column, groups: _Groups) -> Column:
     sums = xp.zeros(shape, np.uint64)  # CUDA adds only unsigned ones, which have the same bits.
     xp.add.at(sums, groups.codes, xp.ascontiguousarray(terms).view(np.uint64))
     return type(values)(sums.view(np.int64))
+
+
+def _bits(xp: Any, function: Any, values: Column, groups: _Groups) -> Column:
+    if not isinstance(values, NumberColumn | ArrayColumn) or values.data.dtype.kind == "f":
+        raise Fallback
+    (name, identity), terms = _BITWISE[function], values.data
+    totals = xp.full((len(groups.firsts), *terms.shape[1:]), identity, np.int64)
+    bits = terms.astype(np.int64, order="C", copy=False).view(np.uint64)
+    getattr(xp, name).at(totals.view(np.uint64), groups.codes, bits)
+    return type(values)(totals.astype(terms.dtype, copy=False))
 
 
 def _winners(xp: Any, rule: reducers.Choose, values: Column, groups: _Groups) -> Any:

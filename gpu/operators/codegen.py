@@ -138,6 +138,8 @@ def _totals(rule: reducers.Rule, value: Term) -> list[AtomicTotal]:
         case reducers.Fields(cls, rules) if isinstance(value, tuple) and cls is tuple:
             if len(rules) == len(value):
                 return [total for part in map(_totals, rules, value) for total in part]
+        case reducers.Elementwise(_, _, inner) if isinstance(value, tuple):
+            return [total for part in value for total in _totals(inner.rule, part)]
         case reducers.Add() if _number(value).type != "bool":
             return [AtomicTotal("add", _number(value))]
         case reducers.Choose(key=expressions.CANDIDATE) if _number(value).type != "bool":

@@ -6,23 +6,28 @@ each block runs on all rows, under a mask of those that really reach it, and loo
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ...columnar.column import ArrayColumn, Column, ConstantColumn, TupleColumn
+from ...columnar.column import Column, ConstantColumn, RecordColumn, TupleColumn
 from ...columnar.guards import Fallback, fall_back_if
-from ...compiler import ir, primitives
+from ...compiler import ir
 from ...compiler.planner import CompiledStep
+from ...compiler.primitives import New
 from ...plan.steps import Kind
 from ..backend import DeviceBackend, is_numeric
+from . import dispatch
 from .arrays import ArrayKernels
 
-_MAX_ITERATIONS = 256
 _Arrival = tuple[Any, dict[ir.Register, Column]]
 """A mask, or None for all rows, and the values that those rows bring."""
+
+
+def is_repeatable(graph: ir.FlowGraph) -> bool:
+    """Tells whether the function changes only objects of its own, in ways that columns follow."""
+    return not (graph.accumulators or graph.writes_output or graph.by_value or graph.changes_row)
 
 
 def apply_steps(backend: DeviceBackend, steps: Sequence[CompiledStep], rows: Column) -> Column:
@@ -71,7 +76,7 @@ class _Run:
         self._lists: dict[ir.NewList, tuple[Any, list[Column]]] = {}
 
     def result(self, graph: ir.FlowGraph, argument: Column) -> Column:
-        fall_back_if(not graph.is_plain)
+        fall_back_if(not is_repeatable(graph))
         self._registers[graph.parameters[0]] = argument
         with np.errstate(all="ignore"):
             self._body(graph.body)
@@ -137,39 +142,29 @@ class _Run:
             self._lists[instruction] = self._mask, []
         elif isinstance(instruction, ir.Snapshot):
             items = self._lists[instruction.source][1]
-            fall_back_if(not items or instruction.cls is not list)
-            self._registers[instruction.result] = TupleColumn(items.copy(), list)
+            fall_back_if(instruction.cls is not list)
+            made = TupleColumn(items.copy(), list) if items else ConstantColumn([], self._rows)
+            self._registers[instruction.result] = made
         else:
             mask, items = self._lists[instruction.target]
-            fall_back_if(instruction.extends or mask is not self._mask)  # The lengths could differ.
-            items.append(self._read(instruction.value))
+            fall_back_if(mask is not self._mask)  # The lengths could differ.
+            value = self._read(instruction.value)
+            items += self.operations.items(value) if instruction.extends else [value]
 
     def _call(self, call: ir.Call) -> Column:
-        operands, function = list(map(self._read, call.arguments)), call.function
-        varies = not all(isinstance(operand, ConstantColumn) for operand in operands)
-        if varies and function in (min, max) and len(operands) == 2 and not call.keywords:
-            return self.operations.extreme(function, *operands)
-        if function is primitives.unpack and isinstance(operands[0], ArrayColumn):
-            operands[0] = TupleColumn(self._items(operands[0]))
-        return self.operations.apply(function, operands, call.keywords)
+        operands = list(map(self._read, call.arguments))
+        if isinstance(call.function, New):
+            return RecordColumn(
+                (), TupleColumn([ConstantColumn(None, self._rows)]), call.function.cls
+            )
+        return dispatch.apply(self.operations, call.function, operands, call.keywords)
 
     def _loop(self, loop: ir.Loop) -> None:
         if loop.sequence is None or loop.item is None or loop.exit is None:
             raise Fallback
-        for item in self._items(self._read(loop.sequence)):
+        for item in self.operations.items(self._read(loop.sequence)):
             self._registers[loop.item] = item
             self._body(loop.body)
             if not self._gather(loop.latch):
                 return
         self._send(loop.exit, self._mask)
-
-    def _items(self, sequence: Column) -> list[Column]:
-        if isinstance(sequence, TupleColumn):
-            return list(sequence.fields)
-        if isinstance(sequence, ConstantColumn):
-            fall_back_if(type(sequence.value) not in (list, tuple, range, np.ndarray))
-        length = self.operations.apply(len, [sequence], ())
-        assert isinstance(length, ConstantColumn)
-        fall_back_if(not 0 < length.value <= _MAX_ITERATIONS)
-        places = (ConstantColumn(place, self._rows) for place in range(length.value))
-        return [self.operations.apply(operator.getitem, [sequence, at], ()) for at in places]

@@ -4,8 +4,8 @@
 keeps the scheduler's state in a file, where each client runs it under a lock. Tasks call `client`.
 """
 
-from .client import DeviceSlot, turn
+from .client import DeviceSlot, join, turn
 from .config import CPU, check_settings
 from .folder import tidy
 
-__all__ = ["CPU", "DeviceSlot", "check_settings", "tidy", "turn"]
+__all__ = ["CPU", "DeviceSlot", "check_settings", "join", "tidy", "turn"]

@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from . import config
+from . import config, pipes
 from .folder import tidy_folder
 from .scheduler import Arrive, DeviceQueue, Leave
 from .session import QueueSession
@@ -126,6 +126,30 @@ def turn(
             process.free[session.folder, device].append(session)
             if chosen.record and queue:
                 _record(chosen.record, device, queue, arrival.priority, arrived, result)
+
+
+def join(device: str, most: int | None = None) -> int | None:
+    """Makes this process a client of the device until it ends, and counts the clients.
+
+    Returns None, and does not join, if there would be more than `most`.
+    """
+    session = _process.take_session(config.folder(), device)
+    try:
+        retry_at, _ = _process.broken.get((session.folder, device), (0.0, None))
+        if time.monotonic() < retry_at:
+            return 1
+        is_new = not session.is_open
+        with session.transaction():
+            clients = pipes.remove_dead(session.folder, device)
+        if is_new and most is not None and clients > most:
+            session.close()
+            return None
+        return max(1, clients)
+    except OSError as error:
+        _process.give_up(session, error)
+        return 1
+    finally:
+        _process.free[session.folder, device].append(session)
 
 
 def _enter(

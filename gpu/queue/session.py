@@ -27,6 +27,10 @@ class QueueSession:
         self._file = self._pipe = -1
         self._now = 0.0
 
+    @property
+    def is_open(self) -> bool:
+        return self._pipe >= 0
+
     @contextlib.contextmanager
     def transaction(self) -> Iterator[QueueState]:
         """Yields the state under the lock, without dead clients, and saves it afterwards."""

@@ -68,7 +68,8 @@ def test_kernels_compile_to_a_cubin(with_cuda, name):
     ptx, cubin = with_cuda(checks.compiled, name)
     assert ".target sm_90" in ptx
     assert cubin.startswith(b"\x7fELF")
-    assert ("atom." in ptx or "red." in ptx) == (name in ("sum", "count", "reduce", "keyed reduce"))
+    has_totals = name in ("sum", "count", "reduce", "keyed reduce", "item by item")
+    assert ("atom." in ptx or "red." in ptx) == has_totals
 
 
 def test_a_product_is_rounded_before_it_is_added(with_cuda):
@@ -95,6 +96,10 @@ def test_cached_rows_stay_on_the_device(on_device):
 
 def test_keys_are_sorted_on_the_device(on_device):
     assert on_device(checks.job, "sort")["gpu_rows"] >= 2 * 600
+
+
+def test_no_kernel_is_compiled_during_a_turn(on_device):
+    assert on_device(checks.compiles_in_a_turn) == [False, False]
 
 
 def test_an_error_is_pythons(on_device):

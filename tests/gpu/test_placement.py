@@ -60,6 +60,7 @@ def test_a_driver_that_does_not_work_is_named(no_gpu, monkeypatch):
 
     monkeypatch.setattr(devices, "may_be_present", lambda: True)
     monkeypatch.setattr(devices, "find_spec", str)
+    monkeypatch.setattr(devices, "_drivers_cuda", lambda: None)
     monkeypatch.setattr(devices, "_ask_cuda", ask)
     with pytest.raises(SettingError, match="cudaErrorInsufficientDriver: too old"):
         devices.require()

@@ -1,10 +1,12 @@
 """A task on its way through the GPU lane: the queue, the memory, and rows that stay there."""
 
+import dataclasses
 import math
 import os
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from subprocess import PIPE, Popen
 
 import numpy as np
 import pretend_cupy
@@ -18,9 +20,11 @@ from minispark.executor import devices as hooks
 from minispark.executor import pipeline
 from minispark.executor.task import Task
 from minispark.gpu import backend as backends
-from minispark.gpu import devices, queue
+from minispark.gpu import devices, memory_budget, queue
 from minispark.gpu.device_cache import CacheKey, DeviceCache, resident
 from minispark.gpu.operators import arrays
+from minispark.gpu.queue import state_file
+from minispark.gpu.queue.folder import locked
 from minispark.plan.offload import Offload
 from minispark.plan.steps import Kind, OnBatches, Step
 from minispark.shuffle.blocks import BlockWriter
@@ -237,3 +241,96 @@ def test_sorting_is_stable(new_task, monkeypatch, ascending, most_bytes):
     for keys in rng.integers(-9, 9, 500), rng.choice([0.0, -0.0, 1.5, -np.inf], 500):
         assert order(keys, ascending).tolist() == stable_order(keys, ascending).tolist()
     assert task.metrics["gpu_rows"] == 1000
+
+
+def uploads_of_two_passes(new_task, cached):
+    tasks = new_task(), new_task()
+    for task in tasks:
+        assert same(run(task, DOUBLE, cached=cached), DOUBLED)
+    return [task.metrics["gpu_upload_bytes"] // POINTS.nbytes for task in tasks]
+
+
+@contextmanager
+def other_executors(count):
+    """Processes that have joined the card's users."""
+    script = (
+        f"from minispark.gpu import queue; print(queue.join({CARD.queue!r}), flush=True); input()"
+    )
+    with ExitStack() as stack:
+        for _ in range(count):
+            command = [sys.executable, "-c", script]
+            other = stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE))
+            stack.callback(other.kill)
+            assert int(other.stdout.readline())
+        yield
+
+
+@pytest.fixture
+def small_card(monkeypatch):
+    """Alone, an executor has room for the points. It takes three executors' contexts."""
+    card = dataclasses.replace(CARD, memory=4 * POINTS.nbytes)
+    monkeypatch.setattr(memory_budget, "CONTEXT_BYTES", card.memory // 6)
+    monkeypatch.setattr(devices, "discover", lambda: devices.Discovery((card,)))
+    return card
+
+
+def test_the_caches_room_follows_the_executors_and_not_the_cores(
+    new_task, cached, small_card, monkeypatch
+):
+    monkeypatch.setattr(os, "cpu_count", lambda: 192)
+    assert uploads_of_two_passes(new_task, cached) == [1, 0]
+    with other_executors(1):
+        assert uploads_of_two_passes(new_task, cached) == [0, 1]
+    assert uploads_of_two_passes(new_task, cached) == [1, 0]
+
+
+@pytest.mark.parametrize("gibibytes", [4, 16, 80])
+def test_contexts_caches_and_tasks_fit_the_device_together(gibibytes):
+    card = dataclasses.replace(CARD, memory=gibibytes << 30)
+    for executors in range(1, memory_budget.most_processes(card) + 1):
+        budget = memory_budget.budget_of(card, executors)
+        each = memory_budget.CONTEXT_BYTES + budget.cache + budget.idle
+        assert card.memory - 1000 < budget.tasks + executors * each <= card.memory
+        assert budget.tasks > card.memory // 5
+
+
+def test_the_queue_is_told_the_memory_that_the_contexts_leave(new_task, small_card, tmp_path):
+    with other_executors(2):
+        assert same(run(new_task(), DOUBLE), DOUBLED)
+        with locked(str(tmp_path / "queues"), CARD.queue) as descriptor:
+            rules = state_file.read(descriptor).queue.rules
+    assert rules.memory == memory_budget.budget_of(small_card, 3).tasks < small_card.memory // 4
+
+
+@either_step
+def test_an_executor_makes_no_context_on_a_device_that_has_enough(new_task, small_card, step):
+    with other_executors(3):
+        assert same(run(task := new_task(), step), DOUBLED)
+    assert list(task.warnings) == ["a card has room for 3 executors, so the others use the CPU"]
+    assert not backends.backend_of.cache_info().currsize
+    run(task := new_task(), step)
+    assert task.metrics["gpu_rows"] == 1000
+
+
+def test_cupy_meets_each_operation_before_the_first_turn(new_task, monkeypatch):
+    """CuPy compiles an operation when it first meets it."""
+    seen, turn = [], queue.turn
+    monkeypatch.setattr(pretend_cupy, "CALLS", set())
+    monkeypatch.setattr(queue, "turn", lambda *a: seen.append({*pretend_cupy.CALLS}) or turn(*a))
+    assert same(run(new_task(), DOUBLE), DOUBLED)
+    assert seen == [pretend_cupy.CALLS]
+    assert ("cupy", "multiply", 2, ()) in pretend_cupy.CALLS
+
+
+def test_a_step_that_the_device_cannot_finish_does_not_take_the_others_off_it(new_task):
+    def change(point):
+        point[0] = 1.0
+        return point
+
+    table, many = {0: 1}, set(range(1000))
+    containers = lambda p: [p[0], p[1]], lambda p: (1, {"x": p[0]})
+    look_ups = lambda p: table.get(int(p[0]), 0), lambda p: int(p[0]) in many
+    for last in (change, *containers, *look_ups):
+        step = Step(Kind.MAP, last, "there")
+        assert same(run(task := new_task(), DOUBLE, step), [last(p * 2) for p in POINTS])
+        assert task.lanes[DOUBLE.name][0] == "gpu" != task.lanes[step.name][0]

@@ -12,15 +12,16 @@ from gpu_cases import (
     POINTS,
     VECTOR_CASES,
     VECTOR_GRAMMAR,
+    WIDER_GRAMMAR,
     Case,
     check,
+    no_kernel,
     random_case,
     random_totals,
     stays_on_device,
 )
 from programs import Visit
 
-from minispark.compiler.jit.codegen import Unsupported
 from minispark.gpu import backend as backends
 from minispark.gpu import pipeline
 
@@ -29,9 +30,6 @@ SEEDS = range(int(os.environ.get("FUZZ_SEEDS", 3)))
 
 @pytest.fixture
 def backend(monkeypatch):
-    def no_kernel(*arguments):
-        raise Unsupported
-
     monkeypatch.setattr(pipeline, "FusedKernel", no_kernel)
     for name, module in pretend_cupy.MODULES.items():
         monkeypatch.setitem(sys.modules, name, module)
@@ -44,10 +42,12 @@ def test_cases(backend, name):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_functions(backend, seed):
+@pytest.mark.parametrize("grammar", [VECTOR_GRAMMAR, WIDER_GRAMMAR], ids=["basic", "wider"])
+def test_random_functions(backend, seed, grammar):
     rng = random.Random(seed)
-    cases = (random_case(rng, VECTOR_GRAMMAR) for _ in range(200))
-    assert sum(stays_on_device(backend, case, source) for source, case in cases) > 100
+    least = 100 if grammar is VECTOR_GRAMMAR else 80
+    cases = (random_case(rng, grammar) for _ in range(200))
+    assert sum(stays_on_device(backend, case, source) for source, case in cases) > least
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -70,7 +70,11 @@ def in_place(point):
         lambda p: p[int(p[0] * 9)],
         lambda p: p[0] if p[0] > 0 else 0.0,
         lambda p: [p[0], p[1]],
-        lambda p: (p[0], p[1]) * 2,
+        lambda p: (p[0], p[1]) * int(p[0] > 0),
+        lambda p: (p * 0 + 1).argsort(),
+        lambda p: sorted([p[0], math.nan, p[1]])[0],
+        lambda p: round(float(p[0]) * 0 + 2.675, 2),
+        lambda p: tuple(x for x in p if x > 0),
         lambda p: p if p > 0 else -p,
         lambda p: POINTS[0],
         lambda p: math.log(abs(p[0]), 2),

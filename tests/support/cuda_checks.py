@@ -24,7 +24,7 @@ from programs import same
 
 import minispark
 from minispark.gpu import backend as backends
-from minispark.gpu import devices
+from minispark.gpu import devices, pipeline
 from minispark.gpu.operators import fused_kernel
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -135,7 +135,6 @@ class _Compiler(backends.DeviceBackend):
         """By the way of a real launch, which links with LTO, as far as it goes with no driver."""
         from minispark.gpu import cuda_kernels  # isort: skip
         from numba.cuda import dispatcher
-        from numba.cuda.typing.typeof import typeof
 
         with pytest.MonkeyPatch.context() as patch:
             card = SimpleNamespace(compute_capability=(9, 0))
@@ -144,8 +143,9 @@ class _Compiler(backends.DeviceBackend):
                 "numba.cuda.codegen.devices.get_context", lambda: SimpleNamespace(device=card)
             )
             patch.setattr(dispatcher._Kernel, "bind", lambda kernel: None)
-            signature = tuple(map(typeof, arguments))
-            library = cuda_kernels._compiled.__wrapped__(source).compile(signature).library
+            kernel = cuda_kernels.kernel_for(source, 0, arguments)
+            compiler = cuda_kernels.cuda.jit(cuda_kernels.define(source))
+            library = compiler.compile(kernel._signature).library
             self.built.append((library.get_asm_str(), bytes(library.get_cubin().code)))
 
 
@@ -171,12 +171,13 @@ def calls_that_are_lacking():
         for name, module in pretend_cupy.MODULES.items():
             patch.setitem(sys.modules, name, module)
         pretend = backends.CupyBackend(0)
-    for name, case in cases.VECTOR_CASES.items():
-        if name != "arrays from numbers":
+    for case in cases.VECTOR_CASES.values():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(pipeline, "FusedKernel", cases.no_kernel)
             cases.check(pretend, case)
     calls = pretend_cupy.CALLS | {("cupy", name, 1, ()) for name in arrays.ELEMENTWISE.values()}
     calls |= {("cupyx", "empty_pinned", 2, ()), ("runtime", "deviceGetPCIBusId", 1, ())}
-    owners = {"cupy": cupy, "cupy.add": cupy.add, "ndarray": cupy.ndarray, "cupyx": cupyx}
+    owners = {"cupy": cupy, "cupy.ufunc": cupy.add, "ndarray": cupy.ndarray, "cupyx": cupyx}
     launching = ("select_device", "external_stream", "is_cuda_array", "as_cuda_array")
     calls |= {("cuda", name, 1, ("sync",) * (name == "as_cuda_array")) for name in launching}
     owners |= {"runtime": cupy.cuda.runtime, "cuda": cuda}
@@ -226,6 +227,9 @@ JOBS = {
     "sort": lambda sc: sc.range(600).keyBy(lambda n: n % 9).sortByKey(False).collect(),
     "batches": lambda sc: sc.range(50).mapBatches(lambda b: (b % 3, b * b)).reduceByKey(add).collect(),
     "iterations": _iterations,
+    "instances": lambda sc: sc.range(50).map(lambda n: cases.Vector(n, 0.5)).filter(lambda v: v.x % 3).map(lambda v: v.norm()).collect(),
+    "ends in lists": lambda sc: sc.range(50).map(lambda n: n * 0.5).map(lambda x: [x, x]).collect(),
+    "item by item": lambda sc: sc.range(50).map(lambda n: (n % 4, (n, 1))).reduceByKey(lambda a, b: tuple(x + y for x, y in zip(a, b))).collect(),  # noqa: B905
 }  # fmt: skip
 
 
@@ -237,6 +241,31 @@ def job(name):
         got, expected = JOBS[name](on_gpu), JOBS[name](in_python)
     assert same(got, expected), f"{got}\nis not\n{expected}"
     return {name: count - before.get(name, 0) for name, count in on_gpu.metrics().items()}
+
+
+def compiles_in_a_turn():
+    """For each kernel that a job compiles, whether its executor held a place in the queue."""
+
+    def watch(_):
+        from minispark.gpu import cuda_kernels
+        from minispark.gpu.queue import client
+
+        define, cuda_kernels.held = cuda_kernels._defined, []
+
+        def noting(*arguments, **names):
+            cuda_kernels.held.append(bool(client._process.admitted))
+            return define(*arguments, **names)
+
+        cuda_kernels._defined = noting
+
+    with minispark.Context("local[1]", device="gpu") as sc:
+        sc.range(1, numSlices=1).foreachPartition(watch)
+        # Only a late row makes the sum fall back to a second kernel, so no warm-up foresees that.
+        numbers = sc.parallelize([*range(99), 2**61], 1)
+        assert numbers.map(lambda n: n + 1).sum() == sum(range(100)) + 2**61 + 1
+        assert sc.metrics()["gpu_rows"] == 100
+        held = lambda _: sys.modules["minispark.gpu.cuda_kernels"].held  # noqa: E731
+        return sc.range(1, numSlices=1).mapPartitions(held).collect()
 
 
 def failure():

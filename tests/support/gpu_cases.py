@@ -1,12 +1,15 @@
 # ruff: noqa: E501
 """Stages that a GPU must take, and the comparison with the Python lane."""
 
+import copy
 import functools
+import heapq
+import itertools
 import math
 import random
 import warnings
 from collections import namedtuple
-from operator import add
+from operator import add, and_, mul, or_, xor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +17,7 @@ from programs import ODD_FLOATS, ODD_INTS, same
 
 from minispark.columnar.convert import from_rows
 from minispark.columnar.guards import Fallback
+from minispark.compiler.jit.codegen import Unsupported
 from minispark.compiler.planner import select
 from minispark.executor.interpreter import fuse
 from minispark.gpu import pipeline
@@ -96,6 +100,43 @@ def library(row):
     )
 
 
+class Vector:
+    def __init__(self, x, y):
+        self.x, self.y = x, y
+
+    def norm(self):
+        return math.sqrt(self.x * self.x + self.y * self.y)
+
+    @property
+    def half(self):
+        return self.x / 2
+
+
+def own_objects(row):
+    vector, items, named = Vector(*row), [row[1], 0.0, 1.0], {"a": row[0], "b": row[1]}
+    if row[0] % 2:
+        vector.y, items[1] = -row[1] * 3, row[1] * 2
+    items.append(items[1] + 1)
+    items.reverse()
+    named["a"] += 1
+    first, *rest = items
+    return vector.norm() + vector.half, first - rest[row[0] % 3], named["a"] * named["b"]
+
+
+def spread(row):
+    yield row[1]
+    yield from (0.25, row[1] * -2)
+
+
+def item_by_item(a, b):
+    return tuple(x + y for x, y in zip(a, b))  # noqa: B905
+
+
+def no_kernel(*arguments):
+    """Takes the place of `FusedKernel`, so that the array operators get plain numbers too."""
+    raise Unsupported
+
+
 def both(a, b):
     return a[0] + b[0], a[1] + b[1]
 
@@ -111,6 +152,7 @@ KERNEL_CASES = {
     "count": Case(PAIRS, [(Kind.FILTER, lambda r: r[0] % 2 == 0)], "count"),
     "reduce": Case(PAIRS, [lambda r: (r[0], r[0], r[1], r[1])], lambda a, b: (min(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), max(a[3], b[3]))),
     "keyed reduce": Case(PAIRS, [lambda r: (r[0] % 7 - 3, (r[1], 1))], both, is_keyed=True),
+    "item by item": Case(PAIRS, [lambda r: (r[0] % 7, (r[1], 1, r[0]))], item_by_item, is_keyed=True),
     "keys that atomics cannot take": Case(PAIRS, [lambda r: ((r[0] % 2, r[1] // 2), r[0])], max, is_keyed=True),
 }  # fmt: skip
 VECTOR_CASES = {
@@ -127,6 +169,18 @@ VECTOR_CASES = {
     "arrays from numbers": Case(PAIRS, [lambda r: np.array([r[0], r[1], 1]), (Kind.FILTER, lambda v: v[1] > 0)]),
     "farthest of each key": Case(POINTS, [lambda p: (int(p[0] > 0), (round(p[1]), p))], lambda a, b: a if a[0] >= b[0] else b, is_keyed=True),
     "last nearest": Case(POINTS, [lambda p: (round(p[1]), p)], lambda a, b: a if a[0] < b[0] else b),
+    "own objects": Case(PAIRS, [own_objects]),
+    "instances between steps": Case(PAIRS, [lambda r: Vector(*r), (Kind.FILTER, lambda v: v.y > 0), lambda v: v.norm()]),
+    "generators": Case(PAIRS, [lambda r: (max(spread(r)), sum(spread(r)), sum(map(mul, spread(r), TABLE)), any(r[1] > t for t in TABLE), all(spread(r)))]),
+    "iterators": Case(PAIRS, [lambda r: (functools.reduce(mul, spread(r)), min(itertools.islice(spread(r), 2)), tuple(b - a for a, b in itertools.pairwise(spread(r))), max(a * b for a, b in itertools.combinations(spread(r), 2)))]),
+    "orders": Case(PAIRS, [lambda r: (tuple(sorted(spread(r))), heapq.nlargest(2, spread(r), key=abs)[1], min(TABLE, key=lambda t: abs(t - r[1])), max(spread(r), key=abs), max(r[1], 0.0, -r[1]))]),
+    "more numbers": Case(PAIRS, [lambda r: (round(r[1], 2), divmod(r[0], -7), math.prod(r), math.trunc(r[1]), +r[0], r[0] % 5 in (1, 3), copy.copy(r) + (r[0],) * 2)]),
+    "statistics of arrays": Case(POINTS, [lambda p: (p.std(), np.var(p), p.prod(), p.cumsum())]),
+    "joined arrays": Case(POINTS, [lambda p: (np.concatenate([p, W]), np.hstack((1, p)), np.append(p, p[0]), np.insert(p, -1, 1), np.outer(p, W).T, np.outer(W, p).flatten(), np.ones_like(p))]),
+    "ordered arrays": Case(POINTS, [lambda p: (np.sort(p), p.argsort(), np.median(p), np.median(p[1:]), np.where(p > 0, p, 0), (p > 0).all(), np.any(p > 1))]),
+    "converted arrays": Case(POINTS, [lambda p: (np.round(p, 2), (p * 9).astype(int), p.copy(), tuple(p), sum(p), p.tolist()[1], round(p[0], 1))]),
+    "arrays item by item": Case(POINTS, [lambda p: (int(p[0] > 0), (p, 1))], item_by_item, is_keyed=True),
+    "bits": Case(PAIRS, [lambda r: (r[0] % 7, r[0] - 400)], xor, is_keyed=True),
     "first and last": Case(POINTS, [lambda p: (p[0] > 0, (p, p))], lambda a, b: (a[0], b[1]), is_keyed=True),
 }  # fmt: skip
 
@@ -191,7 +245,10 @@ def stays_on_device(backend, case, label=""):
             expected = finished(case, list(fuse(steps_of(case))(case.rows)))
         except Exception as error:
             expected = error
-        got = finished(case, rows)
+        try:
+            got = finished(case, rows)
+        except TypeError as error:  # The device has left the fold, and its error, to the CPU.
+            return type(expected) is TypeError and str(error) == str(expected)
     assert same(got, expected, tolerance(case)), (
         f"{label}\non {case.rows}\ngave {got}\nnot {expected!r}"
     )
@@ -210,6 +267,12 @@ VECTOR_GRAMMAR = {
     "b": [*_SCALARS["b"], "np.isnan({f})", "math.isinf({f})", "(({i}, {f}) < ({i}, {f}))"],
     "v": ["np.array([{f}, {i}, 1.5])", "({v} + {v})", "({v} * {f})", "({v} / {i})", "({v} ** 2)", "(CENTRES - {v})[1]", "np.abs({v})", "np.clip({v}, 0, {f})", "({v} if {b} else {v})", "CENTRES[{i}]", "np.array([{i}, j, 2])", "({v} * {b})", "({v} + ({f}, 1, 2))", "np.sign({v})"],
 }  # fmt: skip
+WIDER_GRAMMAR = {
+    "i": [*VECTOR_GRAMMAR["i"], "sum([{i}, {b}, {i}])", "math.prod(({i}, {i}))", "divmod({i}, {i})[j]", "sorted([{i}, {i}, {i}])[1]", "min([{i}, {i}, {i}], key=abs)", "{v}.argsort()[0]", "math.trunc({f})", "[*({i}, {i}), 7][{i}]", "{v}.astype(int)[1]"],
+    "f": [*VECTOR_GRAMMAR["f"], "sum([{f}, {f}, {f}])", "sum(({i}, {f}, {f}, {i}))", "sum({v})", "sum(x * {f} for x in TABLE)", "max({f}, {f}, {f})", "sorted(({f}, {f}, {f}), reverse=True)[j]", "max([{f}, {f}], key=abs)", "round({f}, 1)", "np.median({v})", "{v}.tolist()[j]", "Vector({f}, {i}).half", "list(reversed({v}))[0]"],
+    "b": [*VECTOR_GRAMMAR["b"], "any([{f}, {i}])", "all(x > {f} for x in {v})", "({f} in [{f}, 0.5, {i}])", "({i} in (1, 2))", "{v}.all()", "np.any({v} > {f})"],
+    "v": [*VECTOR_GRAMMAR["v"], "np.sort({v})", "np.round({v}, 1)", "np.where({v} > {f}, {v}, {i})", "np.append({v}, {i})[1:]", "np.insert({v}, -1, 2.5)[1:]", "np.hstack(({f}, {v}))[:3]", "np.outer({v}, {v}).T[1]", "np.zeros_like({v})"],
+}  # fmt: skip
 _LEAVES = {"i": ["i", "j", "2", "-3"], "f": ["f", "g", "0.5"], "b": ["(i > j)", "(j % 2 == 0)"], "v": ["np.array([f, g, 2.0])"]}  # fmt: skip
 
 
@@ -225,7 +288,7 @@ def _expression(rng, grammar, kind, depth):
 def random_case(rng, grammar):
     """Its source, and a map of a few rows, which may be hard ones."""
     source = f"def function(row):\n i, j, f, g = row\n return {_expression(rng, grammar, rng.choice([*grammar]), 3)}"
-    scope = {"math": math, "np": np, "CENTRES": CENTRES, "TABLE": TABLE}
+    scope = {"math": math, "np": np, "CENTRES": CENTRES, "TABLE": TABLE, "Vector": Vector}
     exec(source, scope)
     oddness, ints = rng.choice([0, 0, 0.2]), [n for n in ODD_INTS if -(2**63) <= n < 2**63]
 
@@ -248,12 +311,15 @@ def random_totals(rng):
     ]  # fmt: skip
     key, first, second = rng.choices(numbers, [4, 3, 1, 1, 1, 1, 1], k=3)
     simple = [add, min, max, lambda a, b: a, lambda a, b: b, lambda a, b: b if b <= a else a]
+    simple += [or_, and_, xor]
     paired = [
         both,
         min,
         max,
         lambda a, b: a if a[1] > b[1] else b,
         lambda a, b: (max(a[0], b[0]), a[1] + b[1]),
+        item_by_item,
+        lambda a, b: tuple(map(max, a, b)),
     ]
     function = rng.choice(simple + paired)
     value = first if function in simple and rng.random() < 0.8 else lambda: (first(), second())

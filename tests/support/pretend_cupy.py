@@ -4,6 +4,7 @@ Its arrays do not mix with the host's, and move only through pinned memory on th
 It notes every call, and a test with the real CuPy checks that each of those exists there.
 """
 
+import functools
 import math
 from types import SimpleNamespace
 
@@ -12,7 +13,7 @@ import numpy as np
 CALLS = set()
 """(owner, name, number of positional arguments, keywords)"""
 _OPERATORS = "add sub mul truediv mod and or lt le gt ge eq ne radd rmul neg invert ior"
-_METHODS = "any astype copy max min reshape sum take view"
+_METHODS = "any astype copy max min reshape sum take transpose view"
 # What CUDA has an atomic addition for.
 _SCATTERED = {np.dtype(name) for name in ("i4", "u4", "u8", "f4", "f8")}
 
@@ -122,9 +123,9 @@ class Device:
     __enter__ = __exit__ = use
 
 
-def _add_at(totals, places, terms):
+def _at(name, totals, places, terms):
     assert totals.dtype in _SCATTERED
-    np.add.at(totals, places, terms)
+    getattr(np, name).at(totals, places, terms)
 
 
 class _Cupy:
@@ -139,7 +140,7 @@ class _Cupy:
 
     def __getattr__(self, name):
         function = _strict(getattr(np, name), "cupy", name)
-        function.at = _strict(_add_at, "cupy.add", "at")
+        function.at = _strict(functools.partial(_at, name), "cupy.ufunc", "at")
         return function
 
 
