@@ -12,7 +12,7 @@ from .paths import is_remote
 T = TypeVar("T")
 Item = TypeVar("Item", str, InputFile)
 
-_THREADS = 32
+_THREADS = 16
 
 
 def overlapped(function: Callable[[Item], T], items: Sequence[Item]) -> list[Callable[[], T]]:

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import cache, cached_property, lru_cache
 from typing import IO, Any
@@ -15,7 +16,7 @@ import pyarrow.fs
 from ...errors import SettingError
 from ..config import S3Options
 from .base import FileVersion, InputFile, Selector, arrow_proxy, is_visible
-from .throttling import PATIENCE_SECONDS, Patient, patiently
+from .throttling import PATIENCE_SECONDS, Patient, ThrottledError, patiently
 
 arrow_fs = arrow_proxy(pyarrow.fs) if arrow_proxy else pyarrow.fs
 _READ_AHEAD_BYTES = 8 << 20
@@ -164,13 +165,13 @@ class RemoteHandle:
 
     def __init__(self, file: Any) -> None:
         self._file = file
-        self.stored_size: int = file.size()
+        self.stored_size: int = patiently(_asked, file.size)
         self._window = b""
         self._window_start = 0
 
     @cached_property
     def metadata(self) -> dict[str, bytes]:
-        return dict(self._file.metadata())
+        return dict(patiently(_asked, self._file.metadata))
 
     def size(self) -> int:
         return self.stored_size
@@ -204,8 +205,18 @@ class RemoteHandle:
         self._file.close()
 
     def _fetch(self, offset: int, count: int) -> bytes:
-        data: bytes = patiently(self._file.read_at, min(count, self.stored_size - offset), offset)
+        data: bytes = patiently(_asked, self._file.read_at, min(count, self.stored_size - offset), offset)
         return data
+
+
+def _asked(method: Callable[..., Any], *arguments: int) -> Any:
+    try:
+        return method(*arguments)
+    except ValueError as error:
+        if "closed file" not in str(error):
+            raise
+        # Arrow says only this if Google Cloud Storage describes an object but will not send it.
+        raise ThrottledError("the object was found, but not sent") from None
 
 
 class TranscodedHandle(RemoteHandle):

@@ -28,7 +28,7 @@ _jitter = random.SystemRandom()
 
 
 class ThrottledError(OSError):
-    """The store has gone on refusing a request for longer than is worth waiting."""
+    """The store refuses a request for now."""
 
 
 def patiently(request: Callable[..., T], *arguments: Any, **options: Any) -> T:
@@ -38,7 +38,7 @@ def patiently(request: Callable[..., T], *arguments: Any, **options: Any) -> T:
         try:
             return request(*arguments, **options)
         except OSError as error:
-            if not _THROTTLED.search(str(error)):
+            if not (isinstance(error, ThrottledError) or _THROTTLED.search(str(error))):
                 raise
             waited = time.monotonic() - began
             if waited >= PATIENCE_SECONDS:
