@@ -59,7 +59,6 @@ _BY_MODULE = {
     "itertools": _LAZY,
     "heapq": ("changes a list in place", "use sorted, heapq.nlargest or heapq.nsmallest"),
     "pathlib": ("is not compiled", "use os.path.basename, dirname, splitext or join"),
-    "minispark.sparkfiles": ("depends on the machine", "broadcast the file's contents instead"),
 }
 
 

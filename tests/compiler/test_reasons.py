@@ -14,7 +14,7 @@ import pathlib, pickle, random, re, subprocess, sys, threading, time, uuid, warn
 import urllib.request, xml.etree.ElementTree as ET, numpy as np
 from random import choice as pick
 from urllib.parse import urljoin
-from minispark import SparkFiles, TaskContext
+from minispark import TaskContext
 seen, cache, counts, total = set(), {}, collections.defaultdict(int), 0
 log, lock = logging.getLogger("job"), threading.Lock()
 rng, generator = random.Random(1), np.random.default_rng(1)
@@ -47,7 +47,6 @@ CASES = [
     ("return urllib.request.urlopen(x) #", "calls urllib.request.urlopen@, which reaches", "once"),
     ("return subprocess.run(x) #", "calls subprocess.run@, which reaches outside", "once"),
     ("with open(x) as file: #\n    return file.read()", "calls open@, which opens", "broadcast"),
-    ("return SparkFiles.get(x) #", "calls SparkFiles.get@, which depends on the", "broadcast"),
     ("return TaskContext.get().partitionId() #", "uses partitionId@, which is", "WithIndex"),
     ("return pathlib.Path(x).name #", "calls pathlib.Path@, which is not compiled", "basename"),
     ("return ET.fromstring(x) #", "calls ET.fromstring@, which is not compiled", "of its own"),
