@@ -12,11 +12,13 @@
 #        bench-transport, bench-rdma, bench-ray, bench-pool, bench-gpu, bench-costream, bench-advice
 
 PYTHON ?= $(shell .ci/find-python)
-OTHER_PYTHONS := 3.12 3.13 3.14
+OTHER_PYTHONS := 3.12 3.13 3.14 3.15
 NEWEST_PYTHON := $(lastword $(OTHER_PYTHONS))
 # What reads bytecode or hooks into the interpreter runs on each of them, and more on the newest.
 VERSION_TESTS := tests/columnar tests/compiler tests/conformance tests/plan tests/tracking
 NEWEST_TESTS := tests/rdd tests/context tests/io/formats tests/ui tests/costream tests/advisor
+# What leans most on the libraries runs once more, at the lowest versions that pyproject.toml allows.
+LOWEST_TESTS := tests/columnar tests/conformance tests/io tests/rdd tests/sql
 SOURCES := minispark driverpool gpu transport
 # Keeps Spark and S3 clients on loopback: they would look for a route out, or for cloud metadata.
 # Ray's settings are not here: the product must apply them itself, and they would hide it if not.
@@ -29,7 +31,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-full test-gpu test-rxe lint constraints clean
-.PHONY: test-services test-devices $(OTHER_PYTHONS:%=test-python-%)
+.PHONY: test-services test-lowest test-devices $(OTHER_PYTHONS:%=test-python-%)
 .PHONY: bench bench-others bench-startup bench-scaling bench-memory bench-reuse bench-transport bench-rdma
 .PHONY: bench-ray bench-pool bench-gpu bench-costream bench-advice bench-frames bench-tpch
 
@@ -41,19 +43,23 @@ test: .venv/has-test
 
 # A part that fails does not stop the others, so that one run shows every fault.
 test-full:
-	$(MAKE) --keep-going test-services $(OTHER_PYTHONS:%=test-python-%) test-devices
+	$(MAKE) --keep-going test-services $(OTHER_PYTHONS:%=test-python-%) test-lowest test-devices
 
 test-services: .venv-full/has-full
-	.ci/need chromium gcc
+	.ci/need chromium gcc iproute2
 	.ci/with-java env $(call pytest,.venv-full) -m full $(ARGS)
 
 $(OTHER_PYTHONS:%=test-python-%): test-python-%: .venv-%/has-test
 	$(call pytest,.venv-$*) $(VERSION_TESTS) $(if $(filter $*,$(NEWEST_PYTHON)),$(NEWEST_TESTS))
 
+test-lowest: .venv-lowest/has-test
+	$(call pytest,.venv-lowest) $(LOWEST_TESTS) $(ARGS)
+
 test-devices:
 	$(MAKE) --jobs 2 --output-sync test-rxe test-gpu ARGS=
 
 test-gpu:
+	.ci/need gcc
 	$(gpu_python) && PYTHONPATH="$(CURDIR):$(CURDIR)/.ci" $$python -m pytest -p no_skips \
 		-m cuda tests/gpu $(ARGS)
 
@@ -113,7 +119,7 @@ bench-rdma: .venv/has-test
 # Run it after changing a dependency. It keeps the pins that still fit.
 constraints: .venv/has-test
 	.venv/bin/python -m pip install --quiet uv
-	.venv/bin/uv pip compile pyproject.toml --quiet --all-extras --universal \
+	.venv/bin/uv pip compile pyproject.toml --quiet --all-extras --no-extra gpu-cuda12 --universal \
 		--python-version 3.11 --no-header --no-annotate --output-file constraints.txt
 
 clean:
@@ -149,6 +155,12 @@ endef
 
 .venv-debian/has-test: pyproject.toml constraints.txt
 	$(call install,/usr/bin/python3)
+
+.venv-lowest/has-test: pyproject.toml
+	test -x $(@D)/bin/pip || { python="$$(.ci/find-python 3.11)" && "$$python" -m venv $(@D); }
+	$(@D)/bin/python .ci/lowest-versions > $(@D)/lowest.txt
+	$(@D)/bin/python -m pip install --quiet --quiet --no-compile -c $(@D)/lowest.txt -e ".[test]"
+	@touch $@
 
 # Sail works with an older client, whose package is also called pyspark, and with an older pandas.
 .venv-sail/has-sail: constraints.txt

@@ -4,12 +4,15 @@ The server imports the Python lane once and forks from that clean state, so the 
 forked and its `__main__` is never imported. As the parent, it sees its children end or freeze, and
 needs no heartbeat that a busy function could starve. It outlives the driver just long enough to
 clean up.
+
+On macOS the system's libraries may abort in a process that was forked, so outside Linux each child
+starts a new Python.
 """
 
 from __future__ import annotations
 
 import contextlib
-import functools
+import errno
 import gc
 import itertools
 import os
@@ -20,18 +23,18 @@ import socket
 import sys
 import time
 import traceback
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..executor.main import Executor, Site
-from ..ports import load
+from ..executor.main import Site
 from ..rpc import Channel, Message, encode
+from ..util import process
 from ..util.fs import lock_folder
-from ..util.process import die_with_parent
-from . import blockserver, scratch
+from . import children, scratch
 
 _FROZEN_SECONDS = 3.0
 _POLL_SECONDS = 0.25
+_ROOM_SECONDS = 0.01
+_FOR_CHILDREN = "transport", "interface", "secret", "memory", "watches"
 
 
 @dataclass
@@ -54,6 +57,8 @@ class ForkServer:
         self._children: dict[int, _Child] = {}
         self._executor_ids = itertools.count()
         self._guarded: list[str] = []
+        self._in_transit: dict[int, socket.socket] = {}
+        """The sockets that the driver has not yet confirmed. macOS may shut one that nobody holds."""
         self._wake, self._waker = socket.socketpair()
 
     def run(self) -> None:
@@ -94,9 +99,17 @@ class ForkServer:
     def link(self, executor: int, host: int) -> socket.socket:
         """Send the driver one end of a connection to a new executor, and return the other end."""
         drivers_end, executors_end = socket.socketpair()
-        with drivers_end:
-            message = encode({"kind": "started", "executor": executor, "host": host})
-            socket.send_fds(self._control, [message], [drivers_end.fileno()])
+        self._in_transit[executor] = drivers_end
+        message = encode({"kind": "started", "executor": executor, "host": host})
+        while True:
+            try:
+                socket.send_fds(self._control, [message], [drivers_end.fileno()])
+                break
+            except OSError as error:
+                # Where Linux would wait for room in the socket, macOS refuses the descriptor.
+                if error.errno not in (errno.EMSGSIZE, errno.ENOBUFS):
+                    raise
+                time.sleep(_ROOM_SECONDS)
         return executors_end
 
     def report_end(self, executor: int, cause: str) -> None:
@@ -134,6 +147,8 @@ class ForkServer:
             for pid, child in self._children.items():
                 if child.executor == message["executor"]:
                     _kill(pid)
+        elif message["kind"] == "received":
+            self._in_transit.pop(message["executor"]).close()
         elif message["kind"] == "guard":
             self._guarded = message["folders"]
         else:
@@ -168,33 +183,25 @@ class ForkServer:
             self._start_executor(child.host)
 
     def _start_executor(self, host: int) -> None:
-        config, executor = self._config, next(self._executor_ids)
-
-        def work() -> None:
-            connect = None
-            if config["transport"]:
-                transport = load(config["transport"])()
-                connect = functools.partial(transport.connect, secret=config["secret"])
-            folder, memory = self.folder(host), config["memory"]
-            Executor(link, host, folder, memory, connect, self.site()).serve(config["watches"])
-
+        executor = next(self._executor_ids)
         with self.link(executor, host) as link:
-            self._fork(_Child(host, executor), work)
+            self._fork(_Child(host, executor), link)
 
     def _start_block_server(self, host: int) -> None:
-        config = self._config
         ours, theirs = socket.socketpair()
-        where = config["transport"], config["interface"], config["secret"], self.folder(host)
-        serve = functools.partial(blockserver.serve, *where, theirs)
         with ours:
             with theirs:
-                self._fork(_Child(host, None), serve)
+                self._fork(_Child(host, None), theirs)
             report = Channel(ours).receive()
         if "error" in report:
             raise OSError(f"the transport could not start: {report['error']}")
         self._channel.send({"kind": "serving", "host": host, "address": report["address"]})
 
-    def _fork(self, child: _Child, work: Callable[[], None]) -> None:
+    def _fork(self, child: _Child, link: socket.socket) -> None:
+        kind = "block server" if child.executor is None else "executor"
+        role = {name: self._config.get(name) for name in _FOR_CHILDREN}
+        role |= {"kind": kind, "host": child.host, "folder": self.folder(child.host)}
+        role |= {"parent": os.getpid()}
         pid = os.fork()
         if pid:
             self._children[pid] = child
@@ -204,10 +211,12 @@ class ForkServer:
             signal.set_wakeup_fd(-1)
             for number in (signal.SIGCHLD, signal.SIGTERM):
                 signal.signal(number, signal.SIG_DFL)
-            for inherited in (self._control, self._wake, self._waker):
+            for inherited in (self._control, self._wake, self._waker, *self._in_transit.values()):
                 inherited.close()
-            die_with_parent()
-            work()
+            site = None if child.executor is None else self.site()
+            if not process.IS_LINUX and site is None:
+                children.run_afresh(role, link)
+            children.run(role, link, site)
         except BaseException:
             traceback.print_exc(file=sys.__stderr__)
             time.sleep(_POLL_SECONDS)  # Avoid a busy loop of children that cannot start.

@@ -99,6 +99,7 @@ class LocalBackend:
         match message.pop("kind"):
             case "started":
                 channel = socket.socket(fileno=self._descriptors.popleft())
+                self._send({"kind": "received", "executor": message["executor"]})
                 return ExecutorStarted(channel=channel, **message)
             case "ended":
                 return ExecutorEnded(**message)

@@ -21,6 +21,7 @@ from ..broadcast import Broadcast
 from ..broadcast import create as create_broadcast
 from ..cluster import scratch
 from ..cluster.backends import start_backend
+from ..compiler import pythons
 from ..conf.spark_conf import SparkConf, listed, system_properties
 from ..driver.jobs import DESCRIPTION, GROUP, INTERRUPT, TAGS
 from ..driver.loop import Driver
@@ -112,6 +113,8 @@ class Context:
             load(chosen.transport)()
         if chosen.device == "gpu" and not chosen.master.is_ray:  # Ray's driver needs no GPU.
             load("minispark.gpu.devices:require")()
+        if chosen.compile_from_bytes is not None:
+            pythons.say_once_if_unknown()
         self.sparkHome = sparkHome
         self.environment = dict(chosen.executor_env)
         self._planner = Planner(chosen.compile_from_bytes, chosen.device, _regroups)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import mmap
+import resource
+import sys
 
 # The interpreter, NumPy and Arrow, with the temporaries of one batch.
 _OVERHEAD_BYTES = 128 << 20
+_PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 class Budget:
@@ -38,10 +41,13 @@ class Budget:
 
 
 def private_bytes() -> int:
-    """Returns this process's resident memory that no file backs, or 0 if it cannot be read."""
+    """Returns this process's resident memory that no file backs.
+
+    Without `/proc` it returns the peak so far. That serves a budget too, which looks for growth.
+    """
     try:
         with open("/proc/self/statm", "rb", buffering=0) as file:
             _, resident, shared, *_ = file.read(200).split()
     except OSError:
-        return 0
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _PEAK_UNIT
     return (int(resident) - int(shared)) * mmap.PAGESIZE

@@ -26,11 +26,13 @@ _GATHER = """def gather(rows, batch, room):
         elif is_immutable(row):
             room -= 0 if len(batch) % {step} else {step} * size_of(row)
         else:
-            return [row]
+            return [row], False
         batch.append(row)
         if room < 0:
-            break
-    return []"""
+            return [], True
+    return [], len(batch) == {rows}"""
+
+_Gather = Callable[[Iterator[Any], list[Any], int], tuple[list[Any], bool]]
 
 
 class Buffered(Batch):
@@ -77,11 +79,11 @@ def _batches(task: Task, rows: Iterator[Any], is_wanted: Callable[[], bool]) -> 
         noted = compress(rows, map(not_, map(unread.append, iter(rows_left, None))))
     mutable: list[Any] = []
     while is_wanted():
-        batch, error = list[Any](), None
+        batch, error, is_full = list[Any](), None, False
         try:
             for first in islice(noted, 1):
                 gather = _gatherer(_test_of(first, "row"), " + ".join(_sizes_of(first, "row")))
-                mutable = gather(
+                mutable, is_full = gather(
                     chain([first], islice(noted, _BATCH_ROWS - 1)), batch, _BATCH_BYTES
                 )
         # The earlier rows go first, as they may raise an earlier error.
@@ -95,7 +97,7 @@ def _batches(task: Task, rows: Iterator[Any], is_wanted: Callable[[], bool]) -> 
             raise error
         if mutable:
             yield chain(mutable, rows)
-        if mutable or not batch:
+        if not is_full:  # A `map` that has stopped would go on, if it were asked again.
             return
         unread.clear()
     yield rows
@@ -123,15 +125,15 @@ def _sizes_of(row: Any, name: str) -> list[str]:
 
 
 @functools.lru_cache(maxsize=64)
-def _gatherer(test: str, size: str) -> Callable[[Iterator[Any], list[Any], int], list[Any]]:
+def _gatherer(test: str, size: str) -> _Gather:
     """Returns a function that moves rows to a batch until it is full.
 
-    It stops at a mutable row too, and returns that.
+    It stops at a mutable row too. It returns that in a list, and whether the batch is full.
     """
     scope: dict[str, Any] = {"is_immutable": is_immutable, "size_of": size_of}
     source = _GATHER.format(
-        test=test, step=_SAMPLE_STEP, count=f"room -= {size}" if size else "pass"
+        test=test, step=_SAMPLE_STEP, rows=_BATCH_ROWS, count=f"room -= {size}" if size else "pass"
     )
     exec(compile(source, "<minispark batch loop>", "exec"), scope)
-    gather: Callable[[Iterator[Any], list[Any], int], list[Any]] = scope["gather"]
+    gather: _Gather = scope["gather"]
     return gather

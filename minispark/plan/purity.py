@@ -285,6 +285,7 @@ def _is_metadata(cls: type, name: str, member: object) -> bool:
     is_generated_repr = name == "__repr__" and "__dataclass_fields__" in vars(cls)
     is_generated_repr = is_generated_repr and hasattr(member, "__wrapped__")
     is_field = isinstance(member, _FIELDS) or type(member).__name__ == "_tuplegetter"
+    is_field |= name == "__doc__" and type(member).__module__ == "dataclasses"  # From Python 3.15.
     # Constructors run `__setattr__`. That of a frozen dataclass only raises.
     if name == "__setattr__":
         return "__dataclass_params__" in vars(cls) and vars(cls)["__dataclass_params__"].frozen

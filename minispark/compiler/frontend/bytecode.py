@@ -1,4 +1,4 @@
-"""Translates the bytecode of Python 3.11 to 3.14 into one small instruction set.
+"""Translates the bytecode of Python 3.11 to 3.15 into one small instruction set.
 
 Only this file, `control_flow` and `outlining` depend on the opcodes of a particular Python.
 """
@@ -15,12 +15,17 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any, NamedTuple
 
-from .. import primitives
+from .. import primitives, pythons
 from ..ir import NotCompiled
 from .control_flow import ControlFlow
 
 _NULL_COMES_FIRST = sys.version_info < (3, 13)
-_NEWEST_KNOWN = (3, 14)
+# From Python 3.15 on, a loop keeps two values on the stack. The translation keeps its iterator on
+# top, as before, and a null beneath it, so that every other depth stays as the bytecode has it.
+_LOOPS_TAKE_TWO = sys.version_info >= (3, 15)
+_COMMON_CONSTANTS = (
+    AssertionError, NotImplementedError, tuple, all, any, list, set, None, "", True, False, -1,
+)  # fmt: skip
 
 _BINARY = primitives.OPERATORS | {"@": operator.matmul, "[]": operator.getitem}
 _FIXED_CALLS: dict[str, tuple[Any, int]] = {
@@ -59,7 +64,7 @@ _HARMLESS_IN_A_HANDLER = {
     "PUSH_EXC_INFO", "CHECK_EXC_MATCH", "POP_EXCEPT", "RERAISE", "DELETE_FAST", "LOAD_GLOBAL",
     "LOAD_ATTR", "LOAD_CONST", "LOAD_SMALL_INT", "LOAD_DEREF", "RETURN_VALUE", "RETURN_CONST",
     "POP_TOP", "POP_ITER", "COPY", "SWAP", "BUILD_TUPLE", "BUILD_LIST", "CALL_INTRINSIC_1",
-    "NOP", "NOT_TAKEN", "EXTENDED_ARG", "CLEANUP_THROW",
+    "NOP", "NOT_TAKEN", "EXTENDED_ARG", "CLEANUP_THROW", "LOAD_COMMON_CONSTANT",
 }  # fmt: skip
 _WITH = "has a with statement", "open or lock what it needs in a step of its own"
 _MATCH = "has a match statement", "write it with if and elif"
@@ -94,7 +99,7 @@ class Listing:
 
 @functools.lru_cache(maxsize=512)
 def read(code: CodeType) -> Listing:
-    if sys.version_info[:2] > _NEWEST_KNOWN:
+    if not pythons.is_known():
         raise NotCompiled("runs on a Python that is newer than this minispark", "upgrade minispark")
     flow = ControlFlow.of(code)
     raw, normal = _without_delegation(flow.steps), flow.normal_offsets()
@@ -185,6 +190,15 @@ def _translate(code: CodeType, raw: list[dis.Instruction], index: int) -> Iterat
         name = step.argrepr
     # `for` drops its iterator itself, so the pop that follows END_FOR is not needed.
     ends_for = before[-1:] == ["END_FOR"] and sys.version_info >= (3, 13)
+    if _LOOPS_TAKE_TWO:
+        following = (s.opname for s in raw[index + 1 : index + 4] if s.opname != "EXTENDED_ARG")
+        if name == "GET_ITER" and number:
+            name = "GET_YIELD_FROM_ITER"
+        elif name == "GET_ITER" or (name == "PUSH_NULL" and next(following) == "FOR_ITER"):
+            yield from (("null", None), ("swap", 2))
+            return
+        elif name == "POP_ITER":
+            yield "pop", None
     if name in _IGNORED or (ends_for and name in ("POP_TOP", "POP_ITER")):
         return
     if name == "STORE_DEREF" and value in code.co_freevars:
@@ -278,8 +292,8 @@ def _translate_rare(step: dis.Instruction, name: str, number: int) -> Iterator[t
             yield "apply", (primitives.Method("union"), 2)
         case "LOAD_ASSERTION_ERROR":
             yield "literal", AssertionError
-        case "LOAD_COMMON_CONSTANT" if number < 5:
-            yield "literal", (AssertionError, NotImplementedError, tuple, all, any)[number]
+        case "LOAD_COMMON_CONSTANT" if number < len(_COMMON_CONSTANTS):
+            yield "literal", _COMMON_CONSTANTS[number]
         case "MAKE_FUNCTION":
             yield "function", None
             yield from (("function_part", flag) for flag in (8, 4, 2, 1) if number & flag)

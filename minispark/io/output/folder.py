@@ -174,8 +174,9 @@ class OutputFolder:
         except OSError as error:
             if staged and isinstance(error, FileNotFoundError):
                 raise OutputError(
-                    f"cannot save to {self.path}: its staged files are gone; either the save is "
-                    "over, or the driver and the executors do not share this folder"
+                    f"cannot save to {self.path}: the driver and the executors do not share this "
+                    "folder, or its staged files were deleted because the save is over; on a "
+                    "cluster, save to a shared disk or an object store"
                 ) from None
             raise OutputError(
                 f"cannot save to {self.path}: {reason_of(error)}; "
