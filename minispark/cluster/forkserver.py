@@ -58,7 +58,7 @@ class ForkServer:
         self._executor_ids = itertools.count()
         self._guarded: list[str] = []
         self._in_transit: dict[int, socket.socket] = {}
-        """The sockets that the driver has not yet confirmed. macOS may shut one that nobody holds."""
+        """The sockets that the driver has not confirmed. macOS may shut one that nobody holds."""
         self._wake, self._waker = socket.socketpair()
 
     def run(self) -> None:
