@@ -235,12 +235,15 @@ class Executor:
             reuse = order["copy_for_reuse"] or {}
             if "groups" in reuse:
                 task.group_state = materialize.GroupState(**reuse["groups"])
+            if "join" in reuse:
+                task.join_state = materialize.JoinState(**reuse["join"])
             if "rows" in reuse:
                 rows = materialize.StoredRows(**reuse["rows"])
                 reply = rows.write(task, program, stream, order["reused_files"], order["name"])
             else:
                 reply = _drain(task, program, stream, order["name"])
-            return reply | {"groups": task.group_state.report} if task.group_state else reply
+            state = task.group_state or task.join_state
+            return reply | {"states": state.report} if state else reply
 
     def _context(self, order: Message) -> TaskContext:
         identity = self._stage["id"], order["partition"], order["number"], order["attempt"]

@@ -5,7 +5,8 @@ The store can keep three things of a task:
 - A *copy* of the rows on their way into the shuffle or the cache. It serves any number of reducers,
   and any other job that has the same rows. A cache's own file is such a copy.
 - The *partitioned* file that it wrote for a shuffle, which a later run takes over as it is.
-- The *state* of the steps after a grouping: see `operators/incremental_group.py`.
+- The *state* of the steps after a grouping: see `operators/incremental_group.py`. Or that of the
+  totals after a join: see `operators/incremental_join.py`.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -143,21 +144,46 @@ class GroupState:
     report: Message | None = None
 
     def read(self) -> list[Any]:
-        files = (_CachedFile(blocks.FileSummary(*summary)) for summary in self.earlier)
-        try:
-            return [chunk for file in files for chunk in file.chunks()]
-        except CacheReadError:  # Another run may have replaced it.
-            return []
+        return _read_states(self.earlier)
 
     def pays(self, size: int, seconds: float) -> bool:
         return _pays_for_space(size, seconds)
 
     def write(self, state: Iterable[Batch], facts: Message) -> None:
-        with _NewFile(self.path) as file:
-            for piece in state:
-                file.write(piece)
-            summary = file.finish()
-        self.report = facts | {"state": summary}
+        self.report = facts | {"state": _write_state(self.path, state)}
+
+
+@dataclass
+class JoinState:
+    """A task's access to the by-key totals that it made of a join in an earlier run."""
+
+    streamed: int
+    """The position in the program of the side that the join streams."""
+    earlier: Sequence[Any] | None
+    path: str
+    report: Message = field(default_factory=lambda: {"state": None})
+
+    def read(self) -> list[Any]:
+        return _read_states([self.earlier] if self.earlier else [])
+
+    def write(self, state: Sequence[Any], seconds: float) -> None:
+        if _pays_for_space(sum(getattr(piece, "nbytes", 0) for piece in state), seconds):
+            self.report["state"] = _write_state(self.path, state)
+
+
+def _read_states(summaries: Sequence[Sequence[Any]]) -> list[Any]:
+    files = (_CachedFile(blocks.FileSummary(*summary)) for summary in summaries)
+    try:
+        return [chunk for file in files for chunk in file.chunks()]
+    except CacheReadError:  # Another run may have replaced it.
+        return []
+
+
+def _write_state(path: str, state: Iterable[Batch | list[Any]]) -> blocks.FileSummary | None:
+    with _NewFile(path) as file:
+        for piece in state:
+            file.write(piece)
+        return file.finish()
 
 
 class _Copy:

@@ -35,10 +35,12 @@ def reader(task: Task, stage: int, is_table: bool = False) -> ShuffleReader:
         chosen: BatchOperations = load(of_tables if is_table else of_columns)()
         return chosen
 
-    if ("reader", stage) not in task.stage_cache:
-        files = task.shuffled(stage)
-        task.stage_cache["reader", stage] = ShuffleReader(files, window_bytes(task), operations)
-    found: ShuffleReader = task.stage_cache["reader", stage]
+    # The totals that the task resumes cover the first files of the join's streamed side.
+    first = task.streamed[1] if task.streamed and task.streamed[0] == stage else 0
+    if ("reader", stage, first) not in task.stage_cache:
+        made = ShuffleReader(task.shuffled(stage)[first:], window_bytes(task), operations)
+        task.stage_cache["reader", stage, first] = made
+    found: ShuffleReader = task.stage_cache["reader", stage, first]
     return found
 
 

@@ -65,6 +65,11 @@ def _open(task: Task, program: Program, reader: Reader, position: int, partition
         count = task.group_state.steps
         if (made := _of_changed_groups(task, program, position, steps[:count])) is not None:
             return pipeline.run(task, steps[count:], made, is_drained, reader, None, steps[:count])
+    if task.join_state and position == 0:
+        from .operators import incremental_join
+
+        assert isinstance(operator, op.Aggregate)
+        return incremental_join.run(task, task.join_state, program, operator, inputs[0])
     stream = _operate(task, operator, inputs, position, partition)
     cached = (
         task.cached.get((operator.stage, partition)) if isinstance(operator, ReadStored) else None

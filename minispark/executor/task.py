@@ -20,7 +20,7 @@ from .function_times import FunctionTimes
 from .memory import Budget
 
 if TYPE_CHECKING:
-    from .materialize import GroupState
+    from .materialize import GroupState, JoinState
 
 Reader: TypeAlias = Operator | Payload[Action] | None
 """The operator or action that reads a pipeline's rows. None stands for a Python function."""
@@ -79,6 +79,12 @@ class Task:
     """The resources that are released when the task ends."""
     group_state: GroupState | None = None
     """The results that earlier runs have left for the keys of one of the task's groupings."""
+    join_state: JoinState | None = None
+    """The totals that an earlier run has made of the task's join."""
+    streamed: tuple[int, int] | None = None
+    """The shuffle that this join streams, and the number of its files that those totals cover."""
+    streams_as_planned: bool = True
+    """False once a join has found that it must hold the side that it was to stream."""
     cursor: Cursor | None = None
     reads_ahead: bool = False
     """Whether a function reads rows freely, so the last one read may not be the one at fault."""

@@ -41,13 +41,13 @@ def commit(
         fresh |= _outputs(stage, reports, shared)
         for assignment, report in reports.items():
             if fresh[assignment].provenance.blocker:
-                cache.store.discard(_blobs_in(report | {"groups": None}))
+                cache.store.discard(_blobs_in(report | {"states": None}))
             else:
                 _store(stage, assignment, fresh[assignment], report, cache)
-        if stage.groups:
-            said = {a.work.partition: r["groups"] for a, r in reports.items() if r.get("groups")}
+        if stage.states:
+            said = {a.work.partition: r["states"] for a, r in reports.items() if r.get("states")}
             of_rows = _provenance(stage, stage.identity.blocker_of_rows, reports, cache)
-            stage.groups.add(said, of_rows)
+            stage.states.add(said, of_rows)
     new = {a: output for a, output in fresh.items() if a not in stage.outputs}
     if fresh:
         stage.outputs |= fresh
@@ -90,7 +90,7 @@ def _current_reports(
 
 
 def _blobs_in(report: Message) -> list[Blob]:
-    files = report.get("copy"), report.get("partitioned"), (report.get("groups") or {}).get("state")
+    files = report.get("copy"), report.get("partitioned"), (report.get("states") or {}).get("state")
     return [blob_of(FileSummary(*file)) for file in files if file]
 
 
@@ -112,8 +112,8 @@ def _provenance(
     needs_layout = bool(
         counts_by_task or visibility.in_rows or is_by_function or visibility.in_totals
     )
-    of_groups = stage.groups.dependencies if stage.groups else frozenset()
-    own = Provenance(seen | identity.declared | of_groups, needs_layout=needs_layout)
+    of_states = stage.states.dependencies if stage.states else frozenset()
+    own = Provenance(seen | identity.declared | of_states, needs_layout=needs_layout)
     earlier = (
         replace(parent.provenance, warnings=()) if parent.is_cache else parent.provenance
         for parent in stage.upstream.values()

@@ -84,6 +84,10 @@ class MissExplainer:
         }
         if len(files) <= _REMEMBERED_FILES:
             self._now["files"] = {c.file.location: [c.file.size, c.digest] for c in files}
+        # A removed file makes no task of its own stage run, so the next stage has to name it.
+        before = (p.all_inputs for p in identity.upstream.values() if p.reads_input)
+        names = {file.location for each in before for source in each for file in source.contents}
+        self._now["files before"] = sorted(names) if len(names) <= _REMEMBERED_FILES else None
 
     def remember(self) -> None:
         notes = {}
@@ -164,7 +168,11 @@ class MissExplainer:
             gone = (then["files"] or {}).keys() - now["files"].keys() if now["files"] else ()
             changes += (f"{location} is gone" for location in sorted(gone))
         if not changes and now["earlier"] != then["earlier"]:
-            return "the stage before it has changed"
+            if now["files before"] is not None:
+                gone = set(then.get("files before") or ()) - set(now["files before"])
+                changes += (f"{location} is gone" for location in sorted(gone))
+            if not changes:
+                return "the stage before it has changed"
         if not changes and self._run.is_first:
             return FIRST_RUN
         if not changes and self._reads_otherwise(then):

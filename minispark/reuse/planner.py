@@ -32,6 +32,7 @@ from .assignments import (
 )
 from .cache import ResultCache
 from .incremental.group_states import GroupStates
+from .incremental.join_states import JoinStates
 from .incremental.split_points import SplitPoints
 from .input_key import InputKey, first_blocker
 from .key_hash import key_of
@@ -175,7 +176,8 @@ class ReusePlanner:
         identity = tracked.identity
         is_blocked = identity.blocker_of_rows or first_blocker(identity.all_inputs)
         if self._reuse.mode == "mer" and not is_blocked:
-            tracked.groups = GroupStates.of(stage, identity, self.cache)
+            given = stage, identity, self.cache
+            tracked.states = GroupStates.of(*given) or JoinStates.of(*given)
         if stage.action is None:
             self.rewrite(tracked)
         return tracked

@@ -68,7 +68,7 @@ class ReuseReport:
         self._reasons[stage] = reason
         _record(stage.id, *_reused(stage), reason if _computed(stage) else None)
         line = _stage_line(stage, reason)
-        topic = line if _reused_keys(stage) else reason
+        topic = line if (stage.states and stage.states.savings) else reason
         if _computed(stage) and len(self._lines) < _MOST_REASONS and topic not in self._lines:
             name = _name(stage)
             self._names[name] += 1
@@ -141,10 +141,6 @@ def _reused(stage: TrackedStage) -> tuple[int, float]:
     return sum(assignment.stands_for for assignment in reused), seconds
 
 
-def _reused_keys(stage: TrackedStage) -> int:
-    return stage.groups.keys - stage.groups.keys_computed if stage.groups else 0
-
-
 def _record(stage: int | None, tasks: int, seconds: float, reason: str | None) -> None:
     """Record an event for the web page. An event with no stage is about the whole job."""
     if job := event_listener.current.get():
@@ -153,11 +149,8 @@ def _record(stage: int | None, tasks: int, seconds: float, reason: str | None) -
 
 def _stage_line(stage: TrackedStage, reason: str) -> str:
     tasks, seconds = _reused(stage)
-    if (groups := stage.groups) and _reused_keys(stage):
-        kept = f"reused the results of {_reused_keys(stage):,} of {groups.keys:,} keys"
-        return (
-            f"{kept}; the rest not, as their values have changed" if groups.keys_computed else kept
-        )
+    if stage.states and (savings := stage.states.savings):
+        return savings
     if not tasks:
         return f"not reused, as {reason}"
     savings = _savings(tasks, _computed(stage), seconds)

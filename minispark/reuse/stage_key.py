@@ -119,6 +119,10 @@ class StageKey:
         """Return the key of the code that gives the rows of one entry of the program."""
         return key_of(self._environment, self._codes[position])
 
+    def content_at(self, position: int) -> bytes:
+        """Return the key of the code and the input that give the rows of one entry."""
+        return self._contents[position]
+
     def key_of_task(self, partition: int, split: Split | None = None) -> bytes:
         """Hash only what this task reads, so that the key survives changes to the rest of the
         input.

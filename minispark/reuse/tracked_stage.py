@@ -13,6 +13,7 @@ from ..util.graph import reachable
 from .assignments import TaskAssignment
 from .entry import CachedResult, Provenance
 from .incremental.group_states import GroupStates
+from .incremental.join_states import JoinStates
 from .incremental.split_points import SplitPoints
 from .stage_key import StageKey
 from .store.store import Store, new_blob_name
@@ -44,7 +45,8 @@ class TrackedStage(Stage):
         else:
             self.assign(self._plain)
         self.cuts: SplitPoints | None = None
-        self.groups: GroupStates | None = None
+        self.states: GroupStates | JoinStates | None = None
+        """What an earlier run has left for the tasks of a stage that follows a shuffle."""
         self.histories: dict[bytes, str] = {}
         """What became of the output of each task that has run before, and must run again."""
         self.outputs: dict[TaskAssignment, CachedResult] = {}
@@ -80,10 +82,10 @@ class TrackedStage(Stage):
         return self.tasks[task].work if task < self.partitions else Work(0)
 
     def copy_for_reuse(self, task: int) -> Message | None:
-        assignment, order = self.tasks[task], {}
+        assignment, order = self.tasks[task], Message()
         is_new = assignment not in self.outputs
-        if self.groups and is_new:
-            order["groups"] = self.groups.order(assignment.work.partition, self._new_path())
+        if self.states and is_new:
+            order |= self.states.order(assignment.work.partition, self._new_path())
         if not self.action and (assignment.sources or not self.identity.blocker):
             wants_partitioned = is_new and assignment.partitioned_key
             order["rows"] = {

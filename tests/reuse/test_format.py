@@ -3,9 +3,13 @@
 If a change here is meant, raise `FORMAT`, and then run this file to write `format.blocks` anew.
 """
 
+import shutil
+import subprocess
 from contextlib import closing
 from operator import add, itemgetter
 from pathlib import Path
+
+import pytest
 
 import minispark
 from minispark.batch import rows_of
@@ -47,6 +51,29 @@ def test_the_keys_of_a_plain_job(tmp_path, monkeypatch):
     with closing(Store(str(tmp_path / "store"), 1 << 20)) as store:
         keys = sorted(f"{entry.kind} {entry.key.hex()}" for entry in store.listing())
     assert (FORMAT, keys) == (1, KEYS)
+
+
+def test_the_released_versions_store_opens_and_its_wrong_answer_is_not_served(tmp_path):
+    """That version read both of these lines as one, and stored a count of 1."""
+    store = shutil.copytree(Path(__file__).with_name("store-1"), tmp_path / "store")
+    subprocess.run(["chmod", "-R", "go=", store], check=True)
+    (tmp_path / "latin.txt").write_bytes(b"caf\xe9\ncaf\xe8\n")
+    (tmp_path / "words.txt").write_text("a b\nb\n")
+
+    def keys():
+        with closing(Store(str(store), 1 << 20)) as opened:
+            return {entry.key for entry in opened.listing()}
+
+    before = keys()
+    with minispark.Context("local[1]", reuse=store) as sc:
+        with pytest.raises(minispark.JobFailed, match="not valid utf-8"):
+            sc.textFile(str(tmp_path / "latin.txt")).distinct().count()
+        for _ in range(2):
+            words = sc.textFile(str(tmp_path / "words.txt")).flatMap(str.split)
+            assert words.countByValue() == {"a": 1, "b": 2}
+        assert sc.metrics()["tasks_reused"]
+    assert len(before) >= 4
+    assert before < keys()
 
 
 def test_stored_columns_and_rows_still_load():

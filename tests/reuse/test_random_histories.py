@@ -35,6 +35,10 @@ WIDE = [
     "r.cogroup(side).mapValues(lambda v: len(v[0]) * {c} - sum(v[1]))",
     "side.cogroup(r).flatMapValues(lambda v: [*v[0], *v[1]][-{c} :])",
     "r.join(side).mapValues(sum)",
+    "r.join(side).map(lambda p: (str(p[1][1] % 4), p[1][0] / {c}.1))"
+    ".reduceByKey(add, 2).mapValues(hash)",
+    "r.leftOuterJoin(side.reduceByKey(max, 2), 2).map(lambda p: (str(p[1][1]), p[1][0]))"
+    ".aggregateByKey({c}, lambda a, b: (a * 3 + b) % 1009, add)",
     "r.distinct()",
     "r.sortByKey()",
 ]

@@ -44,14 +44,17 @@ class _Folded(NamedTuple):
     """The rows that were not folded because the budget ran out. None if there are no more."""
 
 
-def aggregate(task: Task, operator: Aggregate, stream: Stream) -> Stream:
+def aggregate(
+    task: Task, operator: Aggregate, stream: Stream, starts: Sequence[Chunk] | None = None
+) -> Stream:
+    """With `starts`, the fold goes on from those totals, and gives each key only once."""
     combiner = operator.combiner.load()
     if operator.of_totals:
         combiner = combiner.of_totals()
     name = f"combine by key with {describe(combiner.add)}"
-    totals, rest = _fold(task, name, combiner, stream, task.budget())
+    totals, rest = _fold(task, name, combiner, stream, task.budget(), starts or ())
     # If only each key's first value counts, the reducer can drop the repeats at no cost.
-    while rest is not None and operator.partial and _keeps_first(combiner):
+    while rest is not None and operator.partial and starts is None and _keeps_first(combiner):
         yield from totals
         totals, rest = _fold(task, name, combiner, rest, task.budget())
     if rest is None:

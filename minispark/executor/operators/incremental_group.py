@@ -218,7 +218,7 @@ class _Run:
         """Returns the rows as columns, and the rest of the stream if some cannot be held so."""
         held: list[Column] = []
         for piece in (remaining := pieces(stream)):
-            column = _plain_column(piece)
+            column = plain_column(piece)
             if column is None or not self._fits(column):
                 return held, chain([piece], remaining)
             held.append(column)
@@ -238,7 +238,7 @@ class _Run:
         return TupleColumn([keys, *words, ListColumn.of(rows, lengths)])
 
 
-def _plain_column(piece: Batch | list[Any]) -> Column | None:
+def plain_column(piece: Batch | list[Any]) -> Column | None:
     """Returns None if the rows hold anything whose identity could matter."""
     column = None if isinstance(piece, SharingRows) else to_column(piece)
     if column is piece and column and holds_objects(column):

@@ -35,6 +35,7 @@ def join(task: Task, operator: Join, left: Stream, right: Stream) -> Stream:
     if operator.left_is_smaller:
         # Streaming the right side keeps a key's rows in order only if the key has one left value.
         is_swapped, left = _has_unique_keys(task, left)
+        task.streams_as_planned &= is_swapped
     if is_swapped:
         kind, left, right = _MIRRORED.get(kind, kind), right, left
     if operator.keeps_keys_together:

@@ -38,7 +38,7 @@ class GroupStates:
     def __init__(
         self, stage: Stage, identity: StageKey, pipeline: int, cache: ResultCache, steps: int
     ) -> None:
-        self.keys = self.keys_computed = 0
+        self._keys = self._keys_computed = 0
         """The number of groups in the tasks that have run, and of those that were not reused."""
         self._cache = cache
         self._site = stage.site
@@ -46,7 +46,7 @@ class GroupStates:
         [self._position] = stage.program.entries[pipeline][1]
         self._steps = steps
         self._is_one_for_one = {name for name, _ in stage.calls[pipeline][:steps]} <= _ONE_FOR_ONE
-        self._name = key_of("groups", _FORMAT, identity.code_at(pipeline), _folder(identity))
+        self._name = key_of("groups", _FORMAT, identity.code_at(pipeline), folder_of(identity))
         note = cache.store.notes([self._name]).get(self._name, [0, 0])
         self._earlier_partitions: int = note[0]
         self._pace: float = note[1]
@@ -66,16 +66,24 @@ class GroupStates:
                     takewhile(kinds.__contains__, names) for kinds in (_KEEPING_KEYS, _ONE_FOR_ONE)
                 )
                 steps = max(map(list, runs), key=len)
-                if set(steps) - {Kind.AS_PAIR.value} and _cannot_tell(stage, identity):
+                if set(steps) - {Kind.AS_PAIR.value} and cannot_tell(stage, identity):
                     return GroupStates(stage, identity, position, cache, len(steps))
         return None
+
+    @property
+    def savings(self) -> str | None:
+        """Words for the report, if the states have spared any work."""
+        if not (reused := self._keys - self._keys_computed):
+            return None
+        rest = "; the rest not, as their values have changed" * bool(self._keys_computed)
+        return f"reused the results of {reused:,} of {self._keys:,} keys{rest}"
 
     def order(self, partition: int, path: str) -> Message:
         """Return the arguments of a task's `GroupState`."""
         # Each partition has a range of hash buckets, so few of the earlier ones overlap with it.
         first = partition * self._earlier_partitions // self._partitions
         end = -(-(partition + 1) * self._earlier_partitions // self._partitions)
-        return {
+        state = {
             "position": self._position,
             "steps": self._steps,
             "is_one_for_one": self._is_one_for_one,
@@ -83,6 +91,7 @@ class GroupStates:
             "earlier": [self._earlier[at] for at in range(first, end) if at in self._earlier],
             "path": path,
         }
+        return {"groups": state}
 
     def add(self, reports: Mapping[int, Message], provenance: Provenance) -> None:
         """Queue the new states, given what each partition's task has said about its groups."""
@@ -90,8 +99,8 @@ class GroupStates:
         paces = [report["pace"] for report in reports.values() if "pace" in report]
         pace = sorted(paces)[len(paces) // 2] if paces else self._pace
         for partition, report in reports.items():
-            self.keys += report["keys"]
-            self.keys_computed += report["computed"]
+            self._keys += report["keys"]
+            self._keys_computed += report["computed"]
             rows = report["state"] and FileSummary(*report["state"])
             if rows and provenance.blocker:
                 self._cache.store.discard([blob_of(rows)])
@@ -117,7 +126,7 @@ def _groups_input(stage: Stage, identity: StageKey, position: int) -> bool:
     )
 
 
-def _cannot_tell(stage: Stage, identity: StageKey) -> bool:
+def cannot_tell(stage: Stage, identity: StageKey) -> bool:
     """Whether the program cannot notice that calls are left out, or that their rows are copies."""
     program, operators = stage.program, identity.operators
     effects = reduce(or_, (operator.effects for operator in operators))
@@ -133,7 +142,7 @@ def _cannot_tell(stage: Stage, identity: StageKey) -> bool:
     )
 
 
-def _folder(identity: StageKey) -> list[str]:
+def folder_of(identity: StageKey) -> list[str]:
     """Name the inputs in a way that stays the same when files and folders are added to them."""
     paths = ([file.location for file in source.contents] for source in identity.all_inputs)
     parts = ([path.split("/")[:-1] for path in each] for each in paths)
