@@ -72,7 +72,7 @@ def test_the_released_versions_store_opens_and_its_wrong_answer_is_not_served(tm
             words = sc.textFile(str(tmp_path / "words.txt")).flatMap(str.split)
             assert words.countByValue() == {"a": 1, "b": 2}
         assert sc.metrics()["tasks_reused"]
-    assert len(before) >= 4
+    assert len(before) == 2
     assert before < keys()
 
 
