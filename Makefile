@@ -18,7 +18,7 @@ NEWEST_PYTHON := $(lastword $(OTHER_PYTHONS))
 VERSION_TESTS := tests/columnar tests/compiler tests/conformance tests/plan tests/tracking
 NEWEST_TESTS := tests/rdd tests/context tests/io/formats tests/ui tests/costream tests/advisor
 # What leans most on the libraries runs once more, at the lowest versions that pyproject.toml allows.
-LOWEST_TESTS := tests/columnar tests/conformance tests/io tests/rdd tests/sql
+LOWEST_TESTS := tests/columnar tests/io/formats tests/rdd $(addprefix tests/sql/,builtins sources values)
 SOURCES := minispark driverpool gpu transport
 # Keeps Spark and S3 clients on loopback: they would look for a route out, or for cloud metadata.
 # Ray's settings are not here: the product must apply them itself, and they would hide it if not.

@@ -32,7 +32,10 @@ TIMES = pa.map_(pa.large_string(), pa.struct([("t", pa.timestamp("s"))]))
     ],
 )
 def test_a_table_gets_sparks_types(values, arrow, kind, stored):
-    array = pa.array(values * 2, arrow)
+    if arrow is not None and pa.types.is_dictionary(arrow):
+        array = pa.array(values * 2, arrow.value_type).dictionary_encode().cast(arrow)
+    else:
+        array = pa.array(values * 2, arrow)
     table = pa.table({"a": pa.chunked_array([array[:0], array[len(values) :]])})
     schema, (array,) = from_table(table, None, "Asia/Tokyo")
     array.validate(full=True)
