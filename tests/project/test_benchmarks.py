@@ -22,8 +22,9 @@ def test_memory(benchmark):
 
 @pytest.mark.full
 def test_scaling(benchmark):
-    lines = benchmark("scaling.py --scale 0.01 --tasks 100")
-    assert [line.split()[0] for line in lines] == ["100", "wordcount", "sort"]
+    lines = benchmark("scaling.py --scale 0.01 --tasks 100 --partitions 200 --jobs 50")
+    cases = ["100", "shuffle", "frame_shuffle", "many_jobs", "wordcount", "sort"]
+    assert [line.split()[0] for line in lines] == cases
 
 
 @pytest.mark.full
