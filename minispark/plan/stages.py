@@ -22,6 +22,8 @@ from .visibility import Regroups, Result, Visibility
 # under two of the grid's smallest cells would even be cut less evenly.
 _FEW_BYTES = 512 << 10
 _FEW_TASKS = 128
+# Each task traces its functions anew, so more tasks than this need more input to repay compiling.
+_TASKS_AT_THRESHOLD = 1024
 
 
 @dataclass(eq=False, repr=False)
@@ -181,6 +183,8 @@ class Planner:
         finer = finer_works(program, scans) if is_worth_it and not visibility.anywhere else []
         if finer:
             program = replace(program, offload=replace(program.offload, tasks=len(finer)))
+        if threshold and size * _TASKS_AT_THRESHOLD < threshold * program.offload.tasks:
+            program = replace(program, compiled=False)
         return Stage(
             id,
             last.site,
