@@ -38,14 +38,16 @@ class TaskEncoder:
     ) -> list[bytes]:
         stage = attempt.stage
         assert isinstance(stage, Stage)
-        revisions = [self._tracker[s].revision for s in stage.parents if not s.is_cache]
+        # Under a union, a task may start before the shuffles of other branches are done.
+        shuffles = [s for s in stage.parents if not s.is_cache and self._tracker.has(s, None)]
+        revisions = [(s.id, self._tracker[s].revision) for s in shuffles]
         key = job.id, stage.id, *revisions, *self._addresses.values()
         if stage.barrier:
             key += tuple(attempt.peers)
         messages: list[Message] = []
         payloads: list[Payload[Any]] = [stage.packed]
         if connection.stage_key != key:
-            messages.append(self._stage(stage, job, attempt.peers))
+            messages.append(self._stage(stage, shuffles, job, attempt.peers))
         splits, cached = [], []
         work = stage.work(attempt.partition)
         for position, partition in (
@@ -85,13 +87,13 @@ class TaskEncoder:
         connection.broadcasts.update(broadcasts)
         return frames
 
-    def _stage(self, stage: Stage, job: JobRecord, peers: Sequence[int]) -> Message:
-        shuffled = {}
-        for parent in stage.parents:
-            outputs = self._tracker[parent].outputs
-            # Under a union, a task may start before the shuffles of other branches are done.
-            if not parent.is_cache and len(outputs) == parent.partitions:
-                shuffled[parent.id] = [(o.host, o.value) for _, o in sorted(outputs.items())]
+    def _stage(
+        self, stage: Stage, shuffles: Sequence[Stage], job: JobRecord, peers: Sequence[int]
+    ) -> Message:
+        shuffled = {
+            parent.id: [(o.host, o.value) for _, o in sorted(self._tracker[parent].outputs.items())]
+            for parent in shuffles
+        }
         return {
             "kind": "stage",
             "id": stage.id,
