@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from ..compiler.ir import FlowGraph
     from ..compiler.planner import CompiledStep
 
+_TRACING_SECONDS = 0.001
+
 
 def run(
     task: Task,
@@ -217,6 +219,7 @@ def _small(
         task.cleanup.callback(note_why_slow, task, steps, perf_counter(), select)
     if task.may_compile and tiering.may_prove_slow(steps):
         seconds = task.stage_cache.setdefault("seconds", [0.0])
+        task.cleanup.callback(_discount_tracing, seconds, seconds[0])
         stream = tiering.timed_until_slow(stream, seconds, when_slow)
     for part in between_batches(steps):
         own_reader = reader if part.stop == len(steps) else None
@@ -224,6 +227,11 @@ def _small(
         if part.stop < len(steps):
             stream = _map_batches(task, steps[part.stop], stream, None if part.stop else cached)
     return stream
+
+
+def _discount_tracing(seconds: list[float], before: float) -> None:
+    """Compiling would cost each task its tracing, so many quick tasks never add up to be slow."""
+    seconds[0] = max(before, seconds[0] - _TRACING_SECONDS)
 
 
 def _map_batches(task: Task, step: Step, stream: Stream, cached: StoredFile | None) -> Stream:
