@@ -170,6 +170,10 @@ class Dispatcher:
             connection.stall = (message, time.monotonic()) if "host" in message else None
         elif connection.attempt is None:
             connection.close()  # A task has forked, and both processes answer for it.
+        elif message["kind"] == "result part":
+            if not connection.attempt.abandoned:
+                connection.result_parts.append(message["data"])
+                self.handle(m.ResultGrew(connection.attempt.id, len(message["data"])))
         else:
             if message["kind"] == "gather":
                 self._barriers.arrive(connection, message["message"])
@@ -182,6 +186,8 @@ class Dispatcher:
         self, connection: ExecutorConnection, attempt: m.Attempt, report: Message
     ) -> None:
         assert isinstance(attempt.stage, Stage)
+        if "result" in report:
+            report["result"] = b"".join([*connection.result_parts, report["result"]])
         is_unrevised = attempt.abandoned or attempt.stage.accept_report(attempt.partition, report)
         self._release(connection, is_unrevised and report["kind"] == "done", report)
         self.history.stages[attempt.stage.id].tasks = attempt.stage.partitions
@@ -222,6 +228,7 @@ class Dispatcher:
 
     def _release(self, connection: ExecutorConnection, succeeded: bool, report: Message) -> None:
         attempt, connection.attempt = connection.attempt, None
+        connection.result_parts = []
         if attempt is None:
             return
         progress = self.history.stages[attempt.stage.id]

@@ -35,6 +35,8 @@ class ExecutorConnection:
         """Identifies the stage message that the executor has."""
         self.stall: tuple[Message, float] | None = None
         """The stored output that the executor's task is waiting for, and since when."""
+        self.result_parts: list[bytes] = []
+        """What has arrived of the running task's result."""
         self.broadcasts: set[int] = set()
         self.printed = codecs.getincrementaldecoder("utf-8")("replace")
         self._socket = started.channel

@@ -13,7 +13,6 @@ from time import perf_counter
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from .. import accumulators, broadcast, broadcast_file
-from ..batch import Stream
 from ..broadcast import Broadcast
 from ..errors import MinisparkError
 from ..plan.program import Program
@@ -24,7 +23,16 @@ from ..shuffle.blocks import FileSummary
 from ..shuffle.fetch import Connect, Fetcher, FetchFailed, StoredFile
 from ..sparkfiles import SparkFiles
 from ..taskcontext import BarrierTaskContext, BarrierTaskInfo, TaskContext
-from . import exactness, failures, fast_json, materialize, stage_output, stage_runner, stdio
+from . import (
+    exactness,
+    failures,
+    fast_json,
+    materialize,
+    results,
+    stage_output,
+    stage_runner,
+    stdio,
+)
 from .operators import actions
 from .operators.column_buffer import in_columns_where_possible
 from .task import Task
@@ -240,8 +248,11 @@ class Executor:
             if "rows" in reuse:
                 rows = materialize.StoredRows(**reuse["rows"])
                 reply = rows.write(task, program, stream, order["reused_files"], order["name"])
+            elif isinstance(program.sink, Payload):
+                result = actions.run(task, program.sink.load(), stream)
+                reply = {"result": results.deliver(task, result, self._channel.send)}
             else:
-                reply = _drain(task, program, stream, order["name"])
+                reply = {"summary": stage_output.store(task, program.sink, stream, order["name"])}
             state = task.group_state or task.join_state
             return reply | {"states": state.report} if state else reply
 
@@ -272,9 +283,3 @@ def _reload(name: str) -> None:
             importlib.reload(sys.modules[name])
         except BaseException:  # The task that imports it next will report what is wrong.
             sys.modules.pop(name, None)
-
-
-def _drain(task: Task, program: Program, stream: Stream, name: str) -> Message:
-    if isinstance(program.sink, Payload):
-        return {"result": actions.run(task, program.sink.load(), stream)}
-    return {"summary": stage_output.store(task, program.sink, stream, name)}

@@ -25,6 +25,7 @@ from ..plan.operators import Aggregate, Cache, Stored
 from ..plan.program import Program
 from ..ports import load
 from ..rpc import Message
+from ..serialization import dumps_rows
 from ..shuffle import blocks
 from ..util.fs import private_opener
 from . import stage_output
@@ -87,7 +88,7 @@ class StoredRows:
         copy = _Copy(program, None if is_cache else self.path, self.limit, self.always)
         stream = _read(task, program, files, copy) if files else copy.of(stream)
         if not isinstance(sink, Stored):  # The task runs only to merge its files into one.
-            result = actions.run(task, sink.load(), stream)
+            result = dumps_rows(actions.run(task, sink.load(), stream))
             return {"result": result, "is_exact": copy.is_exact} | _reported(copy.outcome)
         output_path = self.path if is_cache else self.partitioned_path
         writer = _CompactWriter if output_path else blocks.BlockWriter

@@ -85,6 +85,7 @@ class Task:
     """The shuffle that this join streams, and the number of its files that those totals cover."""
     streams_as_planned: bool = True
     """False once a join has found that it must hold the side that it was to stream."""
+    result_bytes: int = 0
     cursor: Cursor | None = None
     reads_ahead: bool = False
     """Whether a function reads rows freely, so the last one read may not be the one at fault."""

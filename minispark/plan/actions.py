@@ -78,7 +78,10 @@ class Apply(Action):
 
 @dataclass(frozen=True)
 class Consume(Action):
-    """Returns the result of `function` for the stream of batches, all of which it reads."""
+    """Returns the result of `function` for the stream of batches, all of which it reads.
+
+    If that is a generator, the driver gets a list with the pickle of each of its items.
+    """
 
     function: Callable[[Stream], Any]
 

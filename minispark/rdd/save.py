@@ -18,6 +18,7 @@ from ..errors import SettingError
 from ..io.config import FileConfig
 from ..plan.actions import Action, Consume, Save
 from ..serialization import warn
+from ..util.stored_pickles import loads
 
 if TYPE_CHECKING:
     from ..io.output.division import Division
@@ -151,7 +152,7 @@ def to_arrow(run: RunJob, schema: Any) -> Any:
     from ..io.types.schema import parse_schema
 
     parsed = parse_schema(schema)
-    return to_table([part for some in run(Consume(to_parts)) for part in some], parsed, warn)
+    return to_table([loads(part) for some in run(Consume(to_parts)) for part in some], parsed, warn)
 
 
 def to_pandas(run: RunJob, schema: Any) -> Any:

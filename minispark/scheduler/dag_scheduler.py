@@ -102,6 +102,8 @@ class Scheduler:
             case m.FailAll():
                 for job in list(self.jobs.values()):
                     self._end(job, m.Fail(job.id, event.reason))
+            case m.ResultGrew():
+                self._result_grew(self.attempts[event.attempt], event.size)
             case m.Raised():
                 if attempt := self._close(event.attempt):
                     limit = self._policy.attempts if event.retry else 1
@@ -330,6 +332,16 @@ class Scheduler:
             self._roll_back(self.tracker.store(stage, partition, event.output))
             if self.tracker.has(stage, None):
                 self._commands.append(m.StageStored(stage))
+
+    def _result_grew(self, attempt: m.Attempt, size: int) -> None:
+        attempt.result_bytes += size
+        limit = self._policy.max_result_bytes
+        for job in self._jobs_wanting((attempt.stage, attempt.partition)):
+            # Of a task's speculative copies, only one will count.
+            running = (copies for task, copies in self._running.items() if task[0] is job.stage)
+            arriving = sum(max(each.result_bytes for each in copies) for copies in running)
+            if limit is not None and job.result_bytes + arriving > limit:
+                self._end(job, m.Fail(job.id, too_large_a_result(limit)))
 
     def _check_results(self, job: ActiveJob) -> None:
         limit = self._policy.max_result_bytes

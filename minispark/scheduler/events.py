@@ -63,6 +63,8 @@ class Attempt:
     abandoned: bool = False
     peers: Sequence[int] = ()
     """In a barrier stage, the host of each partition's attempt."""
+    result_bytes: int = 0
+    """The size of the parts of its result that have reached the driver."""
 
 
 # Events
@@ -136,6 +138,14 @@ class Succeeded:
 
 
 @dataclass(frozen=True)
+class ResultGrew:
+    """Another part of an attempt's result has arrived, and the attempt goes on."""
+
+    attempt: int
+    size: int
+
+
+@dataclass(frozen=True)
 class Raised:
     attempt: int
     error: Any
@@ -200,7 +210,7 @@ class Tick:
 Event = (
     Submit | Cancel | ExecutorUp | ExecutorDown | Succeeded | Raised | InputLost
     | Revised | Hold | Release | Tick | Retire | HostDown | Resize | FailAll
-    | HostsAvailable | Unreachable | Stranded
+    | HostsAvailable | Unreachable | Stranded | ResultGrew
 )  # fmt: skip
 
 # Commands

@@ -85,8 +85,7 @@ class Execution:
                 return list(limited(self._in_driver(self.plan), most_bytes))
             if (first := self._first_rows()) is not None:
                 return first
-            action = actions.Consume(partial(collect_batches, most_bytes=most_bytes))
-            return unpacked(self.batches()._run(action))
+            return unpacked(self.batches()._run(actions.Consume(collect_batches)))
 
     def partitions(self) -> Iterator[list[pa.RecordBatch]]:
         """Fetch one partition at a time."""

@@ -1,11 +1,12 @@
 import gc
 import os
 import resource
+import time
 
 import pytest
-from mishaps import block_files, on_every_executor, wait_until
+from mishaps import FOR_EVER, block_files, on_every_executor, wait_until
 
-from minispark import JobFailed, OutputError, rpc
+from minispark import JobFailed, OutputError, TaskContext, rpc
 
 
 @pytest.fixture
@@ -53,6 +54,47 @@ def test_results_past_the_limit_are_refused_early_with_advice(partitions, start,
         rows.collect()
     assert diary.read("runs").total() <= min(partitions, 50)
     assert len(rows.take(3)) == 3
+
+
+ACTIONS = {
+    "collect": lambda rows: rows.collect(),
+    "take": lambda rows: rows.take(10**6),
+    "toArrow": lambda rows: rows.map(lambda row: (row,)).toArrow(),
+}
+
+
+@pytest.mark.parametrize("action", ACTIONS.values(), ids=ACTIONS)
+def test_a_result_is_refused_before_much_more_than_the_limit_is_made(action, start, tmp_path):
+    def endless(index, _):
+        with open(tmp_path / str(index), "wb", 0) as made:
+            while made.write(b"."):
+                yield bytes(1 << 20)
+
+    sc = start("local[2]", {"spark.driver.maxResultSize": "40m"})
+    with pytest.raises(JobFailed, match=r"maxResultSize \(40 MiB\)"):
+        action(sc.range(2, numSlices=2).mapPartitionsWithIndex(endless))
+    assert max(path.stat().st_size for path in tmp_path.iterdir()) < 70
+
+
+def test_the_parts_of_running_tasks_count_towards_the_limit(start):
+    def never_ends(_):
+        yield from (os.urandom(1 << 20) for _ in range(30))
+        time.sleep(FOR_EVER)
+
+    sc = start("local[2]", {"spark.driver.maxResultSize": "40m"})
+    with pytest.raises(JobFailed, match="maxResultSize"):
+        sc.range(2, numSlices=2).mapPartitions(never_ends).collect()
+
+
+def test_a_result_in_parts_arrives_whole_after_an_attempt_that_failed_half_way(start):
+    def rows(_):
+        for number in range(24):
+            if number == 20 and not TaskContext.get().attemptNumber():
+                raise ValueError("the first attempt")
+            yield bytes([number]) * (1 << 20)
+
+    found = start("local[2,2]").range(2, numSlices=2).mapPartitions(rows).collect()
+    assert found == [bytes([number]) * (1 << 20) for number in range(24)] * 2
 
 
 def test_a_message_past_the_limit_is_refused_and_the_context_goes_on(start, monkeypatch):

@@ -73,7 +73,7 @@ def _measured(real: Callable[..., Message], self: Any, task: Task, order: Messag
     run.is_done, run.is_cold = True, len(sys.modules) >= modules + _LIBRARY_MODULES
     run.peak_bytes, run.holders = peak_bytes(), task.memory_consumers
     run.written_bytes = reply["summary"].index_offset if "summary" in reply else 0
-    run.result_bytes = len(reply.get("result", b""))
+    run.result_bytes = task.result_bytes
     run.is_compiled = task.metrics["rows_compiled"] > task.metrics["rows_interpreted"]
     measurements.write(run)
     return reply

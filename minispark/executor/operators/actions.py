@@ -5,35 +5,29 @@ from __future__ import annotations
 import functools
 import heapq
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count, islice
 from operator import itemgetter
 from typing import IO, TYPE_CHECKING, Any
 
 from ...batch import Batch, Stream, TextBlock, flatten, pieces, rows_of, slices
-from ...errors import too_large_a_result
 from ...plan import actions as action
 from ...plan.steps import Combiner
-from ...rpc import MAX_MESSAGE_BYTES, MessageTooLarge
 from ...serialization import describe, dumps_rows
 from .. import exactness
-from ..failures import ResultTooLarge
 from ..pipeline import as_column, interpreted, why_in_python
+from ..results import check_size
 from ..task import Task
 
 if TYPE_CHECKING:
     from ...compiler.vector.hash_aggregate import ColumnFold
 
 _NOTHING = object()
+_UNMEASURED_BYTES = 16 << 20
 
 
-def run(task: Task, what: action.Action, stream: Stream) -> bytes:
-    result = dumps_rows(_result(task, what, stream))
-    _check_size(task, len(result))
-    return result
-
-
-def _result(task: Task, what: action.Action, stream: Stream) -> Any:
+def run(task: Task, what: action.Action, stream: Stream) -> Any:
+    """A result that may be large is a generator of its pieces."""
     match what:
         case action.Collect():
             return _collect(task, stream)
@@ -42,9 +36,7 @@ def _result(task: Task, what: action.Action, stream: Stream) -> Any:
             task.rows_written = sum(lengths)
             return task.rows_written
         case action.Take(limit):
-            rows = list(islice(flatten(stream), limit))
-            task.rows_written = len(rows)
-            return rows
+            return _take(task, stream, limit)
         case action.Materialize():
             return None
         case action.Sum():
@@ -71,21 +63,23 @@ def _result(task: Task, what: action.Action, stream: Stream) -> Any:
     raise AssertionError(f"{what} cannot be run")
 
 
-def _check_size(task: Task, size: int) -> None:
-    if task.max_result_bytes is not None and size > task.max_result_bytes:
-        raise ResultTooLarge(too_large_a_result(task.max_result_bytes))
-    if size > MAX_MESSAGE_BYTES - (1 << 20):
-        raise ResultTooLarge(str(MessageTooLarge(size)))
-
-
-def _collect(task: Task, stream: Stream) -> list[bytes]:
-    parts, size = [], 0
+def _collect(task: Task, stream: Stream) -> Iterator[Iterable[Any]]:
     for piece in pieces(stream):
         task.rows_written += len(piece)
-        parts.append(dumps_rows(rows_of(piece)))
-        size += len(parts[-1])
-        _check_size(task, size)
-    return parts
+        yield rows_of(piece)
+
+
+def _take(task: Task, stream: Stream, limit: int) -> list[Any]:
+    rows: list[Any] = []
+    estimate = size = measured = 0
+    for some, more in slices(islice(flatten(stream), limit)):
+        rows += some
+        # An estimate may be far too high, so it only decides when to measure.
+        if (estimate := estimate + more) > _UNMEASURED_BYTES:
+            size, measured, estimate = size + len(dumps_rows(rows[measured:])), len(rows), 0
+            check_size(task, size)
+    task.rows_written = len(rows)
+    return rows
 
 
 def _counted(task: Task, stream: Stream) -> Stream:

@@ -6,8 +6,7 @@ whole table, and rebuilds only the columns that have other types.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from itertools import starmap
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -21,8 +20,8 @@ from .schema import Schema
 from .to_arrow import build_batch
 
 
-def to_parts(stream: Stream) -> list[TablePart]:
-    return list(starmap(_in_arrow, table_parts(stream)))
+def to_parts(stream: Stream) -> Iterator[TablePart]:
+    return (_in_arrow(*part) for part in table_parts(stream))
 
 
 def _in_arrow(inferred: InferredType, rows: pa.RecordBatch | list[Any]) -> TablePart:

@@ -12,12 +12,13 @@ from ...columnar.arrow_compute import call
 from ...errors import too_large_a_result
 from ...executor.failures import ResultTooLarge
 from ...io.types.arrow_batch import TableBlock
+from ...util.stored_pickles import loads
 from .batches import batches_of, concatenated
 
 
-def collect_batches(stream: Stream, most_bytes: int | None = None) -> list[TableBlock]:
+def collect_batches(stream: Stream) -> Iterator[TableBlock]:
     # A batch may be a slice of a larger one, all of which would be pickled.
-    return [TableBlock(concatenated([batch])) for batch in limited(batches_of(stream), most_bytes)]
+    return (TableBlock(concatenated([batch])) for batch in batches_of(stream))
 
 
 def limited(batches: Iterable[pa.RecordBatch], most_bytes: int | None) -> Iterator[pa.RecordBatch]:
@@ -29,8 +30,8 @@ def limited(batches: Iterable[pa.RecordBatch], most_bytes: int | None) -> Iterat
         yield batch
 
 
-def unpacked(results: Iterable[list[TableBlock]]) -> list[pa.RecordBatch]:
-    return [block.table for result in results for block in result]
+def unpacked(results: Iterable[list[bytes]]) -> list[pa.RecordBatch]:
+    return [loads(block).table for result in results for block in result]
 
 
 def values_of(position: int, wants_all: bool, stream: Stream) -> set[Any]:
