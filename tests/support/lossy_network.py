@@ -97,7 +97,9 @@ class LossyWire:
         self.sent_bytes += len(packet)
         self._network.carry(peer, packet)
 
-    def send_many(self, peer: str, headers: bytearray, data: memoryview, each: int) -> None:
+    def send_many(
+        self, peer: str, headers: bytearray, data: memoryview, each: int, more: bool = False
+    ) -> None:
         for at in range(len(headers) // HEADER_BYTES):
             header = headers[at * HEADER_BYTES : (at + 1) * HEADER_BYTES]
             self.send(peer, bytes(header + data[at * each : (at + 1) * each]))

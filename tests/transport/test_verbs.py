@@ -184,6 +184,26 @@ def test_waiting_takes_no_cpu_and_lets_other_threads_run(wire):
     later.join()
 
 
+def test_a_receiver_sleeps_until_the_packet_that_ends_an_answer(wire):
+    sender, receiver = wire(), wire()
+    receiver.make_room(4)
+    fragments = receiver.address, bytearray(32), memoryview(bytes(200)), 100, True
+
+    def answer():
+        sender.send_many(*fragments)
+        time.sleep(0.5)
+        sender.send(receiver.address, b"summary")
+
+    assert receiver.receive(0.1) is None
+    later = threading.Timer(2.0, answer)
+    later.start()
+    _, bursts = receiver.receive(PATIENCE)
+    later.join()
+    assert [burst[2:] for burst in bursts] == [(2, 116), (1, 7)]
+    sender.send_many(*fragments)  # If the last packet is lost, the others are still found.
+    assert len(receiver.receive(1.0)[1]) == 1
+
+
 def test_buffers_are_pinned_on_demand_and_none_leak(wire, monkeypatch):
     before = pinned_bytes(), descriptors()
     sender, receiver = wire(), wire()

@@ -137,14 +137,14 @@ class Responder:
             self._held[subject, token] = _Held(data, now)
             self.held_bytes += len(data)
             self.expire(now)
-        present, wants_summary = min(fragments, -(-len(data) // each)), False
+        present = min(fragments, -(-len(data) // each))
+        # The summary also stands in for the fragments that a short file lacks.
+        wants_summary = bool(ranges) and ranges[-1][1] > present
         for first, end in ranges:
-            # The summary also stands in for the fragments that a short file lacks.
-            if end > present:
-                end, wants_summary = present, True
-            if first < end:
+            if first < (end := min(end, present)):
                 headers = p.data_headers(token, serial, first, end - first)
-                self._wire.send_many(address, headers, data[first * each : end * each], each)
+                some = data[first * each : end * each]
+                self._wire.send_many(address, headers, some, each, wants_summary)
         if wants_summary:  # It goes last, so that the client copies while the checksum is made.
             summary = p.SIZE_AND_CHECKSUM.pack(len(data), xxh3_128_digest(data))
             summary += data[fragments * each :]

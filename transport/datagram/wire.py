@@ -31,8 +31,13 @@ class Wire(Protocol):
     def send(self, peer: str, packet: bytes) -> None:
         """A packet that cannot be sent is lost, like any other."""
 
-    def send_many(self, peer: str, headers: bytearray, data: memoryview, each: int) -> None:
-        """Send `each` bytes of the data after each header, and the rest after the last one."""
+    def send_many(
+        self, peer: str, headers: bytearray, data: memoryview, each: int, more: bool = False
+    ) -> None:
+        """Send `each` bytes of the data after each header, and the rest after the last one.
+
+        `more` says that another packet follows at once, so the peer need not be woken before it.
+        """
 
     def receive(self, timeout: float) -> Arrivals | None:
         """Return what has arrived, sleeping up to `timeout` seconds for the first packet."""

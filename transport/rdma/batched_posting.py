@@ -13,7 +13,7 @@ import numpy as np
 
 from ..datagram.buffer_pool import BufferPool
 from . import c_layout as layout
-from .queues import BATCH, SEND, SIGNALLED, Queues, Route
+from .queues import BATCH, SEND, SIGNALLED, SOLICITED, Queues, Route
 
 _Post = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _Poll = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
@@ -56,7 +56,7 @@ class BatchedPosting:
         self._at = at = layout.find_pointers(queues, any_route)
         self._sends = _Chain(layout.SEND_REQUEST, at.post_send, at.pair)
         self._sends.requests["opcode"] = SEND
-        self._sends.requests["send_flags"][-1] = SIGNALLED
+        self._flags = self._sends.requests["send_flags"].data
         self._route: Route | None = None
         self._receives = _Chain(layout.RECEIVE_REQUEST, at.post_recv, at.pair)
         self._poll_cq = _Poll(at.poll_cq)
@@ -66,7 +66,7 @@ class BatchedPosting:
         self._lengths = done["byte_len"].data
 
     def post_sends(
-        self, pool: BufferPool, buffers: range, length: int, last_length: int, route: Route
+        self, pool: BufferPool, buffers: range, lengths: tuple[int, int], route: Route, wakes: bool
     ) -> None:
         if route is not self._route:
             self._route, requests = route, self._sends.requests
@@ -74,7 +74,8 @@ class BatchedPosting:
             requests["ah"] = handle.value
             requests["remote_qpn"] = route.address.queue_pair
             requests["remote_qkey"] = route.address.qkey
-        self._sends.post(pool, buffers, length, last_length)
+        self._flags[-1] = SIGNALLED | SOLICITED * wakes
+        self._sends.post(pool, buffers, *lengths)
 
     def post_receives(self, pool: BufferPool, buffers: range) -> None:
         self._receives.post(pool, buffers, pool.buffer_bytes, pool.buffer_bytes)

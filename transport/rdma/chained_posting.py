@@ -11,7 +11,7 @@ from typing import Any
 from pyverbs.wr import SGE, RecvWR, SendWR
 
 from ..datagram.buffer_pool import BufferPool
-from .queues import BATCH, SEND, SIGNALLED, Completions, Queues, Route, as_os_error
+from .queues import BATCH, SEND, SIGNALLED, SOLICITED, Completions, Queues, Route, as_os_error
 
 
 class ChainedPosting:
@@ -25,17 +25,17 @@ class ChainedPosting:
             request.sg_list = segment  # The constructor took a copy.
         for request, following in itertools.pairwise(self._sends):
             request.next_wr = following
-        self._sends[-1].send_flags = SIGNALLED
         self._receives: dict[tuple[int, bool], tuple[int, Any]] = {}
 
     def post_sends(
-        self, pool: BufferPool, buffers: range, length: int, last_length: int, route: Route
+        self, pool: BufferPool, buffers: range, lengths: tuple[int, int], route: Route, wakes: bool
     ) -> None:
         first = BATCH - len(buffers)
+        self._sends[-1].send_flags = SIGNALLED | SOLICITED * wakes
         for at, buffer in enumerate(buffers, first):
             segment = self._segments[at]
             segment.addr, segment.lkey = pool.addresses[buffer], pool.lkeys[buffer]
-            segment.length = last_length if buffer == buffers[-1] else length
+            segment.length = lengths[buffer == buffers[-1]]
             self._sends[at].set_wr_ud(route.handle, route.address.queue_pair, route.address.qkey)
         with as_os_error():
             self._queues.pair.post_send(self._sends[first])

@@ -21,7 +21,7 @@ from .address import Address, gid_text
 from .ports import Port
 
 # Numbers from verbs.h. They are fixed by its ABI, whereas pyverbs has moved their names.
-UD, SEND, SIGNALLED = 4, 2, 2
+UD, SEND, SIGNALLED, SOLICITED = 4, 2, 2, 4
 _LOCAL_WRITE, _STATE, _RESET, _GRH_REQUIRED = 1, 1, 0, 1
 
 BATCH = 64
@@ -57,7 +57,9 @@ def open_device(name: str) -> Any:
 class Completions:
     """A completion queue that can be slept on."""
 
-    def __init__(self, context: Any, depth: int) -> None:
+    def __init__(self, context: Any, depth: int, solicited_only: bool) -> None:
+        """With `solicited_only`, only a packet that its sender has marked ends a wait early."""
+        self._solicited_only = solicited_only
         # pyverbs may hide the channel's descriptor, and its own wait holds the GIL.
         with _opening:
             before = _event_descriptors()
@@ -75,7 +77,7 @@ class Completions:
         try:
             if not self._is_armed:
                 # A completion from before this call raises no event, so the caller must poll again.
-                self.queue.req_notify()
+                self.queue.req_notify(self._solicited_only)
                 self._is_armed = True
             elif self._poller.poll(timeout * 1000):
                 self._channel.get_cq_event(self.queue)
@@ -94,7 +96,8 @@ class Queues:
         with contextlib.ExitStack() as undo, as_os_error():
             undo.callback(self.close)
             self._domain = PD(context)
-            self.sent, self.received = Completions(context, sends), Completions(context, receives)
+            self.sent = Completions(context, sends, solicited_only=False)
+            self.received = Completions(context, receives, solicited_only=True)
             sizes = QPCap(max_send_wr=sends, max_recv_wr=receives, max_send_sge=1, max_recv_sge=1)
             queues = {"scq": self.sent.queue, "rcq": self.received.queue}
             self.pair = QP(self._domain, QPInitAttr(qp_type=UD, cap=sizes, sq_sig_all=0, **queues))

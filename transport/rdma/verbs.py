@@ -38,9 +38,12 @@ class Posting(Protocol):
     """Posts up to `BATCH` buffers in a call. After an OSError, the queue pair must be restarted."""
 
     def post_sends(
-        self, pool: BufferPool, buffers: range, length: int, last_length: int, route: Route
+        self, pool: BufferPool, buffers: range, lengths: tuple[int, int], route: Route, wakes: bool
     ) -> None:
-        """Only the last send is signalled, because sends complete in order."""
+        """`lengths` are the usual one and the last. Only the last send `wakes` the peer.
+
+        Only the last is signalled, too, because sends complete in order.
+        """
 
     def post_receives(self, pool: BufferPool, buffers: range) -> None: ...
 
@@ -94,11 +97,13 @@ class VerbsWire:
             if buffers := self._send_buffers(1):
                 start = buffers.start * _LONGEST_PACKET
                 self.send_pool.memory[start : start + len(packet)] = packet
-                self.posting.post_sends(self.send_pool, buffers, 0, len(packet), route)
+                self.posting.post_sends(self.send_pool, buffers, (0, len(packet)), route, True)
         except OSError:
             self._restart()
 
-    def send_many(self, peer: str, headers: bytearray, data: memoryview, each: int) -> None:
+    def send_many(
+        self, peer: str, headers: bytearray, data: memoryview, each: int, more: bool = False
+    ) -> None:
         if not (route := self._usable_route(peer, HEADER_BYTES + each)):
             return
         heads, step = memoryview(headers), _LONGEST_PACKET
@@ -110,8 +115,9 @@ class VerbsWire:
                 last = data[(count - 1) * each : count * each]
                 target[(count - 1) * step + HEADER_BYTES :][: len(last)] = last
                 lengths = HEADER_BYTES + each, HEADER_BYTES + len(last)
-                self.posting.post_sends(self.send_pool, buffers, *lengths, route)
                 heads, data = heads[count * HEADER_BYTES :], data[count * each :]
+                wakes = bool(heads) or not more
+                self.posting.post_sends(self.send_pool, buffers, lengths, route, wakes)
         except OSError:
             self._restart()
 

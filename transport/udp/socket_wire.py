@@ -81,7 +81,9 @@ class UdpWire:
         except OSError:
             return
 
-    def send_many(self, peer: str, headers: bytearray, data: memoryview, each: int) -> None:
+    def send_many(
+        self, peer: str, headers: bytearray, data: memoryview, each: int, more: bool = False
+    ) -> None:
         if not self.is_batched or len(data) <= each:
             for at in range(len(headers) // HEADER_BYTES):
                 header = headers[at * HEADER_BYTES : (at + 1) * HEADER_BYTES]
