@@ -1,6 +1,8 @@
 """One of `local-cluster`'s hosts fails. tests/multihost has the same on separate hosts."""
 
+import errno
 import os
+import socket
 
 import pytest
 from mishaps import on_every_executor
@@ -33,3 +35,18 @@ def test_a_job_ends_on_the_healthy_host(excludes, start, capsys):
 def test_an_error_names_its_hosts(start):
     with pytest.raises(JobFailed, match=r"tried 4 times, on host [01] and host [01]\n"):
         start(CLUSTER).range(1, numSlices=1).map(lambda n: 1 / n).count()
+
+
+def test_a_job_that_needs_two_hosts_that_cannot_connect_names_the_port(start):
+    def refuse_connections(rows):
+        def connect(*_):
+            raise OSError(errno.EHOSTUNREACH, "No route to host")
+
+        socket.socket.connect = connect
+        return rows
+
+    on_both = start(CLUSTER).range(2, numSlices=2).barrier().mapPartitions(refuse_connections)
+    cause = r"^host [01] cannot fetch blocks from host [01]: 127.0.0.1 .* port \d+: No route"
+    with pytest.raises(JobFailed, match=cause) as caught:
+        on_both.coalesce(1).count()
+    assert "disk" not in str(caught.value)

@@ -87,12 +87,6 @@ def test_a_job_moves_to_one_side_of_a_firewall(transport, hosts, firewall):
     assert printed.count("gets no tasks") == 1
 
 
-def test_a_job_that_needs_both_sides_of_a_firewall_names_the_port(hosts, firewall):
-    error = output_of(drive(hosts, "firewall_and_barrier")).partition("error: ")[2]
-    assert re.match(rf"{WORKER} cannot fetch blocks from {WORKER}: .*port {FIRST_PORT}", error)
-    assert "disk" not in error
-
-
 def test_a_cut_link(hosts):
     driver = drive(hosts, "cut_link")
     for worker in ("w1", "w2"):

@@ -124,15 +124,6 @@ def firewall(transport):
         assert spread(sc).reduceByKey(add, 4).collectAsMap() == sums()
 
 
-def firewall_and_barrier():
-    """Both workers must take part, so this job cannot move to one of them."""
-    with on_both_workers() as sc:
-        try:
-            spread(sc).partitionBy(2).barrier().mapPartitions(list).count()
-        except JobFailed as error:
-            print("error:", error)
-
-
 def cut_link():
     def after_the_cut(rows):
         (SHARED / f"reducing-{socket.gethostname()}").touch()
