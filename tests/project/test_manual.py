@@ -50,8 +50,9 @@ def with_samples():
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("page", list(with_samples()))
 def test_the_samples_run_in_order(page, run, tmp_path):
-    shutil.copy(ROOT / "README.md", tmp_path)
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    # Whoever installed a wheel has no clone, so only the internals may count on its files.
+    if page.parent.name == "internals":
+        shutil.copy(ROOT / "README.md", tmp_path)
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     options = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "HOME": str(tmp_path)}}
     for number, (language, code) in enumerate(samples(page)):
