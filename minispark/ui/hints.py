@@ -58,10 +58,11 @@ def _failure(run: Run) -> Iterator[Hint]:
     if run.own_error:
         yield Hint(run.seconds, f"The program failed: {headline(run.own_error)}", remedy)
         return
-    if run.ending and run.ending.outcome == "succeeded":
-        remedy = "The program went on. The details are under Failures."
     for job in reversed(run.jobs.values()):
         if job.end and job.end.outcome == "failed":
+            is_followed = any(other.start.time > job.end.time for other in run.jobs.values())
+            if run.ending.outcome == "succeeded" if run.ending else is_followed:
+                remedy = "The program went on. The details are under Failures."
             finding = f"{job.start.action} at {job.start.site} failed: {headline(job.end.error)}"
             yield Hint(run.seconds, finding, remedy)
             return
@@ -211,6 +212,11 @@ def _skew(run: Run, stage: StageRun) -> Hint | None:
     remedy = "More partitions would let the other executors share that work."
     if run.is_divided_by_key(stage):
         remedy = _COMMON_KEY
+    elif stage.straggler:  # A task reports its rows only when it ends.
+        remedy = (
+            "It may have more rows than the others, or be held up by one of them. "
+            "Its rows are counted when it ends."
+        )
     elif rows == 1:
         remedy = "That is the time of a single row, which no partitioning can divide."
     elif rows > 2 * usual:

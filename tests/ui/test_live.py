@@ -134,3 +134,23 @@ def test_a_named_port_is_served_unasked_and_a_taken_one_is_passed_over(capsys):
         assert f"port {port} cannot be used" in capsys.readouterr().err
         assert data_in(get(first.uiWebUrl).text)["name"] == "One"
         assert data_in(get(second.uiWebUrl).text)["name"] == "Two"
+
+
+def test_advice_on_a_running_program_claims_only_what_is_known():
+    with ThreadPoolExecutor() as pool, start() as sc:
+        with pytest.raises(minispark.JobFailed):
+            sc.range(1).map(lambda n: 1 / n).count()
+        [(_, remedy), *_] = json.loads(get(sc.uiWebUrl, "/data").text)["hints"]
+        assert remedy.startswith("Mend that first")
+        pool.submit(sc.range(4, numSlices=4).foreach, lambda n: time.sleep(100 * (n == 3)))
+        try:
+            deadline = time.monotonic() + 60
+            hints = []
+            while not (slow := [remedy for finding, remedy in hints if "running for" in finding]):
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+                hints = json.loads(get(sc.uiWebUrl, "/data").text)["hints"]
+        finally:
+            sc.cancelAllJobs()
+    assert hints[0][1].startswith("The program went on")
+    assert "held up by one of them" in slow[0] and "partitions" not in slow[0]
