@@ -20,6 +20,7 @@ class StageCode(Mentions):
         self.sharing: list[list[int]] = []
         """The accumulators of each function: two that share one differ from two that do not."""
         self.parts: dict[str, list[bytes]] = {}
+        self.lambdas: dict[bytes, str] = {}
         self._blocker: str | None = None
 
     @property
@@ -31,6 +32,7 @@ class StageCode(Mentions):
         self.include(found)
         for label, digest in found.parts.items():
             self.parts.setdefault(label, []).append(digest)
+        self.lambdas |= found.lambdas
         return found.digest
 
     def add_partitioner(self, partitioner: Payload[Any]) -> None:

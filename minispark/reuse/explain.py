@@ -77,6 +77,7 @@ class MissExplainer:
             "content": identity.content,
             "layout": identity.layout,
             "parts": {label: key_of(parts) for label, parts in identity.code.parts.items()},
+            "lambdas": list(identity.code.lambdas),
             "names": [source.name for source in inputs],
             "inputs": [source.content for source in inputs],
             "earlier": [parent.content for parent in identity.upstream.values()],
@@ -158,7 +159,7 @@ class MissExplainer:
                 return "it has other partitions than before"
             return "its rows were not worth their space, or have been evicted"
         changes = [
-            f"{label} has changed"
+            f"{self._placed(label, then)} has changed"
             for label, digest in now["parts"].items()
             if then["parts"].get(label, digest) != digest
         ]
@@ -180,6 +181,15 @@ class MissExplainer:
         more = len(changes) - _NAMED_CHANGES
         named = ", ".join(changes[:_NAMED_CHANGES]) + (f" and {more} more" if more > 0 else "")
         return named or "its code, its arguments or the Python that runs it have changed"
+
+    def _placed(self, label: str, then: _StageSummary) -> str:
+        """Add the line of a lambda that is new, since its name does not tell it from others."""
+        lambdas = self._identity.code.lambdas
+        new = [
+            site for digest, site in lambdas.items() if digest not in then.get("lambdas", lambdas)
+        ]
+        is_named = label == "the code of <lambda>" and new
+        return f"{label} at {' and '.join(dict.fromkeys(new))}" if is_named else label
 
     def _reads_otherwise(self, then: _StageSummary) -> bool:
         now = self._now

@@ -21,6 +21,7 @@ from ..serialization import name_classes_stably, warn
 from ..settings import Settings
 from ..tracking.dependencies import side_files
 from ..util.graph import reachable
+from ..util.places import with_cells
 from . import commit
 from .assignments import TaskAssignment
 from .entry import CachedResult, Provenance
@@ -89,7 +90,7 @@ class Reuser:
     def explanation(self, stage: Stage) -> str:
         """Return a line for `explain`, without running or committing anything."""
         with self._fresh_checks():
-            return f"reuse: {self.report.explanation(self.planning.preview(stage))}"
+            return with_cells(f"reuse: {self.report.explanation(self.planning.preview(stage))}")
 
     def batches(self, scan: Scan, job: str) -> list[InputBatch]:
         with self._fresh_checks():
@@ -100,7 +101,7 @@ class Reuser:
         with self.lock:
             self._skipped.close()
             for line in self.report.summary():
-                print(line, file=sys.stderr)
+                print(with_cells(line), file=sys.stderr)
             self.store.close()
 
     @contextmanager

@@ -71,6 +71,20 @@ def test_the_pytest_fixture_loads_the_engine_only_when_used(python, write):
     assert "2 passed" in python("-m", "pytest", write("test_a.py", tests)).stdout
 
 
+def test_pytest_shows_a_failed_job_without_the_engines_frames(python, write):
+    tests = """
+        def test_job(minispark_context):
+            minispark_context.parallelize(["x"]).map(int).sum()
+        def test_input(minispark_context):
+            minispark_context.textFile("nowhere").count()
+    """
+    path = write("test_a.py", tests)
+    short = python("-m", "pytest", path, status=1).stdout
+    assert "the record was: 'x'" in short and "nowhere does not exist" in short
+    assert "test_a.py:" in short and "rdd.py" not in short
+    assert "rdd.py" in python("-m", "pytest", "--full-trace", "-k", "input", path, status=1).stdout
+
+
 @pytest.mark.full
 def test_a_notebook(tmp_path, monkeypatch):
     import nbclient

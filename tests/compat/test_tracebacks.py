@@ -69,3 +69,25 @@ def test_in_a_notebook_errors_show_the_cell_and_its_line(tmp_path, monkeypatch):
     [log] = (tmp_path / "log").iterdir()
     assert '"site":"In[3]:2","source":"rows.sum()"' in log.read_text()
     assert not re.search(r"\d\.py", log.read_text())
+
+
+@pytest.mark.full
+def test_in_a_notebook_the_reasons_of_reuse_name_the_cell(tmp_path, monkeypatch):
+    import nbclient
+    import nbformat
+
+    for variable in ("JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    sources = [
+        "import minispark, time\nsc = minispark.Context('local', reuse='store')",
+        "def stamp(x):\n    return x, time.time()",
+        "rows = sc.range(2).map(stamp).groupByKey()\nrows.count()",
+        "rows.explain()",
+        "sc.stop()",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    nbclient.execute(notebook, cwd=str(tmp_path), timeout=120)
+    for cell in notebook.cells[3:]:
+        text = "".join(output.text for output in cell.outputs)
+        assert "not reused, as stamp at In[2]:2 reads the clock" in text
+        assert not re.search(r"\d\.py", text)

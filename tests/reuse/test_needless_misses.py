@@ -77,7 +77,7 @@ def test_only_the_last_stage_is_edited(project):
     project.edit("job.py", "pair[1] > 0", "pair[1] > 50")
     warm, _ = project.rerun()
     assert (warm.tasks, warm.parsed) == (2, 0)
-    assert "the code of <lambda> has changed" in warm.report
+    assert "the code of <lambda> at job.py:18 has changed" in warm.report
 
 
 def test_the_core_count_changes(project):

@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from xxhash import xxh3_128_digest
 
@@ -17,10 +18,12 @@ from ...batch import Chunk, Stream, pieces
 from ...plan.operators import Aggregate
 from ...plan.program import Program, ReadStored
 from ...shuffle.fetch import StoredFile
-from ..materialize import JoinState
 from ..task import Task
 from .aggregate import aggregate
 from .incremental_group import plain_column
+
+if TYPE_CHECKING:
+    from ..materialize import JoinState
 
 # A state is read whole, and takes several times its size while it is folded on.
 _SHARE_OF_MEMORY = 1 / 32

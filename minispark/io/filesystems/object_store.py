@@ -205,7 +205,9 @@ class RemoteHandle:
         self._file.close()
 
     def _fetch(self, offset: int, count: int) -> bytes:
-        data: bytes = patiently(_asked, self._file.read_at, min(count, self.stored_size - offset), offset)
+        data: bytes = patiently(
+            _asked, self._file.read_at, min(count, self.stored_size - offset), offset
+        )
         return data
 
 

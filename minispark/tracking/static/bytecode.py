@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import marshal
+import os
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
@@ -24,6 +25,8 @@ class Bytecode:
     place: bytes
     """A digest that also covers the file name and the line numbers."""
     name: str
+    site: str
+    """The file's name and the first line, for reports."""
     free_variables: tuple[str, ...]
     names: frozenset[str]
     attributes: frozenset[str]
@@ -58,6 +61,7 @@ def read(marshalled: bytes) -> Bytecode:
         digest,
         _hash([digest, *((c.co_filename, c.co_firstlineno, c.co_linetable) for c in codes)]),
         code.co_qualname.rpartition("<locals>.")[2],
+        f"{os.path.basename(code.co_filename)}:{code.co_firstlineno}",
         code.co_freevars,
         frozenset(names),
         frozenset(attributes),

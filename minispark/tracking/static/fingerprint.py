@@ -43,6 +43,8 @@ class Fingerprint(Mentions):
     """Words that complete "not reused, as ...". If set, the digest is random and the rest empty."""
     parts: Mapping[str, bytes] = field(default_factory=dict)
     """A digest for each function's code and each captured variable, to explain a miss."""
+    lambdas: Mapping[bytes, str] = field(default_factory=dict)
+    """The site of each lambda, by the digest of its code, since their names are all alike."""
 
 
 _of_broadcasts = weakref.WeakKeyDictionary[Broadcast[Any], Fingerprint]()
@@ -105,12 +107,14 @@ def _compute(
         digest = xxh3_128_digest(b"".join([digest, *places]))
     parts = list(islice(_parts(graph, len(data)), _MOST_PARTS))
     parts += [part for _, inner in inners for part in inner.parts.items()]
+    codes = (function.code for function in graph.functions[:_MOST_PARTS])
     found.strings = references.likeliest_paths(found.strings)
     return Fingerprint(
         **vars(found),
         digest=digest,
         accumulators=tuple(id for id in ids if id not in broadcasts),
         parts=_by_label(parts[:_MOST_PARTS]),
+        lambdas={code.digest: code.site for code in codes if code.name == "<lambda>"},
     )
 
 
