@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from minispark import JobFailed
+from minispark import DataWarning, JobFailed
 
 BAD, COUNT = 412_345, 420_000
 TEXTS = ["N/A" if number == BAD else str(number) for number in range(1, COUNT + 1)]
@@ -57,3 +57,13 @@ def test_rows_that_know_their_place_are_collected_as_plain_lists(sc, tmp_path):
     (tmp_path / "f.json").write_text("1\n2\n")
     rows = sc.jsonFile(str(tmp_path / "f.json"), 1).cache()
     assert [(type(part), part) for part in rows.glom().collect()] == [(list, [1, 2])]
+
+
+def test_dropmalformed_leaves_out_values_of_the_wrong_type_and_keeps_the_lines(sc, tmp_path):
+    (tmp_path / "f.csv").write_text("id,x\n1,1.5\n2,zz\nq,zz\n\n4\n5,0\n6,\n")
+    rows = sc.csvFile(str(tmp_path / "f.csv"), schema="id long, x double", mode="dropmalformed")
+    with pytest.warns(DataWarning) as warnings:
+        assert rows.collect() == [(1, 1.5), (5, 0.0), (6, None)]
+    assert any("wrong type. Rows left out: 2" in str(warning.message) for warning in warnings)
+    with pytest.raises(JobFailed, match=r"f\.csv, line 7 "):
+        rows.map(lambda row: 1 / row.x).collect()

@@ -66,6 +66,8 @@ class LayoutBlock(CsvBlock):
         super().__init__(records, options.syntax(layout.sep), len(layout.names))
         self.repairs = Counter[str]()
         """Counts the rows that were dropped or changed, keyed by the text of the warning."""
+        self.misfits: set[int] = set()
+        """The rows of the columns that the reader leaves out for a value of the wrong type."""
         self._layout = layout
         self._options = options
         self._nulls = {b"", *map(str.encode, options.nulls)}
@@ -92,8 +94,9 @@ class LayoutBlock(CsvBlock):
         return self.line + next(found, 0)
 
     def line_of_row(self, row: int) -> int:
-        """Returns the line of a row of the columns."""
-        kept = (record for record in self.records if self._cells(record) is not None)
+        """Returns the line of a row, which counts among those that are not left out."""
+        rows = (record for record in self.records if self._cells(record) is not None)
+        kept = (record for at, record in enumerate(rows) if at not in self.misfits)
         return self.line + next(islice(kept, row, None)).line
 
     def last_row(self) -> tuple[int, list[bytes]]:

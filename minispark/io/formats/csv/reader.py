@@ -164,15 +164,24 @@ class CsvSplit(FileSplit):
         constants = self.constants.get(location, {})
         names = tuple({**self.inference.types, **constants})
         bound = bound_columns(location, byte_range.layout, self.options)
+
+        def converted(texts: list[pa.Array], block: LayoutBlock) -> list[Any]:
+            return [
+                _repeated(constants[name], len(texts[0]))
+                if name in constants
+                else self._values(name, bound.get(name), texts, block, byte_range)
+                for name in (names if len(texts[0]) else ())
+            ]
+
         with open_file(byte_range.file) as file:
             for block in read_blocks(file, byte_range, self.options, report):
-                texts = block.columns()
-                columns = [
-                    _repeated(constants[name], len(texts[0]))
-                    if name in constants
-                    else self._values(name, bound.get(name), texts, block, byte_range)
-                    for name in (names if len(texts[0]) else ())
-                ]
+                columns = converted(texts := block.columns(), block)
+                if block.misfits:
+                    block.repairs["has values of the wrong type. Rows left out"] += len(
+                        block.misfits
+                    )
+                    kept = pa.array([row not in block.misfits for row in range(len(texts[0]))])
+                    columns = converted([text.filter(kept) for text in texts], block)
                 for repair, count in block.repairs.items():
                     report.warn(
                         counted(f"{location} {repair}", count, byte_range.first_line + block.line)
@@ -198,10 +207,13 @@ class CsvSplit(FileSplit):
         try:
             return convert(text, kind, notation)
         except BadValueError as bad:
-            if self.options.mode == "permissive":
+            if self.options.mode != "failfast":
                 values, misfits = convert_or_none(text, kind, notation)
+                if self.options.mode == "dropmalformed":
+                    block.misfits.update(misfits)
+                    return values
                 repair = f"has values in column {name!r} that are not of type {kind.__name__}"
-                block.repairs[f"{repair}. Values read as None"] += misfits
+                block.repairs[f"{repair}. Values read as None"] += len(misfits)
                 return values
             assert at is not None
             value = brief.repr(bad.args[0])

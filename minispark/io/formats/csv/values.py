@@ -32,15 +32,15 @@ class BadValueError(Exception):
 
 def convert_or_none(
     column: pa.Array, kind: type, notation: NumberNotation
-) -> tuple[list[Any], int]:
-    """Returns the values, with None for each text of another type, and the number of such texts."""
-    values, misfits = [], 0
+) -> tuple[list[Any], list[int]]:
+    """Returns the values, with None for each text of another type, and the places of those."""
+    values, misfits = list[Any](), []
     for text in stripped(column).to_pylist():
         try:
             values.append(_value(text, kind, notation) if text else None)
         except BadValueError:
+            misfits.append(len(values))
             values.append(None)
-            misfits += 1
     return values, misfits
 
 
