@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -16,6 +15,7 @@ from ..compiler.tiering import leading
 from ..executor.task import Reader
 from ..plan.offload import Offload
 from ..plan.steps import Kind
+from ..util.process import available_cores
 from .cost_estimate import Estimate, estimate
 from .exactness import INEXACT, is_exact_function, is_exact_rule
 from .operators import dispatch
@@ -123,7 +123,7 @@ def cpu_seconds(operations: float, array_bytes: int) -> float:
 def _estimate(offload: Offload, operations: float, is_cached: bool, returns_rows: bool) -> Estimate:
     size = 8 * offload.input_bytes // _INPUT_BYTES_FOR_A_NUMBER
     passes = _PASSES_OVER_A_CACHE if is_cached else 1
-    cores = max(1, min(offload.tasks, os.cpu_count() or 1))
+    cores = max(1, min(offload.tasks, available_cores()))
     moved = size * (1 + passes * returns_rows)
     return estimate(passes * cpu_seconds(operations, size), moved, cores)
 

@@ -170,7 +170,10 @@ def _prove(connection: socket.socket, secret: bytes, patience: float | None) -> 
     ours = handshake.nonce()
     nonces = bytes(_receive(connection, handshake.NONCE_BYTES)) + ours
     connection.sendall(ours + handshake.proof(secret, b"client", nonces))
-    claimed = bytes(_receive(connection, handshake.PROOF_BYTES))
+    try:
+        claimed = bytes(_receive(connection, handshake.PROOF_BYTES))
+    except ConnectionError:
+        raise ConnectionError("the peer hung up, as it does if its secret is another") from None
     if not handshake.is_valid(claimed, secret, b"server", nonces):
         raise ConnectionError("the peer does not know this application's secret")
 

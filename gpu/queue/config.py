@@ -8,6 +8,7 @@ from functools import cache
 from typing import NamedTuple, cast, get_args
 
 from ...errors import SettingError
+from ...util.process import available_cores
 from .scheduler import DeviceQueue, Policy, QueueRules
 from .tuner import Tuner
 
@@ -96,7 +97,7 @@ def _capacity(device: str) -> int:
 
 @cache
 def _cores() -> int:
-    return os.cpu_count() or 1
+    return available_cores()
 
 
 def _cpu_servers() -> int:

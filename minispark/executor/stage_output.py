@@ -11,7 +11,7 @@ from ..plan.partitioning import Partitioner
 from ..ports import load
 from ..shuffle.blocks import BlockWriter, FileSummary
 from .operators import sort
-from .shuffle_writer import ShuffleWriter
+from .shuffling.writer import ShuffleWriter
 from .task import Task
 
 _NEVER_KEPT_BYTES = 256 << 10

@@ -13,9 +13,10 @@ from ..batch import Stream, flatten
 from ..plan import operators as op
 from ..plan.program import Program, ReadSplit, ReadStored
 from ..plan.steps import Kind, Step
-from . import devices, exactness, pipeline, shuffle_input
+from . import devices, exactness, pipeline
 from .operators import aggregate, group, join, join_size
 from .operators import sort as sorting
+from .shuffling import reading
 from .task import Reader, Task
 
 _MEMORY_CONSUMERS = (
@@ -140,9 +141,9 @@ def _read_stored(task: Task, read: ReadStored, partition: int) -> Stream:
         case op.Sort() as sort:
             return sorting.read_sorted(task, read.stage, sort, partition)
         case op.RoundRobin() as dealt:
-            return shuffle_input.even_share(task, read.stage, dealt, partition)
+            return reading.even_share(task, read.stage, dealt, partition)
     is_table = isinstance(read.written_by, op.Exchange)
-    return shuffle_input.reader(task, read.stage, is_table).chunks(partition)
+    return reading.reader(task, read.stage, is_table).chunks(partition)
 
 
 def _zip(left: Iterable[Any], right: Iterable[Any]) -> Iterator[tuple[Any, Any]]:

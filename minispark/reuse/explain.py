@@ -87,8 +87,9 @@ class MissExplainer:
             self._now["files"] = {c.file.location: [c.file.size, c.digest] for c in files}
         # A removed file makes no task of its own stage run, so the next stage has to name it.
         before = (p.all_inputs for p in identity.upstream.values() if p.reads_input)
-        names = {file.location for each in before for source in each for file in source.contents}
-        self._now["files before"] = sorted(names) if len(names) <= _REMEMBERED_FILES else None
+        read = (c for each in before for source in each for c in source.contents.values())
+        digests = {content.file.location: content.digest for content in read}
+        self._now["files before"] = digests if len(digests) <= _REMEMBERED_FILES else None
 
     def remember(self) -> None:
         notes = {}
@@ -169,9 +170,9 @@ class MissExplainer:
             gone = (then["files"] or {}).keys() - now["files"].keys() if now["files"] else ()
             changes += (f"{location} is gone" for location in sorted(gone))
         if not changes and now["earlier"] != then["earlier"]:
-            if now["files before"] is not None:
-                gone = set(then.get("files before") or ()) - set(now["files before"])
-                changes += (f"{location} is gone" for location in sorted(gone))
+            files, earlier = now["files before"], then.get("files before") or {}
+            if files is not None and files.items() <= earlier.items():
+                changes += (f"{location} is gone" for location in sorted(earlier.keys() - files))
             if not changes:
                 return "the stage before it has changed"
         if not changes and self._run.is_first:

@@ -158,5 +158,5 @@ def _stage_line(stage: TrackedStage, reason: str) -> str:
 
 
 def _savings(reused: int, computed: int, seconds: float) -> str:
-    saved = f", which saved {seconds:.2f} s of task time" if reused else ""
+    saved = f", which took {seconds:.2f} s when they ran" if reused else ""
     return f"reused {reused} of {reused + computed} tasks{saved}"

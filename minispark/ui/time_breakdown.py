@@ -70,5 +70,5 @@ def account(run: Run, spent: TimeBreakdown) -> str:
     tasks, saved = run.reused
     if tasks:
         reused = f"reuse stood in for {counted(tasks, 'task')}"
-        said.append(f"{sentence(reused)}, which saved {duration(saved)} of task time.")
+        said.append(f"{sentence(reused)}, which took {duration(saved)} when they ran.")
     return " ".join(said)

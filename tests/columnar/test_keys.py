@@ -17,7 +17,7 @@ from minispark.columnar.equality import group
 from minispark.columnar.guards import Fallback
 from minispark.columnar.hash import key_hashes, partitions_of
 from minispark.columnar.sort import ranks, stable_order
-from minispark.executor.shuffle_writer import SpillPartitioner
+from minispark.executor.shuffling.writer import SpillPartitioner
 from minispark.plan.partitioning import Partitioner
 from minispark.shuffle.keyhash import portable_hash
 

@@ -339,7 +339,7 @@ def test_explain_says_what_is_reused_and_what_changed(sc, log, capsys):
     totals.explain()
     before, after = capsys.readouterr().out.split("Stage 1")[1:]
     for text in (before, after):
-        assert "reused 2 of 3 tasks, which saved" in text
+        assert "reused 2 of 3 tasks, which took" in text
         assert "a.log has grown" in text
     assert "collect at test_jobs.py" in after
 

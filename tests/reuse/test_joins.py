@@ -86,8 +86,11 @@ def test_any_other_change_joins_everything_again(run, tmp_path):
     joined, report = run(job)
     assert joined is None
     assert f"not reused, as {tmp_path}/days/01.csv is gone" in report
+    (tmp_path / "days/02.csv").unlink()
     write_day(tmp_path, 1)
-    assert run(job)[0] is None
+    joined, report = run(job)
+    assert joined is None
+    assert "-> shuffle): not reused, as the stage before it has changed" in report
     write_users(tmp_path, 5)
     write_day(tmp_path, 3)
     assert run(job)[0] is None

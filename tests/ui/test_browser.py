@@ -139,7 +139,7 @@ def test_reused_jobs_in_the_dark(runs, visit):
     assert cells(tab, "Why the rest was computed")[1].endswith("d is new")
     assert tab.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 21, 27)"
     tab = visit(written(runs.same).as_uri(), color_scheme="dark")
-    assert re.search(r"came from the store, which saved \d", tab.inner_text("#reuse"))
+    assert re.search(r"came from the store, and took \d", tab.inner_text("#reuse"))
     assert tab.locator(".job .pill").all_inner_texts() == ["reused"] * 3
     assert "No task had to run" in tab.inner_text("#timeline")
 

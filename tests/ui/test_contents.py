@@ -67,7 +67,7 @@ def test_a_job_that_ran_no_task_is_there_with_the_time_saved(runs):
     assert data["tasks"] == [] and job["outcome"] == "succeeded"
     assert [stage["state"] for stage in job["stages"]] == ["reused", "reused"]
     assert job["reuse"]["seconds"] == data["reused"][1] >= 0.2
-    assert "which saved" in data["account"]
+    assert "when they ran" in data["account"]
 
 
 def test_a_failure_has_its_record_and_traceback(runs):

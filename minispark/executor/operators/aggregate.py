@@ -23,7 +23,7 @@ from ...util.sizeof import size_of_items
 from ..memory import Budget
 from ..pipeline import as_column, why_in_python
 from ..rebatch import buffered
-from ..shuffle_writer import MAX_SPILL_LEVEL, SPILL_PARTITIONS, ShuffleWriter, SpillPartitioner
+from ..shuffling.writer import MAX_SPILL_LEVEL, SPILL_PARTITIONS, ShuffleWriter, SpillPartitioner
 from ..task import Task
 from .column_buffer import in_small_batches, peek, resume
 from .row_numbers import RowNumbers, in_numbered_order

@@ -17,7 +17,7 @@ from ...batch import Chunk, Stream, all_slices, in_lists, pieces, rows_of
 from ...resultiterable import ResultIterable
 from ...shuffle.spill import SpillFile
 from ..pipeline import as_column
-from ..shuffle_writer import MAX_SPILL_LEVEL, SPILL_PARTITIONS, ShuffleWriter, SpillPartitioner
+from ..shuffling.writer import MAX_SPILL_LEVEL, SPILL_PARTITIONS, ShuffleWriter, SpillPartitioner
 from ..task import Task
 from .column_buffer import ColumnBuffer, peek, resume
 from .external_list import ExternalList, move_to_disk

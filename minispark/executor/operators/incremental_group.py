@@ -32,9 +32,10 @@ from ...columnar.union import UnionColumn, concatenate, interleave
 from ...plan.steps import Step
 from ...resultiterable import ResultIterable
 from ...shuffle.keyhash import SPREAD, STIR
-from .. import pipeline, shuffle_input
+from .. import pipeline
 from ..compact import end_to_end
 from ..row_steps import RowStepRunner, note
+from ..shuffling import reading
 from ..task import Task
 from .column_buffer import WORKING_FACTOR
 
@@ -113,7 +114,7 @@ class _Run:
     def _read(self, task: Task, shuffles: Sequence[int]) -> list[_Part]:
         parts = []
         for side, stage in enumerate(shuffles):
-            chunks = shuffle_input.reader(task, stage).chunks_by_file(task.partition)
+            chunks = reading.reader(task, stage).chunks_by_file(task.partition)
             for file, of_file in groupby(chunks, itemgetter(0)):
                 source = np.frombuffer(file.index.notes or os.urandom(16), np.uint64)
                 for number, (_, chunk) in enumerate(of_file):

@@ -26,8 +26,9 @@ from ...serialization import dumps_rows
 from ...shuffle.blocks import Block, BlockWriter
 from ...shuffle.bundles import FEWEST_PARTITIONS
 from ...util.sizeof import size_of_items
-from .. import devices, shuffle_input
+from .. import devices
 from ..pipeline import as_column
+from ..shuffling import reading
 from ..task import Task
 from .column_buffer import WORKING_FACTOR
 from .key_sample import KeySample
@@ -259,7 +260,7 @@ class _Order:
             yield from _in_batches(_sort(task, parts, self._ascending))
 
     def _load_window(self, task: Task, partition: int) -> None:
-        count, limit = len(self._bounds) - 1, shuffle_input.window_bytes(task)
+        count, limit = len(self._bounds) - 1, reading.window_bytes(task)
         width = min(_MIN_BLOCK_BYTES * len(self._runs), limit // 2) * count // max(self._size, 1)
         if width < 2:
             return

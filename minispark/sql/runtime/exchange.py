@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ...batch import Stream
 from ...columnar.arrow_compute import call, from_numpy, to_numpy
-from ...executor.shuffle_batches import write_batch
+from ...executor.shuffling.batches import write_batch
 from ...executor.task import Task
 from ...io.types.arrow_batch import TableBlock
 from ...plan.operators import Exchange

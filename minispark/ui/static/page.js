@@ -122,7 +122,7 @@ function reuse(run) {
     h(
       "p",
       tasks
-        ? `${counted(tasks, "task")} came from the store, which saved ${duration(seconds)} of task time.`
+        ? `${counted(tasks, "task")} came from the store, and took ${duration(seconds)} when first run.`
         : "Nothing came from the store.",
     ),
     rows.length > 0 && paged("reuse", rows, 20, (some) => table(columns, some)),

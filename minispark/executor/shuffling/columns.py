@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..columnar.column import Column, ConstantColumn, ObjectColumn
-from ..columnar.union import concatenate
-from ..columnar.value_types import is_immutable
-from ..serialization import dumps_rows
+from ...columnar.column import Column, ConstantColumn, ObjectColumn
+from ...columnar.union import concatenate
+from ...columnar.value_types import is_immutable
+from ...serialization import dumps_rows
 
 
 class ColumnOperations:

@@ -9,16 +9,16 @@ from itertools import islice
 from operator import length_hint
 from typing import TYPE_CHECKING, Any
 
-from ..batch import SLICE_BYTES, Chunk, slices
-from ..plan.partitioning import Partitioner
-from ..shuffle import bundles
-from ..shuffle.blocks import BlockWriter, Pairs
-from ..shuffle.keyhash import portable_hash, spill_hash
-from .pipeline import as_pair_column
-from .task import Task
+from ...batch import SLICE_BYTES, Chunk, slices
+from ...plan.partitioning import Partitioner
+from ...shuffle import bundles
+from ...shuffle.blocks import BlockWriter, Pairs
+from ...shuffle.keyhash import portable_hash, spill_hash
+from ..pipeline import as_pair_column
+from ..task import Task
 
 if TYPE_CHECKING:
-    from ..columnar.column import Column, TupleColumn
+    from ...columnar.column import Column, TupleColumn
 
 SPILL_PARTITIONS = 32
 # Keys that still share a partition after this many splits have the same hash.
@@ -98,10 +98,10 @@ class ShuffleWriter:
     def _write_columns(self, may_bundle: bool) -> None:
         import numpy as np
 
-        from ..columnar.hash import partitions_of
-        from ..columnar.union import concatenate
-        from .shuffle_batches import write_batch
-        from .shuffle_columns import ColumnOperations
+        from ...columnar.hash import partitions_of
+        from ...columnar.union import concatenate
+        from .batches import write_batch
+        from .columns import ColumnOperations
 
         pairs, chosen, count = concatenate(self._columns), self._chosen, self._rule[0]
         places = np.array(chosen) if chosen else partitions_of(pairs.children[0], *self._rule)
@@ -126,7 +126,7 @@ class ShuffleWriter:
         self._has_many_keys |= len(self._places) >= _WORTH_A_COLUMN_ROWS
         if not (self._task.compiled and self._has_many_keys and len(rows) >= _WORTH_A_COLUMN_ROWS):
             return False
-        from ..columnar.hash import split_rows_by_partition
+        from ...columnar.hash import split_rows_by_partition
 
         parts = split_rows_by_partition(rows, *self._rule)
         for partition, keys, values in parts or ():

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..shuffle import bundles
-from ..shuffle.blocks import BlockWriter
-from ..shuffle.bundles import BUNDLE_BYTES, SMALL_PIECE_BYTES, BatchOperations
+from ...shuffle import bundles
+from ...shuffle.blocks import BlockWriter
+from ...shuffle.bundles import BUNDLE_BYTES, SMALL_PIECE_BYTES, BatchOperations
 
 if TYPE_CHECKING:
-    from ..columnar.indexes import Index
+    from ...columnar.indexes import Index
 
 
 def write_batch(

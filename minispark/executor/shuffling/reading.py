@@ -7,15 +7,15 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
-from ..batch import Chunk, rows_of
-from ..plan import operators as op
-from ..plan.program import ReadStored
-from ..ports import load
-from ..shuffle.bundles import BatchOperations
-from ..shuffle.fetch import load_all
-from ..shuffle.reader import ShuffleReader
-from .pipeline import as_column
-from .task import Task
+from ...batch import Chunk, rows_of
+from ...plan import operators as op
+from ...plan.program import ReadStored
+from ...ports import load
+from ...shuffle.bundles import BatchOperations
+from ...shuffle.fetch import load_all
+from ...shuffle.reader import ShuffleReader
+from ..pipeline import as_column
+from ..task import Task
 
 _MOST_WINDOW_BYTES = 128 << 20
 
@@ -31,7 +31,7 @@ def reader(task: Task, stage: int, is_table: bool = False) -> ShuffleReader:
     @functools.cache
     def operations() -> BatchOperations:
         of_tables = "minispark.sql.runtime.exchange:TableOperations"
-        of_columns = "minispark.executor.shuffle_columns:ColumnOperations"
+        of_columns = "minispark.executor.shuffling.columns:ColumnOperations"
         chosen: BatchOperations = load(of_tables if is_table else of_columns)()
         return chosen
 
