@@ -21,7 +21,6 @@ from ..broadcast import Broadcast
 from ..broadcast import create as create_broadcast
 from ..cluster import scratch
 from ..cluster.backends import start_backend
-from ..compiler import pythons
 from ..conf.spark_conf import SparkConf, listed, system_properties
 from ..driver.jobs import DESCRIPTION, GROUP, INTERRUPT, TAGS
 from ..driver.loop import Driver
@@ -42,6 +41,7 @@ from ..scheduler.dag_scheduler import Policy
 from ..serialization import warn
 from ..sparkfiles import SparkFiles
 from ..taskcontext import TaskContext
+from ..util import pythons
 from .hadoop_conf import HadoopConfiguration, JavaSparkContext
 from .monitoring import Monitoring
 from .spark_files import AddedFiles

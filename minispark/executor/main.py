@@ -248,13 +248,16 @@ class Executor:
             if "rows" in reuse:
                 rows = materialize.StoredRows(**reuse["rows"])
                 reply = rows.write(task, program, stream, order["reused_files"], order["name"])
-            elif isinstance(program.sink, Payload):
-                result = actions.run(task, program.sink.load(), stream)
-                reply = {"result": results.deliver(task, result, self._channel.send)}
             else:
-                reply = {"summary": stage_output.store(task, program.sink, stream, order["name"])}
+                reply = self._drain(task, program, stream, order["name"])
             state = task.group_state or task.join_state
             return reply | {"states": state.report} if state else reply
+
+    def _drain(self, task: Task, program: Program, stream: Stream, name: str) -> Message:
+        if isinstance(program.sink, Payload):
+            result = actions.run(task, program.sink.load(), stream)
+            return {"result": results.deliver(task, result, self._channel.send)}
+        return {"summary": stage_output.store(task, program.sink, stream, name)}
 
     def _context(self, order: Message) -> TaskContext:
         identity = self._stage["id"], order["partition"], order["number"], order["attempt"]

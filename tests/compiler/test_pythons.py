@@ -1,7 +1,7 @@
 from minispark import Context
-from minispark.compiler import pythons
 from minispark.compiler.planner import compile_step
 from minispark.plan.steps import Kind, Step
+from minispark.util import pythons
 
 
 def test_an_unknown_python_says_once_that_nothing_is_compiled(monkeypatch, capsys):

@@ -39,7 +39,7 @@ _patience: float | None = None
 def install() -> None:
     store_proxy.install()
     around(main.Executor, "_run", _measured)
-    around(main, "_drain", _drained)
+    around(main.Executor, "_drain", _drained)
     around(stage_runner, "_operate", _operated)
     around(pipeline, "_whole_partition", _kept)
     around(exactness, "are_exact", _noting_inexact)
@@ -94,13 +94,13 @@ def _hasten_native_code(scale: float) -> None:
 
 
 def _drained(
-    real: Callable[..., Message], task: Task, program: Program, stream: Stream, name: str
+    real: Callable[..., Message], self: Any, task: Task, program: Program, stream: Stream, name: str
 ) -> Message:
     sink = program.sink
     # Rows may be computed early only if the sink is going to read all of them anyway.
     is_read = not isinstance(sink, Payload) or type(sink.load()).__name__ in ("Collect", "Save")
     metered = _metered(stream, SINK, isinstance(sink, op.Shuffle), is_read)
-    return real(task, program, metered, name)
+    return real(self, task, program, metered, name)
 
 
 def _operated(

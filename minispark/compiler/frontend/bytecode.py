@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any, NamedTuple
 
-from .. import primitives, pythons
+from ...util import pythons
+from .. import primitives
 from ..ir import NotCompiled
 from .control_flow import ControlFlow
 
