@@ -13,6 +13,7 @@ from time import perf_counter
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from .. import accumulators, broadcast, broadcast_file
+from ..batch import Stream
 from ..broadcast import Broadcast
 from ..errors import MinisparkError
 from ..plan.program import Program
