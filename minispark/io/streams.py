@@ -34,6 +34,7 @@ class OpenFile:
         self.is_transcoded = handle is not None and handle.is_transcoded
         self._listed = file
         self._handle = handle
+        self._head: bytes | None = None
 
     @cached_property
     def size(self) -> int:
@@ -47,12 +48,16 @@ class OpenFile:
         """Tells whether an offset in the listed file is also an offset in its content."""
         return not self.is_transcoded and self.codec is None
 
-    @cached_property
+    # Python 3.11's `cached_property` has one lock for all instances, so the threads that read many
+    # files' heads would take turns.
+    @property
     def head(self) -> bytes:
         """The first stored bytes, which tell the file's format."""
-        return self.read_at(0, HEAD_BYTES)
+        if self._head is None:
+            self._head = self.read_at(0, HEAD_BYTES)
+        return self._head
 
-    @cached_property
+    @property
     def codec(self) -> Codec | None:
         # An object that the server has decompressed still has its old suffix.
         claimed = None if self.is_transcoded else codec_by_suffix(self.location)

@@ -3,6 +3,8 @@
 import gzip
 import io
 import socket
+import threading
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,8 +14,11 @@ from minispark import Context
 from minispark.errors import InputError, OutputError
 from minispark.io.config import FileConfig
 from minispark.io.filesystems import object_store, throttling
+from minispark.io.filesystems.base import InputFile
 from minispark.io.formats.whole_files import WholeTextSource
 from minispark.io.output.folder import StagedFile
+from minispark.io.overlap import overlapped_map
+from minispark.io.streams import OpenFile
 from minispark.sql import SparkSession
 
 COPIES = r"rewriteTo|^PUT \S+ \S"
@@ -157,9 +162,22 @@ def test_folders_are_listed_and_footers_read_at_once(bucket, sc):
         lambda: sc.binaryFiles(f"{bucket.uri}/t/*/*.parquet"),
         lambda: sc.binaryFiles([f"{bucket.uri}/t/{day}" for day in range(8)]),
     ):
-        bucket.store.behave(delay=0.15)
+        bucket.store.behave(delay=0.1)
         assert rdd().getNumPartitions()
         assert bucket.store.behave()["most"] > 1
+
+
+def test_the_heads_of_files_are_read_at_once():
+    """Each read waits for the other, so neither would end if they took turns."""
+    both = threading.Barrier(2, timeout=60)
+
+    def read_at(offset, count):
+        both.wait()
+        return b"text"
+
+    handle = SimpleNamespace(is_transcoded=False, read_at=read_at)
+    files = [InputFile(f"s3://bucket/{name}", 4) for name in "ab"]
+    assert overlapped_map(lambda file: OpenFile(file, handle).codec, files) == [None, None]
 
 
 @pytest.fixture
