@@ -15,8 +15,8 @@ PYTHON ?= $(shell .ci/find-python)
 OTHER_PYTHONS := 3.12 3.13 3.14 3.15
 NEWEST_PYTHON := $(lastword $(OTHER_PYTHONS))
 # What reads bytecode or hooks into the interpreter runs on each of them, and more on the newest.
-VERSION_TESTS := tests/columnar tests/compiler tests/conformance tests/plan tests/tracking
-NEWEST_TESTS := tests/rdd tests/context tests/io/formats tests/ui tests/costream tests/advisor
+VERSION_TESTS := tests/columnar tests/compiler tests/plan/test_purity.py tests/tracking
+NEWEST_TESTS := tests/conformance tests/plan/test_invisible.py tests/rdd tests/context tests/io/formats tests/ui tests/costream tests/advisor
 # What leans most on the libraries runs once more, at the lowest versions that pyproject.toml allows.
 LOWEST_TESTS := tests/columnar tests/io/formats tests/rdd $(addprefix tests/sql/,builtins sources values)
 SOURCES := minispark driverpool gpu transport

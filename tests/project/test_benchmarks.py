@@ -49,8 +49,11 @@ def test_the_jobs_on_dataframes_give_the_answers_that_pyspark_gives(benchmark, t
 
 @pytest.mark.full
 @pytest.mark.timeout(1200)
-def test_every_job_gives_the_answer_that_pyspark_gives(benchmark, tmp_path):
-    benchmark("run.py --scale 0.03 --json ratios.json")
+def test_the_jobs_give_one_answer_in_both_lanes_and_on_pyspark(benchmark, tmp_path):
+    """Each job on PySpark starts a JVM, so only `make bench` runs all ten there."""
+    benchmark("run.py logs join kmeans --scale 0.03 --json ratios.json")
+    assert len(json.loads((tmp_path / "ratios.json").read_text())) == 3
+    benchmark("run.py --engines uncompiled,minispark --scale 0.03 --json ratios.json")
     assert len(json.loads((tmp_path / "ratios.json").read_text())) == 10
 
 

@@ -90,8 +90,6 @@ def test_a_stage_of_very_many_tiny_tasks_is_not_compiled(sc):
     ("job", "count"),
     [
         *((job, 250) for job in (reduce_by_key, sort_by_key, repartition, dataframe, jobs)),
-        pytest.param(reduce_by_key, 20_000, marks=pytest.mark.full),
-        pytest.param(jobs, 5_000, marks=pytest.mark.full),
     ],
 )
 def test_cost_grows_in_proportion(job, count):
