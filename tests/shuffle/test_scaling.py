@@ -86,15 +86,10 @@ def test_a_stage_of_very_many_tiny_tasks_is_not_compiled(sc):
     assert b"too small" in plan(20_000) and b"too small" not in plan(200)
 
 
-@pytest.mark.parametrize(
-    ("job", "count"),
-    [
-        *((job, 250) for job in (reduce_by_key, sort_by_key, repartition, dataframe, jobs)),
-    ],
-)
-def test_cost_grows_in_proportion(job, count):
+@pytest.mark.parametrize("job", [reduce_by_key, sort_by_key, repartition, dataframe, jobs])
+def test_cost_grows_in_proportion(job):
     costs = []
-    for size in (count // GROWTH, count):
+    for size in (250 // GROWTH, 250):
         # Whether a small stage is compiled after all depends on the clock.
         with minispark.Context("local[1]", compile="off") as sc:
             job(sc, 20)  # Imports would flatter the ratio.
