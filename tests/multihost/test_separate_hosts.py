@@ -41,6 +41,10 @@ def test_rdds_and_dataframes(transport, hosts):
         assert hosts.run(worker, "find", SCRATCH, "-name", "*.blocks") == ""
 
 
+def test_a_large_broadcast_has_one_copy_on_each_host_until_unpersist(hosts):
+    assert "freed" in output_of(drive(hosts, "large_broadcast"))
+
+
 def test_a_path_that_only_the_driver_has(hosts):
     _, text, opened, saved = output_of(drive(hosts, "paths_of_the_driver")).split("error: ")
     for error in (text, opened):

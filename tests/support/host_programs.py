@@ -45,6 +45,24 @@ def sums(count=4000):
     return {key: sum(range(key, count, 500)) for key in range(500)}
 
 
+def large_broadcast():
+    import numpy as np
+
+    def copies():
+        return len(list(Path("/tmp/scratch").rglob("*broadcast-*")))
+
+    def on_both(function):
+        return sc.range(2, numSlices=2).barrier().mapPartitions(lambda _: [function()]).collect()
+
+    with on_both_workers() as sc:
+        shared = sc.broadcast(np.arange(3_000_000))
+        for _ in range(2):
+            assert on_both(lambda: (int(shared.value[-1]), copies())) == [(2_999_999, 1)] * 2
+            shared.unpersist()
+            assert on_both(copies) == [0, 0]
+    print("freed")
+
+
 def rdds_and_dataframes(transport):
     from minispark.sql import SparkSession
     from minispark.sql import functions as F
