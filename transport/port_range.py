@@ -1,4 +1,4 @@
-"""Binds a block server to a port that a firewall's owner has allowed."""
+"""Binds a server to a port that a firewall's owner has allowed."""
 
 from __future__ import annotations
 
@@ -30,18 +30,25 @@ def allowed_ports() -> range | None:
 
 
 def bind_in_range(bind: Callable[[int], _Bound], interface: str, protocol: str) -> _Bound:
-    """Call `bind` with each allowed port, lowest first, until one is free."""
+    """Bind a block server to the lowest free port that the environment allows."""
     ports = allowed_ports()
     if ports is None:
         return bind(0)
+    if bound := bind_first_free(bind, ports):
+        return bound
+    raise OSError(
+        f"no {protocol} port from {ports[0]} to {ports[-1]} is free on {interface}: each is in use "
+        f"or needs privileges. Every application takes one on each host, so widen {VARIABLE}, "
+        "which spark.blockManager.port and spark.port.maxRetries also set."
+    )
+
+
+def bind_first_free(bind: Callable[[int], _Bound], ports: range) -> _Bound | None:
+    """Call `bind` with each port, lowest first, until one is free. Return None if none is."""
     for port in ports:
         try:
             return bind(port)
         except OSError as error:
             if error.errno not in (errno.EADDRINUSE, errno.EACCES):
                 raise
-    raise OSError(
-        f"no {protocol} port from {ports[0]} to {ports[-1]} is free on {interface}: each is in use "
-        f"or needs privileges. Every application takes one on each host, so widen {VARIABLE}, "
-        "which spark.blockManager.port and spark.port.maxRetries also set."
-    )
+    return None

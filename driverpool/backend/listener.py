@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import signal
 import socket
 import threading
@@ -13,6 +12,7 @@ from collections.abc import Callable
 from ...errors import SettingError
 from ...rpc import Channel, Message, encode
 from ...transport import tcp
+from ...transport.port_range import bind_first_free
 
 _WELCOME = b"!"
 # A machine that is switched off closes no connection. These options notice that within a minute.
@@ -64,14 +64,13 @@ class DriverListener:
 
 
 def _listen(interface: str, ports: range | None) -> socket.socket:
+    def bind(port: int) -> socket.socket:
+        return socket.create_server((interface, port), backlog=1024)
+
     if ports is None:
-        return socket.create_server((interface, 0), backlog=1024)
-    for port in ports:
-        try:
-            return socket.create_server((interface, port), backlog=1024)
-        except OSError as error:
-            if error.errno not in (errno.EADDRINUSE, errno.EACCES):
-                raise
+        return bind(0)
+    if bound := bind_first_free(bind, ports):
+        return bound
     raise SettingError(
         f"no TCP port from {ports[0]} to {ports[-1]} is free for the driver on {interface}; "
         "change spark.driver.port, or raise spark.port.maxRetries"

@@ -55,7 +55,7 @@ def check(
             if secret and name in addresses:
                 _measure(name, addresses[name], secret, seconds)
         except (OSError, SettingError) as error:
-            _show("failed", str(error).partition("\n")[0].removesuffix(":"))
+            _show("failed", _headline(error))
             has_failed = True
     if interface:
         _serve(interface)
@@ -79,8 +79,7 @@ def _serve(interface: str) -> None:
             address = measurement.serve(_made(name), interface, secret.encode())
             peers += "--peer", f"{name}={address}"
         except (OSError, SettingError) as error:
-            reason = str(error).partition("\n")[0].removesuffix(":")
-            click.echo(f"{name} is not served: {reason}")
+            click.echo(f"{name} is not served: {_headline(error)}")
     if not peers:
         raise click.ClickException(f"Nothing can listen on {interface}.")
     click.echo("\nServing until Ctrl-C. On the other host, run:")
@@ -92,6 +91,10 @@ def _serve(interface: str) -> None:
 def _made(name: str) -> Transport:
     made: Transport = load(transport_location(name))()
     return made
+
+
+def _headline(error: Exception) -> str:
+    return str(error).partition("\n")[0].removesuffix(":")
 
 
 def _show(label: str, text: str) -> None:
