@@ -33,3 +33,19 @@ def python(tmp_path):
 @pytest.fixture
 def submit(python):
     return lambda *arguments, **options: python("-m", "minispark", "submit", *arguments, **options)
+
+
+@pytest.fixture
+def run_notebook(tmp_path, monkeypatch):
+    import nbclient
+    import nbformat
+
+    for variable in ("JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
+        monkeypatch.setenv(variable, str(tmp_path))
+
+    def run_notebook(sources, **options):
+        notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+        nbclient.execute(notebook, cwd=str(tmp_path), timeout=120, **options)
+        return notebook
+
+    return run_notebook

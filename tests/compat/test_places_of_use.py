@@ -86,12 +86,7 @@ def test_pytest_shows_a_failed_job_without_the_engines_frames(python, write):
 
 
 @pytest.mark.full
-def test_a_notebook(tmp_path, monkeypatch):
-    import nbclient
-    import nbformat
-
-    for variable in ("JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
-        monkeypatch.setenv(variable, str(tmp_path))
+def test_a_notebook(run_notebook):
     sources = [
         CLASSES,
         "sc.range(1).foreach(lambda x: print('from a task'))",
@@ -99,8 +94,7 @@ def test_a_notebook(tmp_path, monkeypatch):
         "def ratio(x):\n    return 1 / x\nsc.range(1).map(ratio).sum()",
         "def ratio(x):\n    return x + 5\nsc.range(1).map(ratio).sum()",
     ]
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
-    nbclient.execute(notebook, cwd=str(tmp_path), allow_errors=True, timeout=120)
+    notebook = run_notebook(sources, allow_errors=True)
     classes, printing, same, failing, redefined = (cell.outputs for cell in notebook.cells)
     assert "".join(output.text for output in classes) == PRINTED
     assert [(output.name, output.text) for output in printing] == [("stderr", "from a task\n")]

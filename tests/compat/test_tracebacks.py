@@ -40,12 +40,7 @@ def test_the_programs_own_hook_and_own_errors_are_left_alone(python, write):
 
 
 @pytest.mark.full
-def test_in_a_notebook_errors_show_the_cell_and_its_line(tmp_path, monkeypatch):
-    import nbclient
-    import nbformat
-
-    for variable in ("JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
-        monkeypatch.setenv(variable, str(tmp_path))
+def test_in_a_notebook_errors_show_the_cell_and_its_line(tmp_path, run_notebook):
     sources = [
         "import minispark, threading\nsc = minispark.Context('local', event_log='log')",
         "def ratio(x):\n    print(end='')\n    return 1 / x",
@@ -54,8 +49,7 @@ def test_in_a_notebook_errors_show_the_cell_and_its_line(tmp_path, monkeypatch):
         "lock = threading.Lock()\nsc.range(1).map(lambda x: lock).count()",
         "rows.explain()",
     ]
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
-    nbclient.execute(notebook, cwd=str(tmp_path), allow_errors=True, timeout=120)
+    notebook = run_notebook(sources, allow_errors=True)
     failed, missing, unpicklable, explained = (cell.outputs[0] for cell in notebook.cells[2:])
     shown = "\n".join(failed.traceback)
     assert "Cell In[3], line 2, in <module>\n    rows.sum()\n" in shown
@@ -72,12 +66,7 @@ def test_in_a_notebook_errors_show_the_cell_and_its_line(tmp_path, monkeypatch):
 
 
 @pytest.mark.full
-def test_in_a_notebook_the_reasons_of_reuse_name_the_cell(tmp_path, monkeypatch):
-    import nbclient
-    import nbformat
-
-    for variable in ("JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
-        monkeypatch.setenv(variable, str(tmp_path))
+def test_in_a_notebook_the_reasons_of_reuse_name_the_cell(run_notebook):
     sources = [
         "import minispark, time\nsc = minispark.Context('local', reuse='store')",
         "def stamp(x):\n    return x, time.time()",
@@ -85,8 +74,7 @@ def test_in_a_notebook_the_reasons_of_reuse_name_the_cell(tmp_path, monkeypatch)
         "rows.explain()",
         "sc.stop()",
     ]
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
-    nbclient.execute(notebook, cwd=str(tmp_path), timeout=120)
+    notebook = run_notebook(sources)
     for cell in notebook.cells[3:]:
         text = "".join(output.text for output in cell.outputs)
         assert "not reused, as stamp at In[2]:2 reads the clock" in text
