@@ -22,7 +22,7 @@ from .control_flow import ControlFlow
 
 _NULL_COMES_FIRST = sys.version_info < (3, 13)
 # From Python 3.15 on, a loop keeps two values on the stack. The translation keeps its iterator on
-# top, as before, and a null beneath it, so that every other depth stays as the bytecode has it.
+# top, and a null beneath it, so that every other depth stays as the bytecode has it.
 _LOOPS_TAKE_TWO = sys.version_info >= (3, 15)
 _COMMON_CONSTANTS = (
     AssertionError, NotImplementedError, tuple, all, any, list, set, None, "", True, False, -1,
