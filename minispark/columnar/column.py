@@ -59,6 +59,11 @@ class Column(Batch):
         """Whether each row that `rows()` returns is itself a new mutable object."""
         return False
 
+    @property
+    def recipe(self) -> tuple[object, Sequence[Column]] | None:
+        """For rows that are made of simpler columns: a constant that says how, and those."""
+        return None
+
     def row(self, index: int) -> Any:
         return self.take(slice(index, index + 1)).rows()[0]
 

@@ -78,7 +78,9 @@ def swapped(joined: Batch) -> Batch:
 class JoinTable:
     """The build side of a hash join. It raises Fallback if keys cannot be compared in bulk."""
 
-    def __init__(self, held: Sequence[TupleColumn]) -> None:
+    def __init__(self, held: Sequence[TupleColumn], may_change: bool = True) -> None:
+        """`may_change` says that a function may change the values that it is given."""
+        self._may_change = may_change
         keys = _field([held], 0)
         self._encoder = encoder_for(keys)
         if self._encoder and isinstance(keys, StringColumn):
@@ -113,7 +115,7 @@ class JoinTable:
             pair_up = partial(self._paired, codes=codes, keeps_unmatched=keeps_unmatched)
             if not len(codes) or not (keeps_unmatched or self._counts[codes].any()):
                 continue
-            if self._objects is not None:  # A function may have changed them by now.
+            if self._objects is not None and self._may_change:
                 yield self._as_objects(streamed, pair_up)
             elif self._has_identities or (
                 self._counts[codes].max(initial=0) > 1 and _has_identities(streamed)

@@ -34,6 +34,7 @@ from . import (
     stage_runner,
     stdio,
 )
+from .incremental.states import states_in
 from .operators import actions
 from .operators.column_buffer import in_columns_where_possible
 from .task import Task
@@ -242,17 +243,14 @@ class Executor:
             if task.compiled and not isinstance(program.sink, Payload):
                 stream = in_columns_where_possible(stream)
             reuse = order["copy_for_reuse"] or {}
-            if "groups" in reuse:
-                task.group_state = materialize.GroupState(**reuse["groups"])
-            if "join" in reuse:
-                task.join_state = materialize.JoinState(**reuse["join"])
+            task.states = states_in(reuse.get("states", ()))
             if "rows" in reuse:
                 rows = materialize.StoredRows(**reuse["rows"])
                 reply = rows.write(task, program, stream, order["reused_files"], order["name"])
             else:
                 reply = self._drain(task, program, stream, order["name"])
-            state = task.group_state or task.join_state
-            return reply | {"states": state.report} if state else reply
+            reports = [state.report for state in task.states.values()]
+            return reply | {"states": reports} if reports else reply
 
     def _drain(self, task: Task, program: Program, stream: Stream, name: str) -> Message:
         if isinstance(program.sink, Payload):

@@ -5,8 +5,7 @@ The store can keep three things of a task:
 - A *copy* of the rows on their way into the shuffle or the cache. It serves any number of reducers,
   and any other job that has the same rows. A cache's own file is such a copy.
 - The *partitioned* file that it wrote for a shuffle, which a later run takes over as it is.
-- The *state* of the steps after a grouping: see `operators/incremental_group.py`. Or that of the
-  totals after a join: see `operators/incremental_join.py`.
+- The *states* of the work after a shuffle, which `incremental/` reads and writes.
 """
 
 from __future__ import annotations
@@ -14,8 +13,8 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -51,7 +50,7 @@ class CacheReadError(BaseException):
     """A copy cannot be read. It is not an `Exception`, so that the user's handlers let it pass."""
 
 
-def _pays_for_space(size: int, seconds: float) -> bool:
+def pays_for_space(size: int, seconds: float) -> bool:
     return size <= max(SMALL_BYTES, BYTES_FOR_EACH_SECOND * seconds)
 
 
@@ -80,7 +79,7 @@ class StoredRows:
     ) -> Message:
         """Stores the stream's rows, or those of the `reused` files, and returns the report."""
         sink, began = program.sink, perf_counter()
-        files = [_CachedFile(blocks.FileSummary(*summary)) for summary in reused]
+        files = [CachedFile(blocks.FileSummary(*summary)) for summary in reused]
         is_cache = isinstance(sink, Cache)
         if len(files) == 1 and (is_cache or self.is_partitioned):  # noqa: SIM102
             if summary := files[0].take_over(task, name):
@@ -113,7 +112,7 @@ class StoredRows:
         size, own = _size(summary), os.path.join(task.folder, summary.name)
         if size > self.limit:
             return OVER_THE_CAP
-        if not _pays_for_space(size, seconds):
+        if not pays_for_space(size, seconds):
             return TOO_LARGE
         try:
             index = blocks.read_index(partial(blocks.read_range, own), summary)
@@ -121,70 +120,12 @@ class StoredRows:
                 return UNWRITABLE
             os.chmod(own, 0o600)
             if not _link(own, path):
-                if _is_slow(size, size / _BYTES_IN_A_SECOND, seconds):
+                if is_slow(size, size / _BYTES_IN_A_SECOND, seconds):
                     return TOO_SLOW
                 _copy(own, path)
         except OSError:
             return UNWRITABLE
         return summary._replace(name=path)
-
-
-@dataclass
-class GroupState:
-    """A task's access to what the steps after a grouping have made of each key."""
-
-    position: int
-    """The grouping's position in the program."""
-    steps: int
-    is_one_for_one: bool
-    """Whether the steps give one row for each group. If not, they keep its key."""
-    seconds_for_each_value: float
-    """The pace of the steps when they were last offered to the compiled lane, or 0."""
-    earlier: Sequence[Sequence[Any]]
-    path: str
-    report: Message | None = None
-
-    def read(self) -> list[Any]:
-        return _read_states(self.earlier)
-
-    def pays(self, size: int, seconds: float) -> bool:
-        return _pays_for_space(size, seconds)
-
-    def write(self, state: Iterable[Batch], facts: Message) -> None:
-        self.report = facts | {"state": _write_state(self.path, state)}
-
-
-@dataclass
-class JoinState:
-    """A task's access to the by-key totals that it made of a join in an earlier run."""
-
-    streamed: int
-    """The position in the program of the side that the join streams."""
-    earlier: Sequence[Any] | None
-    path: str
-    report: Message = field(default_factory=lambda: {"state": None})
-
-    def read(self) -> list[Any]:
-        return _read_states([self.earlier] if self.earlier else [])
-
-    def write(self, state: Sequence[Any], seconds: float) -> None:
-        if _pays_for_space(sum(getattr(piece, "nbytes", 0) for piece in state), seconds):
-            self.report["state"] = _write_state(self.path, state)
-
-
-def _read_states(summaries: Sequence[Sequence[Any]]) -> list[Any]:
-    files = (_CachedFile(blocks.FileSummary(*summary)) for summary in summaries)
-    try:
-        return [chunk for file in files for chunk in file.chunks()]
-    except CacheReadError:  # Another run may have replaced it.
-        return []
-
-
-def _write_state(path: str, state: Iterable[Batch | list[Any]]) -> blocks.FileSummary | None:
-    with _NewFile(path) as file:
-        for piece in state:
-            file.write(piece)
-        return file.finish()
 
 
 class _Copy:
@@ -204,7 +145,7 @@ class _Copy:
         """Yields the same rows, and writes them to the copy for as long as that pays."""
         computing = writing = 0.0
         held = 0
-        with _NewFile(self._path) as file:
+        with NewFile(self._path) as file:
             began = perf_counter()
             for piece in pieces(stream):
                 computed = perf_counter()
@@ -214,7 +155,7 @@ class _Copy:
                     # Where even the quickest writing would not pay, it is not tried.
                     held += getattr(piece, "nbytes", 0)
                     least = held // _USUAL_COMPACTION, held / _BYTES_IN_A_SECOND
-                    if not self._always and _is_slow(*least, computing):
+                    if not self._always and is_slow(*least, computing):
                         self.outcome = TOO_SLOW
                     else:
                         size = file.write(piece)
@@ -232,12 +173,12 @@ class _Copy:
             return OVER_THE_CAP
         if self._always:
             return None
-        if not _pays_for_space(size, computing):
+        if not pays_for_space(size, computing):
             return TOO_LARGE
-        return TOO_SLOW if _is_slow(size, writing, computing) else None
+        return TOO_SLOW if is_slow(size, writing, computing) else None
 
 
-def _is_slow(size: int, writing: float, computing: float) -> bool:
+def is_slow(size: int, writing: float, computing: float) -> bool:
     return size > SMALL_BYTES and writing > _MOST_TIME_ADDED * computing
 
 
@@ -248,7 +189,7 @@ class _CompactWriter(blocks.BlockWriter):
         return super().write(partition, content)
 
 
-class _NewFile:
+class NewFile:
     """A block file that ends up complete or absent. An unwritable store never fails a task."""
 
     def __init__(self, path: str | None) -> None:
@@ -256,7 +197,7 @@ class _NewFile:
         self._writer: blocks.BlockWriter | None = None
         self._open = contextlib.ExitStack()
 
-    def __enter__(self) -> _NewFile:
+    def __enter__(self) -> NewFile:
         with contextlib.suppress(OSError):  # An empty path raises OSError too.
             descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             self._writer = _CompactWriter(self._open.enter_context(open(descriptor, "wb", 0)))
@@ -289,7 +230,7 @@ class _NewFile:
         self._open.close()
 
 
-def _read(task: Task, program: Program, files: Sequence[_CachedFile], copy: _Copy) -> Stream:
+def _read(task: Task, program: Program, files: Sequence[CachedFile], copy: _Copy) -> Stream:
     """Returns the rows of these copies. If several hold totals, they are merged into a new copy."""
 
     def rows() -> Stream:
@@ -302,7 +243,7 @@ def _read(task: Task, program: Program, files: Sequence[_CachedFile], copy: _Cop
     return rows()
 
 
-class _CachedFile:
+class CachedFile:
     def __init__(self, summary: blocks.FileSummary) -> None:
         self._summary = summary
         self._read = partial(blocks.read_range, summary.name)

@@ -19,7 +19,7 @@ from .. import accumulators
 from ..batch import Batch, Chunk, Stream, rows_between
 from ..compiler import tiering
 from ..compiler.tiering import FROM_PYTHON, GAVE_UP, BatchTiming, TierState
-from ..plan.steps import Kind, RowWiseStep, Step
+from ..plan.steps import Kind, RewrittenStep, Step
 from .interpreter import Loop, fuse
 from .rebatch import Buffered, buffered
 from .task import Reader, RowOrigin, Task
@@ -54,7 +54,7 @@ def note_why_slow(
 
 
 def _users_step(step: Step) -> Step:
-    step = step.original if isinstance(step, RowWiseStep) else step
+    step = step.original if isinstance(step, RewrittenStep) else step
     if step.kind is Kind.PARTITION and isinstance(step.function, partial):
         # `partial` has bound the partition's index.
         step = replace(step, function=step.function.func)

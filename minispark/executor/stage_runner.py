@@ -10,10 +10,12 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from ..batch import Stream, flatten
+from ..compiler import tiering
 from ..plan import operators as op
 from ..plan.program import Program, ReadSplit, ReadStored
 from ..plan.steps import Kind, Step
 from . import devices, exactness, pipeline
+from .incremental.states import GroupState, JoinState, StepState
 from .operators import aggregate, group, join, join_size
 from .operators import sort as sorting
 from .shuffling import reading
@@ -50,6 +52,7 @@ def open_stage(task: Task, program: Program) -> Stream:
 def _open(task: Task, program: Program, reader: Reader, position: int, partition: int) -> Stream:
     """Opens one operator. Steps are gathered across unions, so they fuse and chains do not nest."""
     backwards: list[Step] = []
+    of_rows = task.states.get(("rows", position))
     is_drained = program.compiled and program.is_drained(position)
     while isinstance(operator := program.entries[position][0], op.Pipeline | op.Union):
         if isinstance(operator, op.Pipeline):
@@ -62,32 +65,55 @@ def _open(task: Task, program: Program, reader: Reader, position: int, partition
         if all(isinstance(program.entries[at][0], ReadStored) for at, _ in reads):
             inputs = join_size.in_columns_if_large(task, inputs)
     steps = backwards[::-1]
-    if task.group_state and task.group_state.position == position:
-        count = task.group_state.steps
-        if (made := _of_changed_groups(task, program, position, steps[:count])) is not None:
-            return pipeline.run(task, steps[count:], made, is_drained, reader, None, steps[:count])
-    if task.join_state and position == 0:
-        from .operators import incremental_join
+    if state := task.states.get(("join", position)):
+        from .incremental import joins
 
-        assert isinstance(operator, op.Aggregate)
-        return incremental_join.run(task, task.join_state, program, operator, inputs[0])
-    stream = _operate(task, operator, inputs, position, partition)
+        assert isinstance(state, JoinState) and isinstance(operator, op.Aggregate)
+        return joins.run(task, state, program, operator, inputs[0])
+    done, stream = _of_changed_groups(task, program, position, steps) or (
+        0,
+        _operate(task, operator, inputs, position, partition),
+    )
+    earlier, steps = steps[:done], steps[done:]
     cached = (
         task.cached.get((operator.stage, partition)) if isinstance(operator, ReadStored) else None
     )
-    return pipeline.run(task, steps, stream, is_drained, reader, cached)
+    plainly = partial(
+        pipeline.run,
+        task,
+        steps,
+        is_drained=is_drained,
+        reader=reader,
+        cached=cached,
+        earlier=earlier,
+    )
+    if of_rows and _may_be_slow(steps) and not devices.may_offload(task):
+        from .incremental import rows
+
+        assert isinstance(of_rows, StepState)
+        return rows.run(task, of_rows, steps, stream, reader, plainly)
+    return plainly(stream)
 
 
 def _of_changed_groups(
     task: Task, program: Program, position: int, steps: list[Step]
-) -> Stream | None:
-    from .operators import incremental_group
+) -> tuple[int, Stream] | None:
+    """Returns how many steps a grouping's state stands for, and their rows, if it has one."""
+    if not (state := task.states.get(("groups", position))):
+        return None
+    from .incremental import groups
 
     operator, parents = program.entries[position]
     reads: list[Any] = [program.entries[parent][0] for parent in parents]
-    assert isinstance(operator, op.Group) and task.group_state
+    assert isinstance(state, GroupState) and isinstance(operator, op.Group)
     shuffles = [read.stage for read in reads]
-    return incremental_group.run(task, task.group_state, shuffles, operator.cogroup, steps)
+    made = groups.run(task, state, shuffles, operator.cogroup, steps[: state.steps])
+    return None if made is None else (state.steps, made)
+
+
+def _may_be_slow(steps: list[Step]) -> bool:
+    own = [step for step in steps if step.kind is not Kind.AS_PAIR]
+    return bool(own) and tiering.may_prove_slow(own)
 
 
 def _lazily(opener: Callable[..., Stream], *arguments: Any) -> Stream:

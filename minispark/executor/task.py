@@ -20,7 +20,7 @@ from .function_times import FunctionTimes
 from .memory import Budget
 
 if TYPE_CHECKING:
-    from .materialize import GroupState, JoinState
+    from .incremental.states import JoinState, StepState
 
 Reader: TypeAlias = Operator | Payload[Action] | None
 """The operator or action that reads a pipeline's rows. None stands for a Python function."""
@@ -77,12 +77,10 @@ class Task:
     rows_written: int = 0
     cleanup: ExitStack = field(default_factory=ExitStack)
     """The resources that are released when the task ends."""
-    group_state: GroupState | None = None
-    """The results that earlier runs have left for the keys of one of the task's groupings."""
-    join_state: JoinState | None = None
-    """The totals that an earlier run has made of the task's join."""
+    states: Mapping[tuple[str, int], StepState | JoinState] = field(default_factory=dict)
+    """What earlier runs have left for the task, by kind and position in the program."""
     streamed: tuple[int, int] | None = None
-    """The shuffle that this join streams, and the number of its files that those totals cover."""
+    """The shuffle that a join streams, and the number of its files that stored totals cover."""
     streams_as_planned: bool = True
     """False once a join has found that it must hold the side that it was to stream."""
     result_bytes: int = 0

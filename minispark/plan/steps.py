@@ -52,10 +52,16 @@ class Step:
 
 
 @dataclass(frozen=True)
-class RowWiseStep(Step):
-    """A `flatMap` that the compiler has put in place of a partition step that equals it."""
+class RewrittenStep(Step):
+    """A step that the engine runs in place of one of the user's, under that one's name."""
 
     original: Step
+
+
+@dataclass(frozen=True)
+class RowWiseStep(RewrittenStep):
+    """A `flatMap` that the compiler has put in place of a partition step that equals it."""
+
     of_rows: Callable[[Any], Any]
     """Does the same for many rows in one call."""
 

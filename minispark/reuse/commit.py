@@ -41,13 +41,14 @@ def commit(
         fresh |= _outputs(stage, reports, shared)
         for assignment, report in reports.items():
             if fresh[assignment].provenance.blocker:
-                cache.store.discard(_blobs_in(report | {"states": None}))
+                cache.store.discard(_blobs_in(report | {"states": ()}))
             else:
                 _store(stage, assignment, fresh[assignment], report, cache)
         if stage.states:
-            said = {a.work.partition: r["states"] for a, r in reports.items() if r.get("states")}
             of_rows = _provenance(stage, stage.identity.blocker_of_rows, reports, cache)
-            stage.states.add(said, of_rows)
+            said = {a.work.partition: r["states"] for a, r in reports.items() if "states" in r}
+            for at, states in enumerate(stage.states):
+                states.add({part: each[at] for part, each in said.items() if each[at]}, of_rows)
     new = {a: output for a, output in fresh.items() if a not in stage.outputs}
     if fresh:
         stage.outputs |= fresh
@@ -90,7 +91,8 @@ def _current_reports(
 
 
 def _blobs_in(report: Message) -> list[Blob]:
-    files = report.get("copy"), report.get("partitioned"), (report.get("states") or {}).get("state")
+    states = (each["state"] for each in report.get("states", ()) if each)
+    files = report.get("copy"), report.get("partitioned"), *states
     return [blob_of(FileSummary(*file)) for file in files if file]
 
 
@@ -112,8 +114,8 @@ def _provenance(
     needs_layout = bool(
         counts_by_task or visibility.in_rows or is_by_function or visibility.in_totals
     )
-    of_states = stage.states.dependencies if stage.states else frozenset()
-    own = Provenance(seen | identity.declared | of_states, needs_layout=needs_layout)
+    of_states = (each.dependencies for each in stage.states)
+    own = Provenance(seen.union(identity.declared, *of_states), needs_layout=needs_layout)
     earlier = (
         replace(parent.provenance, warnings=()) if parent.is_cache else parent.provenance
         for parent in stage.upstream.values()

@@ -31,9 +31,9 @@ from .assignments import (
     state_keys,
 )
 from .cache import ResultCache
-from .incremental.group_states import GroupStates
 from .incremental.join_states import JoinStates
 from .incremental.split_points import SplitPoints
+from .incremental.step_states import group_states, row_states
 from .input_key import InputKey, first_blocker
 from .key_hash import key_of
 from .stage_key import StageKey
@@ -177,7 +177,10 @@ class ReusePlanner:
         is_blocked = identity.blocker_of_rows or first_blocker(identity.all_inputs)
         if self._reuse.mode == "mer" and not is_blocked:
             given = stage, identity, self.cache
-            tracked.states = GroupStates.of(*given) or JoinStates.of(*given)
+            first = group_states(*given) or JoinStates.of(*given)
+            # A join that resumes its totals gives the steps after it only the new rows.
+            later = () if isinstance(first, JoinStates) else row_states(*given)
+            tracked.states = [*filter(None, [first]), *later]
         if stage.action is None:
             self.rewrite(tracked)
         return tracked

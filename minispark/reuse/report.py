@@ -68,7 +68,7 @@ class ReuseReport:
         self._reasons[stage] = reason
         _record(stage.id, *_reused(stage), reason if _computed(stage) else None)
         line = _stage_line(stage, reason)
-        topic = line if (stage.states and stage.states.savings) else reason
+        topic = line if stage.savings else reason
         if _computed(stage) and len(self._lines) < _MOST_REASONS and topic not in self._lines:
             name = _name(stage)
             self._names[name] += 1
@@ -149,8 +149,8 @@ def _record(stage: int | None, tasks: int, seconds: float, reason: str | None) -
 
 def _stage_line(stage: TrackedStage, reason: str) -> str:
     tasks, seconds = _reused(stage)
-    if stage.states and (savings := stage.states.savings):
-        return savings
+    if stage.savings:
+        return stage.savings
     if not tasks:
         return f"not reused, as {reason}"
     savings = _savings(tasks, _computed(stage), seconds)

@@ -12,9 +12,9 @@ from ..rpc import Message
 from ..util.graph import reachable
 from .assignments import TaskAssignment
 from .entry import CachedResult, Provenance
-from .incremental.group_states import GroupStates
 from .incremental.join_states import JoinStates
 from .incremental.split_points import SplitPoints
+from .incremental.step_states import StepStates
 from .stage_key import StageKey
 from .store.store import Store, new_blob_name
 
@@ -45,7 +45,7 @@ class TrackedStage(Stage):
         else:
             self.assign(self._plain)
         self.cuts: SplitPoints | None = None
-        self.states: GroupStates | JoinStates | None = None
+        self.states: Sequence[StepStates | JoinStates] = ()
         """What an earlier run has left for the tasks of a stage that follows a shuffle."""
         self.histories: dict[bytes, str] = {}
         """What became of the output of each task that has run before, and must run again."""
@@ -60,6 +60,11 @@ class TrackedStage(Stage):
     @property
     def is_complete(self) -> bool:
         return all(assignment in self.outputs for assignment in self.assignments)
+
+    @property
+    def savings(self) -> str:
+        """Words for the report, if the states have spared any work."""
+        return "; then ".join(filter(None, (each.savings for each in self.states)))
 
     @property
     def is_provisional(self) -> bool:
@@ -85,7 +90,8 @@ class TrackedStage(Stage):
         assignment, order = self.tasks[task], Message()
         is_new = assignment not in self.outputs
         if self.states and is_new:
-            order |= self.states.order(assignment.work.partition, self._new_path())
+            partition = assignment.work.partition
+            order["states"] = [each.order(partition, self._new_path()) for each in self.states]
         if not self.action and (assignment.sources or not self.identity.blocker):
             wants_partitioned = is_new and assignment.partitioned_key
             order["rows"] = {

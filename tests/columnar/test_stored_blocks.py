@@ -22,7 +22,7 @@ from minispark.columnar.convert import from_rows
 from minispark.compiler.primitives import Method
 from minispark.compiler.vector import kernels
 from minispark.executor.compact import compact
-from minispark.executor.materialize import _CachedFile
+from minispark.executor.materialize import CachedFile
 from minispark.executor.operators.external_list import ExternalList, move_to_disk
 from minispark.io.types.arrow_batch import TableBlock
 from minispark.shuffle import blocks
@@ -87,7 +87,7 @@ def contents(chunks):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_stored_blocks_of_every_kind_still_load(name, tmp_path):
     summary = blocks.FileSummary(str(Path(__file__).with_name(name)), *SAMPLES[name])
-    loaded = list(_CachedFile(summary).chunks())
+    loaded = list(CachedFile(summary).chunks())
     assert contents(loaded) == contents(every_kind(tmp_path))
     assert all(isinstance(chunk, Column) for chunk in loaded[: len(ROWS) + 3])
 
@@ -108,4 +108,4 @@ def test_a_new_block_names_only_public_modules(tmp_path):
         b"minispark.resultiterable",
     }
     assert [tag for tag in TAGS if tag.encode() not in data] == []
-    assert contents(_CachedFile(summary).chunks()) == contents(chunks)
+    assert contents(CachedFile(summary).chunks()) == contents(chunks)

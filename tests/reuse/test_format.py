@@ -14,7 +14,7 @@ import pytest
 import minispark
 from minispark.batch import rows_of
 from minispark.columnar.convert import from_rows
-from minispark.executor.materialize import _CachedFile
+from minispark.executor.materialize import CachedFile
 from minispark.reuse import planner
 from minispark.reuse.store.layout import FORMAT
 from minispark.reuse.store.store import Store
@@ -77,7 +77,7 @@ def test_the_released_versions_store_opens_and_its_wrong_answer_is_not_served(tm
 
 
 def test_stored_columns_and_rows_still_load():
-    chunks = list(_CachedFile(blocks.FileSummary(str(BLOCKS), *SUMMARY)).chunks())
+    chunks = list(CachedFile(blocks.FileSummary(str(BLOCKS), *SUMMARY)).chunks())
     assert [isinstance(chunk, list) for chunk in chunks] == [False, True] * len(CHUNKS)
     assert repr(list(map(rows_of, chunks))) == repr([rows for rows in CHUNKS for _ in range(2)])
 

@@ -79,6 +79,12 @@ def test_only_the_new_days_are_joined(run, tmp_path, job):
     assert run(job)[0] == 2
 
 
+def test_another_job_takes_the_stored_totals_of_the_same_join(run):
+    run(JOBS["floats"])
+    _, report = run(lambda days, users: JOBS["floats"](days, users).keys())
+    assert "reused 0 of" not in report
+
+
 def test_any_other_change_joins_everything_again(run, tmp_path):
     job = JOBS["floats"]
     run(job)

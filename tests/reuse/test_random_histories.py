@@ -39,6 +39,11 @@ WIDE = [
     ".reduceByKey(add, 2).mapValues(hash)",
     "r.leftOuterJoin(side.reduceByKey(max, 2), 2).map(lambda p: (str(p[1][1]), p[1][0]))"
     ".aggregateByKey({c}, lambda a, b: (a * 3 + b) % 1009, add)",
+    "r.fullOuterJoin(side).flatMap(lambda p: [(p[0], n) for n in p[1] if n and abs(n) % 4 != {c}])",
+    "side.join(r, {c}).filter(lambda p: sum(p[1]) % 3).map(lambda p: (p[0].upper(), max(p[1])))",
+    "r.groupByKey().mapValues(list).flatMap(lambda g: [(g[0], n) for n in sorted(g[1])[:: {c}]])",
+    "r.join(side).flatMapValues(lambda v: range(min(v) % 3)).keyBy(lambda p: str(p)[{c}:5])"
+    ".mapValues(lambda p: len(repr(p)))",
     "r.distinct()",
     "r.sortByKey()",
 ]

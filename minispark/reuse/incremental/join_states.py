@@ -2,7 +2,7 @@
 
 A join streams one side past the other, so its rows follow the streamed side's files in order. If
 files are added to those, a task resumes its fold from the stored totals and joins only the new
-rows. `executor/operators/incremental_join.py` checks that the files of a state still come first.
+rows. `executor/incremental/joins.py` checks that the files of a state still come first.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from ..cache import ResultCache, blob_of
 from ..entry import CachedResult, Provenance
 from ..key_hash import key_of
 from ..stage_key import StageKey
-from .group_states import cannot_tell, folder_of
+from .step_states import cannot_tell, folder_of
 
 _FORMAT = 1
 
@@ -80,10 +80,10 @@ class JoinStates:
             f"{self._files:,} tasks before it with the unchanged side"
         )
 
-    def order(self, partition: int, path: str) -> Message:
+    def order(self, partition: int, path: str) -> tuple[str, int, Message]:
         earlier = self._earlier.get(self._keys[partition])
         state = {"streamed": self._streamed, "earlier": earlier and earlier.rows, "path": path}
-        return {"join": state}
+        return "join", 0, state
 
     def add(self, reports: Mapping[int, Message], provenance: Provenance) -> None:
         """Queue the new states, given what each partition's task has said about its own."""

@@ -159,6 +159,10 @@ class JsonColumn(Column):
     def nbytes(self) -> int:
         return 3 * self._texts.nbytes + sum(member.nbytes for member in self._members.values())
 
+    @property
+    def recipe(self) -> tuple[object, Sequence[Column]]:
+        return "json", [self._texts]
+
     def rows(self) -> list[Any]:
         return _decoded(self._texts)
 

@@ -58,6 +58,10 @@ class MappingColumn(Column):
     def makes_mutable_rows(self) -> bool:
         return True
 
+    @property
+    def recipe(self) -> tuple[object, Sequence[Column]] | None:
+        return None if self.factory else (self.cls.__name__, self.children)
+
     def rows(self) -> list[Any]:
         keys, values = (lists.as_class(list).rows() for lists in (self.keys, self.values))
         dicts = map(dict, map(zip, keys, values))

@@ -95,6 +95,10 @@ class SeparatedColumn(SplitColumn):
     def nbytes(self) -> int:
         return self._source.nbytes
 
+    @property
+    def recipe(self) -> tuple[object, Sequence[Column]]:
+        return self._separator, [self._source]
+
     def item(self, positions: Any) -> Column:
         return SplitColumn.item(self.searched(), positions)
 

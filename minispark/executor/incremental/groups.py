@@ -16,31 +16,30 @@ from collections.abc import Sequence
 from itertools import chain, groupby
 from operator import itemgetter
 from time import thread_time
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...batch import Batch, Stream, pieces
+from ...batch import Stream, pieces
 from ...columnar.column import Column, ListColumn, NumberColumn, TupleColumn
-from ...columnar.convert import SharingRows, to_column
+from ...columnar.convert import to_column
 from ...columnar.equality import as_pairs, group
 from ...columnar.guards import Fallback
-from ...columnar.identity import holds_nan, holds_objects, holds_plain_instances
 from ...columnar.indexes import Array, Index, batches
 from ...columnar.sort import order_by_code
-from ...columnar.union import UnionColumn, concatenate, interleave
+from ...columnar.union import concatenate
 from ...plan.steps import Step
 from ...resultiterable import ResultIterable
-from ...shuffle.keyhash import SPREAD, STIR
 from .. import pipeline
 from ..compact import end_to_end
+from ..materialize import pays_for_space
+from ..operators.column_buffer import WORKING_FACTOR
 from ..row_steps import RowStepRunner, note
 from ..shuffling import reading
 from ..task import Task
-from .column_buffer import WORKING_FACTOR
-
-if TYPE_CHECKING:
-    from ..materialize import GroupState
+from .signatures import mixed
+from .states import GroupState
+from .storable import has_impure_methods, plain_column
 
 _STATE_BLOCK_ROWS = 8192
 _SAMPLE_VALUES = 8192
@@ -98,14 +97,14 @@ class _Run:
         pace = (thread_time() - began) / max(int(sizes.sum()), 1)
         seconds = pace * sum(map(len, codes))
         size = sum(column.nbytes for column in made)
-        if not kept and (rest or not self._state.pays(size, seconds)):
+        if not kept and (rest or not pays_for_space(size, seconds)):
             return chain(made, rest or ())
         if rest:
             raise Fallback
         if len(stale):
             kept.append(self._new_state(keys.take(stale), signatures[:, stale], made))
         whole = concatenate(kept).take(np.argsort(np.concatenate([kept_codes, stale])))
-        facts = {"keys": len(keys), "computed": len(stale), "seconds": seconds, "pace": pace}
+        facts = {"inputs": len(keys), "computed": len(stale), "seconds": seconds, "pace": pace}
         if sizes.sum() <= _SAMPLE_VALUES or self._task.stage_cache.get(_PREFERS_PYTHON):
             del facts["pace"]
         self._state.write(whole.slices(_STATE_BLOCK_ROWS), facts)
@@ -120,7 +119,7 @@ class _Run:
                 for number, (_, chunk) in enumerate(of_file):
                     column = to_column(chunk)
                     pairs = None if column is None else as_pairs(column)
-                    if pairs is None or not self._fits(pairs):
+                    if pairs is None or has_impure_methods(pairs) or not self._fits(pairs):
                         raise Fallback
                     parts.append(_Part(side, source, number == 0, pairs))
         if not parts:
@@ -128,7 +127,7 @@ class _Run:
         return parts
 
     def _earlier_state(self) -> list[TupleColumn]:
-        chunks = self._state.read()
+        chunks = list(self._state.read())
         if not all(map(self._fits, chunks)):
             raise Fallback
         return chunks
@@ -157,7 +156,7 @@ class _Run:
             # A number that repeats gets the same value each time, so a file counts once.
             own, part = np.concatenate(codes[start:end]), self._parts[start]
             for words, word in zip(signatures, part.source, strict=True):
-                words[own] = _mixed((words[own] + np.uint64(part.side)) ^ word)
+                words[own] = mixed((words[own] + np.uint64(part.side)) ^ word)
         return signatures.view(np.int64)
 
     def _unchanged(self, codes: list[Index], signatures: Array) -> tuple[list[Column], Index]:
@@ -199,7 +198,7 @@ class _Run:
 
         Trying the compiled lane anew could cost as much as the few keys that have changed.
         """
-        task, known = self._task, self._state.seconds_for_each_value
+        task, known = self._task, self._state.pace
         in_python = RowStepRunner(task, steps, [], None)
         if known and _PREFERS_PYTHON not in task.stage_cache and sizes.sum() > _SAMPLE_VALUES:
             count, began = int(np.searchsorted(sizes.cumsum(), _SAMPLE_VALUES)) + 1, thread_time()
@@ -239,41 +238,7 @@ class _Run:
         return TupleColumn([keys, *words, ListColumn.of(rows, lengths)])
 
 
-def plain_column(piece: Batch | list[Any]) -> Column | None:
-    """Returns None if the rows hold anything whose identity could matter."""
-    column = None if isinstance(piece, SharingRows) else to_column(piece)
-    if column is piece and column and holds_objects(column):
-        column = _without_objects(column)
-    if column is None or holds_objects(column) or holds_plain_instances(column):
-        return None
-    return None if holds_nan(column) else column
-
-
-def _without_objects(column: Column) -> Column | None:
-    """Converts the values of the rows that the compiled lane has left to Python."""
-    match column:
-        case TupleColumn() if sum(map(holds_objects, column.fields)) == 1:
-            fields: list[Any] = [
-                _without_objects(f) if holds_objects(f) else f for f in column.fields
-            ]
-            return None if None in fields else TupleColumn(fields, column.cls)
-        case UnionColumn() if sum(map(holds_objects, column.parts)) == 1:
-            parts: list[Any] = [
-                _without_objects(p) if holds_objects(p) else p for p in column.parts
-            ]
-            places = (rows for rows, _ in column.pieces())
-            return None if None in parts else interleave(list(zip(places, parts, strict=True)))
-    return to_column(column.rows())
-
-
 def _made_rows(state: Column) -> Column:
     lists = state.children[-1]
     assert isinstance(lists, ListColumn)
     return lists.flat()
-
-
-def _mixed(words: Array) -> Array:
-    words = (words ^ (words >> np.uint64(32))) * np.uint64(SPREAD)
-    words = (words ^ (words >> np.uint64(29))) * np.uint64(STIR)
-    mixed: Array = words ^ (words >> np.uint64(32))
-    return mixed

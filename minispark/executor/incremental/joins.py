@@ -10,7 +10,6 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from time import perf_counter
-from typing import TYPE_CHECKING
 
 from xxhash import xxh3_128_digest
 
@@ -18,12 +17,10 @@ from ...batch import Chunk, Stream, pieces
 from ...plan.operators import Aggregate
 from ...plan.program import Program, ReadStored
 from ...shuffle.fetch import StoredFile
+from ..operators.aggregate import aggregate
 from ..task import Task
-from .aggregate import aggregate
-from .incremental_group import plain_column
-
-if TYPE_CHECKING:
-    from ..materialize import JoinState
+from .states import JoinState
+from .storable import plain_column
 
 # A state is read whole, and takes several times its size while it is folded on.
 _SHARE_OF_MEMORY = 1 / 32
@@ -49,9 +46,9 @@ def run(
             held = None
         yield piece
     seconds += perf_counter() - began
-    if held is not None and task.streams_as_planned:
-        state.write([[(len(files), _digest(files), seconds)], *held], seconds)
-    state.report |= {"files": len(files), "joined": len(files) - covered, "seconds": seconds}
+    head = [(len(files), _digest(files), seconds)]
+    blocks = [head, *held] if held is not None and task.streams_as_planned else None
+    state.write(blocks, {"files": len(files), "joined": len(files) - covered, "seconds": seconds})
 
 
 def _earlier(state: JoinState, files: Sequence[StoredFile]) -> tuple[int, float, list[Chunk]]:

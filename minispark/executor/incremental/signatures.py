@@ -1,0 +1,170 @@
+"""Computes a 128-bit *signature* of each row's content.
+
+Rows that a function could tell apart get different signatures, even if they are equal, as 1 and
+1.0 are. The reverse need not hold: a row that is held in another way may get another signature,
+which costs only the time to compute its result again.
+"""
+
+from __future__ import annotations
+
+import io
+import pickle
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_128_digest
+
+from ...columnar.binary import BytesColumn
+from ...columnar.column import (
+    ArrayColumn,
+    Column,
+    ConstantColumn,
+    ListColumn,
+    NumberColumn,
+    RecordColumn,
+    TupleColumn,
+)
+from ...columnar.guards import Fallback, fall_back_if
+from ...columnar.indexes import Array, offsets_of
+from ...columnar.strings import StringColumn
+from ...columnar.times import TimeColumn
+from ...columnar.union import UnionColumn, expanded
+from ...columnar.value_types import is_data_type
+from ...resultiterable import ResultIterable
+from ...shuffle.keyhash import SPREAD, STIR
+from .storable import is_impure_class
+
+# A longer string is quicker to hash in a call of its own.
+_MOST_WORDS = 16
+
+
+def signatures_of(rows: Column | list[Any], seed: object) -> Array:
+    """Returns two arrays of words, with a place for each row. Raises Fallback."""
+    words = _start(len(rows), repr(seed))
+    return _absorb_pickles(words, rows) if isinstance(rows, list) else _absorb_rows(words, rows)
+
+
+def mixed(words: Array) -> Array:
+    """Lets each bit of a word affect all the others. No two words give the same result."""
+    words = (words ^ (words >> np.uint64(32))) * np.uint64(SPREAD)
+    words = (words ^ (words >> np.uint64(29))) * np.uint64(STIR)
+    result: Array = words ^ (words >> np.uint64(32))
+    return result
+
+
+def _absorb_rows(words: Array, column: Column) -> Array:
+    if isinstance(column, ConstantColumn):
+        if column.value is None:
+            return _labelled(words, None)
+        column = expanded(column)
+    if recipe := column.recipe:
+        return reduce(_absorb_rows, recipe[1], _labelled(words, "recipe", recipe[0]))
+    match column:
+        case NumberColumn():
+            data = column.data.astype(np.int64) if column.data.dtype.kind == "b" else column.data
+            return _absorb(_labelled(words, column.data.dtype.str), data.view(np.uint64))
+        case ArrayColumn():
+            words = _labelled(words, "array", column.data.dtype.str, column.data.shape[1:])
+            return _absorb_digests(words, (row.tobytes() for row in column.data))
+        case TimeColumn():
+            words = _labelled(words, column.cls.__name__, column.zone)
+            return _absorb(words, column.data.view(np.uint64))
+        case StringColumn():
+            return _absorb_strings(_labelled(words, "str"), column)
+        case BytesColumn():
+            return _absorb_strings(_labelled(words, "bytes"), column.strings)
+        case TupleColumn() | RecordColumn():
+            fall_back_if(is_impure_class(column.cls))
+            names = column.names if isinstance(column, RecordColumn) else None
+            words = _labelled(words, "fields", _name_of(column.cls), names, len(column.children))
+            return reduce(_absorb_rows, column.children, words)
+        case ListColumn():
+            return _absorb_lists(_labelled(words, "items", _name_of(column.cls)), column)
+        case UnionColumn():
+            for places, part in column.pieces():
+                words[:, places] = _absorb_rows(words[:, places], part)
+            return words
+    return _absorb_pickles(words, column.rows())
+
+
+def _name_of(cls: Any) -> object:
+    """The state's key covers the code of a class, so its name and fields are enough here."""
+    fields = getattr(cls, "__fields__", None) or getattr(cls, "_fields", None)
+    return cls.__module__, cls.__qualname__, fields
+
+
+def _absorb_strings(words: Array, strings: StringColumn) -> Array:
+    sizes = strings.sizes()
+    words = _absorb(words, sizes.astype(np.uint64))
+    is_long = sizes > 8 * _MOST_WORDS
+    for index in range(_MOST_WORDS):
+        places = np.flatnonzero((sizes > 8 * index) & ~is_long)
+        if len(places) == len(sizes):
+            words = _absorb(words, strings.word(index))
+        elif len(places):
+            words[:, places] = _absorb(words[:, places], strings.take(places).word(index))
+        else:
+            break
+    places, text = np.flatnonzero(is_long), strings.text.bytes.data
+    ranges = map(slice, strings.starts[places].tolist(), strings.ends[places].tolist())
+    words[:, places] = _absorb_digests(words[:, places], map(text.__getitem__, ranges))
+    return words
+
+
+def _absorb_lists(words: Array, lists: ListColumn) -> Array:
+    """Each item is hashed with its place in its list, so the items' hashes can be added up."""
+    lengths = lists.lengths()
+    offsets = offsets_of(lengths)
+    places = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
+    items = _absorb(_start(len(places), "item"), places.astype(np.uint64))
+    sums = np.zeros((2, len(places) + 1), np.uint64)
+    np.cumsum(_absorb_rows(items, lists.flat()), axis=1, out=sums[:, 1:])
+    return _absorb(words, lengths.astype(np.uint64), *np.diff(sums[:, offsets]))
+
+
+class _DataPickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # Any other class may leave out of its pickle something that a function can see.
+        fall_back_if(not is_data_type(type(value)) and type(value) is not ResultIterable)
+        fall_back_if(isinstance(value, tuple) and is_impure_class(type(value)))
+        return NotImplemented
+
+
+def _absorb_pickles(words: Array, rows: list[Any]) -> Array:
+    pickler, ends = _DataPickler(out := io.BytesIO()), [0]
+    try:
+        for row in rows:
+            pickler.dump(row)
+            pickler.clear_memo()
+            ends.append(out.tell())
+    except (pickle.PicklingError, RecursionError):  # A class of a script has no importable name.
+        raise Fallback from None
+    pickles = map(out.getbuffer().__getitem__, map(slice, ends, ends[1:]))
+    return _absorb_digests(_labelled(words, "pickle"), pickles)
+
+
+def _absorb_digests(words: Array, values: Iterable[Any]) -> Array:
+    digests = np.frombuffer(b"".join(map(xxh3_128_digest, values)), np.uint64)
+    return _absorb(words, digests[::2], digests[1::2])
+
+
+def _start(count: int, label: str) -> Array:
+    return _labelled(np.zeros((2, count), np.uint64), label)
+
+
+def _labelled(words: Array, *label: object) -> Array:
+    """Marks the type of the value that is absorbed next."""
+    mark = np.frombuffer(xxh3_128_digest(repr(label).encode()), np.uint64)
+    marked: Array = words * np.uint64(SPREAD) + mark[:, None]
+    return marked
+
+
+def _absorb(words: Array, *values: Array) -> Array:
+    """A round can be undone if its value is known, so it loses no earlier difference."""
+    first, second = words
+    for value in values:
+        first = mixed(first ^ value)
+        second = mixed(second + first)
+    return np.stack([first, second])
