@@ -5,13 +5,15 @@ Nothing here decides what is reused.
 
 from __future__ import annotations
 
+import os
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..executor.materialize import OVER_THE_CAP, TOO_LARGE, TOO_SLOW, UNWRITABLE
 from ..io.splits import FileSplit
+from ..plan.operators import Relational
 from ..util.format import counted
 from .assignments import TaskAssignment
 from .cache import KEPT, ONLY_PARTITIONED
@@ -30,6 +32,7 @@ FIRST_RUN = "this is the first run with this store"
 _NEVER_RUN = "it has not run before"
 _EVICTED = "the stored rows have been evicted or cleared; a larger reuse_size keeps more"
 _COUNTS = "one task always runs, so that the cache before it counts into its accumulators"
+_BROADCAST_IT = "; mark the unchanged side of its join with broadcast() to join only new files"
 _NOT_KEPT = {
     ONLY_PARTITIONED: "the rows were kept for a shuffle with other partitions; "
     "name a number of partitions to keep it the same",
@@ -168,13 +171,14 @@ class MissExplainer:
             for source in self._identity.inputs.values():
                 changes += _input_changes(source, then["files"])
             gone = (then["files"] or {}).keys() - now["files"].keys() if now["files"] else ()
-            changes += (f"{location} is gone" for location in sorted(gone))
+            changes += _no_longer_read(gone)
         if not changes and now["earlier"] != then["earlier"]:
             files, earlier = now["files before"], then.get("files before") or {}
-            if files is not None and files.items() <= earlier.items():
-                changes += (f"{location} is gone" for location in sorted(earlier.keys() - files))
-            if not changes:
-                return "the stage before it has changed"
+            is_same_code = now["code"] == then["code"]
+            if is_same_code and files is not None and files.items() <= earlier.items():
+                changes += _no_longer_read(earlier.keys() - files)
+            if not changes and (is_same_code or not self._run.is_first):
+                return "the stage before it has changed" + self._why_all_rows(then)
         if not changes and self._run.is_first:
             return FIRST_RUN
         if not changes and self._reads_otherwise(then):
@@ -182,6 +186,16 @@ class MissExplainer:
         more = len(changes) - _NAMED_CHANGES
         named = ", ".join(changes[:_NAMED_CHANGES]) + (f" and {more} more" if more > 0 else "")
         return named or "its code, its arguments or the Python that runs it have changed"
+
+    def _why_all_rows(self, then: _StageSummary) -> str:
+        """Return words on what keeps a stage after a shuffle from computing only the changes."""
+        operators = self._identity.operators
+        if queries := [each for each in operators if isinstance(each, Relational)]:
+            has_unchanged_side = not set(self._now["earlier"]).isdisjoint(then["earlier"])
+            return _BROADCAST_IT * (has_unchanged_side and any(map(_joins_shuffles, queries)))
+        changes = (operator.effects.mutates for operator in operators)
+        why = self._identity.visibility.in_rows or next(filter(None, changes), None)
+        return f", and all its rows are computed since {why}" if why else ""
 
     def _placed(self, label: str, then: _StageSummary) -> str:
         """Add the line of a lambda that is new, since its name does not tell it from others."""
@@ -231,6 +245,17 @@ class MissExplainer:
             then["code"] == self._now["code"],
             len(shared),
         )
+
+
+def _joins_shuffles(query: Relational) -> bool:
+    return not query.broadcast and " join" in query.name.replace("full join", "")
+
+
+def _no_longer_read(locations: Iterable[str]) -> list[str]:
+    return [
+        f"{location} is {'no longer read' if os.path.exists(location) else 'gone'}"
+        for location in sorted(locations)
+    ]
 
 
 def _runs_for_a_cache(stage: TrackedStage, task: TaskAssignment) -> bool:

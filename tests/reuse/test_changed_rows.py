@@ -190,6 +190,16 @@ def test_the_code_of_a_class_in_the_input_counts(run, tmp_path):
     assert run(job(3)) is None
 
 
+def test_the_report_says_why_all_rows_are_computed(tmp_path, capsys):
+    write_users(tmp_path)
+    for day in range(2):
+        write_day(tmp_path, day)
+        with minispark.Context("local[2]", reuse=tmp_path / "store", **COMPILED) as sc:
+            days, users = by_user(sc, tmp_path / "days"), by_user(sc, tmp_path / "users.json")
+            days.join(users, 2).mapPartitions(lambda rows: [len(list(rows))]).collect()
+    assert "are computed since a function is given whole partitions" in capsys.readouterr().err
+
+
 def test_an_error_names_the_users_function_and_row(run):
     def job(days, users):
         return days.join(users, 3).filter(lambda row: int(row[0])).collect()

@@ -139,3 +139,23 @@ def test_a_dataframe_joins_only_the_new_day_with_a_small_side(tmp_path, monkeypa
     write_day(tmp_path, 6)
     rows, parsed = totals(reuse=tmp_path / "store")
     assert (rows, parsed) == (totals()[0], (tmp_path / "days/06.csv").stat().st_size)
+
+
+def test_the_report_of_a_shuffled_dataframe_join(tmp_path, as_if_large, capsys):
+    write_users(tmp_path, 4)
+
+    def report():
+        with minispark.Context("local[2]", reuse=tmp_path / "store") as sc:
+            spark = SparkSession(sc)
+            spark.conf.set("spark.sql.autoBroadcastJoinThreshold", -1)
+            days = spark.read.csv(str(tmp_path / "days"), "user string, amount double")
+            users = spark.read.csv(str(tmp_path / "users.csv"), "user string, country int")
+            days.join(users, "user").groupBy("country").count().collect()
+        return capsys.readouterr().err
+
+    write_day(tmp_path, 0)
+    assert set(re.findall("not reused, as (.*)", report())) == {
+        "this is the first run with this store"
+    }
+    write_day(tmp_path, 1)
+    assert "mark the unchanged side of its join with broadcast()" in report()
