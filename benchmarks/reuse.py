@@ -1,18 +1,22 @@
 """Jobs whose input grows, with reuse and without.
 
-    make bench-reuse ARGS="[CASE ...] [--megabytes 1000] [--appends 100] [--repeat 3]"
+    make bench-reuse ARGS="[CASE ...] [--megabytes 1000] [--appends 100] [--repeat 3] [--loaded]"
 
     weblogs   the pipeline of pipelines.py, with 20 days of logs stored and one added
+    enrich    20 days of JSON events joined with their users, enriched and saved, with one added
     frames    a DataFrame's groupBy over 20 daily CSV files, with one added
     files     a word histogram of five files, after 1% is appended to the middle one
     growing   a word histogram of one file, with IDE and with MER, through many appends of 1%
 
 Each run is a new process. The time is the job's, from its first read to the answer, with the end of
 the context; `whole` adds the start of Python and of the context.
+`--loaded` leaves out the loading of libraries, which a notebook's context has behind it.
 `--megabytes` scales every input. At the default, a case takes up to 2 GB of the temporary folder.
 """
 
 import argparse
+import hashlib
+import importlib
 import itertools
 import json
 import os
@@ -23,9 +27,15 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
+from datetime import datetime
 from operator import add
 from pathlib import Path
 from typing import NamedTuple
+
+LOADED = "BENCH_REUSE_LOADED"
+MODULES_OF_RDDS = "executor.side_effects", "compiler.vector.apply", "compiler.vector.hash_aggregate"
+MODULES_OF_FRAMES = "sql.functions", "sql.dataframe", "sql.sources.reader", "sql.runtime.engine"
 
 
 class Run(NamedTuple):
@@ -54,12 +64,38 @@ def orders_by_product(sc, path):
     return [list(map(str, row)) for row in totals.orderBy("product", "shop").collect()]
 
 
+def enriched_events(sc, path):
+    def by_user(name):
+        return sc.textFile(f"{path}/{name}").map(json.loads).keyBy(lambda row: row["user"])
+
+    def enrich(row):
+        user, (event, profile) = row
+        week = datetime.strptime(event["time"], "%Y-%m-%d %H:%M:%S").isocalendar().week
+        alias = hashlib.sha256(user.encode()).hexdigest()[:16]
+        return json.dumps([alias, week, profile["country"], event["amount"]])
+
+    with tempfile.TemporaryDirectory(dir=path) as folder:
+        by_user("days").join(by_user("users.json")).map(enrich).saveAsTextFile(f"{folder}/out")
+        parts = sorted(Path(folder, "out").glob("part-*"))
+        return [zlib.crc32(part.read_bytes()) for part in parts]
+
+
 def job_named(name):
     if name == "weblogs":
         import pipelines
 
         return lambda sc, path: pipelines.weblogs(sc, path, None)
-    return orders_by_product if name == "frames" else histogram
+    return {"frames": orders_by_product, "enrich": enriched_events, "histogram": histogram}[name]
+
+
+def load_libraries(sc, name):
+    def load(rows):
+        for module in MODULES_OF_FRAMES if name == "frames" else MODULES_OF_RDDS:
+            importlib.import_module(f"minispark.{module}")
+        return rows
+
+    # The tasks of a barrier stage run at the same time, so each executor gets one.
+    sc.parallelize(load([0, 1]), 2).barrier().mapPartitions(load).count()
 
 
 def child(name, path, settings):
@@ -67,6 +103,8 @@ def child(name, path, settings):
 
     job = job_named(name)
     with minispark.Context("local[2]", **settings) as sc:
+        if os.environ.get(LOADED):
+            load_libraries(sc, name)
         began = time.perf_counter()
         answer = job(sc, path)
         metrics = sc.metrics()
@@ -143,6 +181,28 @@ def weblogs(args):
         write_day(day)
     pipeline_data.write_users(logs, random.Random(42), scale)
     before_and_after("weblogs", args.folder, "weblogs", lambda: write_day(20), args)
+
+
+def enrich(args):
+    folder, rng = args.folder, random.Random(0)
+    (folder / "days").mkdir(exist_ok=True)
+    users = [f"u{number}" for number in range(int(50 * args.megabytes))]
+
+    def write(name, rows):
+        (folder / name).write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+    def write_day(day):
+        def event():
+            moment = datetime(2026, 1, day + 1, *map(rng.randrange, (24, 60, 60)))
+            amount = round(rng.uniform(1, 500), 2)
+            return {"user": rng.choice(users), "time": str(moment), "amount": amount}
+
+        write(f"days/{day:02}.json", (event() for _ in range(int(60 * args.megabytes))))
+
+    write("users.json", ({"user": user, "country": rng.choice("ABCDEFG")} for user in users))
+    for day in range(20):
+        write_day(day)
+    before_and_after("enrich", folder, "enrich", lambda: write_day(20), args)
 
 
 def frames(args):
@@ -226,7 +286,7 @@ def growing(args):
     side_by_side(f"append {args.appends}", from_saved, ["mer"])
 
 
-CASES = {"weblogs": weblogs, "frames": frames, "files": files, "growing": growing}
+CASES = {"weblogs": weblogs, "enrich": enrich, "frames": frames, "files": files, "growing": growing}
 
 
 def main():
@@ -235,6 +295,7 @@ def main():
     parser.add_argument("--megabytes", type=float, default=1000)
     parser.add_argument("--appends", type=int, default=100)
     parser.add_argument("--repeat", type=int, default=3, help="medians of this many runs")
+    parser.add_argument("--loaded", action="store_true", help="load the libraries before timing")
     parser.add_argument("--child", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.child:
@@ -242,6 +303,7 @@ def main():
         return
     if unknown := set(args.cases) - CASES.keys():
         parser.error(f"there is no case called {min(unknown)}")
+    os.environ[LOADED] = "1" * args.loaded
     for case in args.cases or CASES:
         with tempfile.TemporaryDirectory() as folder:
             args.folder = Path(folder)

@@ -94,6 +94,10 @@ class Stage:
             self.finer, self.partitions = (), self.plain_partitions
         return bool(report["kind"] != "inexact")
 
+    def is_quick(self, partition: int) -> bool:
+        """Tell whether a task only passes on one file of the reuse store."""
+        return len(self.work(partition).reused_files) == 1
+
     def needs(self, partition: int) -> Iterator[tuple[Stage, int | None]]:
         """Yield the stored partitions that a task reads. None means all of that stage's."""
         if self.upstream and not (work := self.work(partition)).reused_files:

@@ -31,6 +31,9 @@ class Stage(Protocol):
     def is_provisional(self) -> bool:
         """True if the stage may yet be revised, which would discard its finished tasks."""
 
+    def is_quick(self, partition: int) -> bool:
+        """True if a task is known to be short, so that it is best started after the others."""
+
     def needs(self, partition: int) -> Iterable[tuple[Stage, int | None]]:
         """List the outputs that a task reads. None means all of that stage's."""
 

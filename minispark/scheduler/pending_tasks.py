@@ -31,7 +31,7 @@ class PendingTasks:
             stage, partition = goal
             inputs: Iterable[_Goal]
             if partition is None:
-                inputs = ((stage, p) for p in range(stage.partitions))
+                inputs = ((stage, p) for p in sorted(range(stage.partitions), key=stage.is_quick))
             else:
                 inputs = dict.fromkeys(stage.needs(partition))
                 self.open_tasks[stage] += 1

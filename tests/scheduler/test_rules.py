@@ -3,6 +3,7 @@ from simulation import Cluster, Stage
 
 from minispark.scheduler import events as m
 from minispark.scheduler.dag_scheduler import Policy
+from minispark.scheduler.pending_tasks import PendingTasks
 from minispark.settings import Speculation
 
 
@@ -200,3 +201,10 @@ def test_the_revision_of_an_abandoned_attempt_changes_nothing(cluster):
     cluster.drain()
     assert isinstance(cluster.verdicts[job], m.Finish)
     assert cluster.launched.count((shuffle, 0)) == 2
+
+
+def test_tasks_that_are_known_to_be_quick_start_last():
+    maps = Stage(1, 4)
+    maps.is_quick = lambda partition: partition != 2
+    pending = PendingTasks([(Stage(2, 1, shuffled=(maps,)), 0)], lambda *task: False)
+    assert [partition for _, partition in pending.ready] == [2, 0, 1, 3]

@@ -40,6 +40,9 @@ class Stage:
         inputs = [(stage, p) for stage in self.cached for p in range(stage.partitions)]
         return inputs[partition :: self.partitions]
 
+    def is_quick(self, partition):
+        return False
+
     def needs(self, partition):
         yield from ((stage, None) for stage in self.shuffled)
         yield from ((s, None if s.barrier else p) for s, p in self.cached_inputs(partition))
