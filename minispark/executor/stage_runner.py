@@ -52,7 +52,7 @@ def open_stage(task: Task, program: Program) -> Stream:
 def _open(task: Task, program: Program, reader: Reader, position: int, partition: int) -> Stream:
     """Opens one operator. Steps are gathered across unions, so they fuse and chains do not nest."""
     backwards: list[Step] = []
-    of_rows = task.states.get(("rows", position))
+    row_state = task.states.get(("rows", position))
     is_drained = program.compiled and program.is_drained(position)
     while isinstance(operator := program.entries[position][0], op.Pipeline | op.Union):
         if isinstance(operator, op.Pipeline):
@@ -70,10 +70,10 @@ def _open(task: Task, program: Program, reader: Reader, position: int, partition
 
         assert isinstance(state, JoinState) and isinstance(operator, op.Aggregate)
         return joins.run(task, state, program, operator, inputs[0])
-    done, stream = _of_changed_groups(task, program, position, steps) or (
-        0,
-        _operate(task, operator, inputs, position, partition),
-    )
+    if resumed := _of_changed_groups(task, program, position, steps):
+        done, stream = resumed
+    else:
+        done, stream = 0, _operate(task, operator, inputs, position, partition)
     earlier, steps = steps[:done], steps[done:]
     cached = (
         task.cached.get((operator.stage, partition)) if isinstance(operator, ReadStored) else None
@@ -87,11 +87,11 @@ def _open(task: Task, program: Program, reader: Reader, position: int, partition
         cached=cached,
         earlier=earlier,
     )
-    if of_rows and _may_be_slow(steps) and not devices.may_offload(task):
+    if row_state and _may_be_slow(steps) and not devices.may_offload(task):
         from .incremental import rows
 
-        assert isinstance(of_rows, StepState)
-        return rows.run(task, of_rows, steps, stream, reader, plainly)
+        assert isinstance(row_state, StepState)
+        return rows.run(task, row_state, steps, stream, reader, plainly)
     return plainly(stream)
 
 

@@ -46,6 +46,7 @@ def commit(
                 _store(stage, assignment, fresh[assignment], report, cache)
         if stage.states:
             of_rows = _provenance(stage, stage.identity.blocker_of_rows, reports, cache)
+            # A task reports on its states in the order in which it was given them.
             said = {a.work.partition: r["states"] for a, r in reports.items() if "states" in r}
             for at, states in enumerate(stage.states):
                 states.add({part: each[at] for part, each in said.items() if each[at]}, of_rows)

@@ -21,7 +21,6 @@ class InputKey:
     def __init__(self, scan: Scan, contents: ContentHasher) -> None:
         self.name = str(scan.source)
         self.splits = scan.splits
-        self.may_hold_code = not scan.gives_plain_data
         self.blocker: str | None = None
         self.is_checked = False
         """Whether the files have been checked since the last job began or ended."""

@@ -220,3 +220,80 @@ def test_reused_rows_that_are_not_pairs_still_warn(tmp_path, capsys):
             with pytest.warns(minispark.DataWarning, match="more than two fields"):
                 triples.join(users, 2).count()
     assert f"results of {ROWS_IN_A_DAY} of {ROWS_IN_A_DAY} rows" in capsys.readouterr().err
+
+
+def per_day(days):
+    return days.map(lambda row: ((row[0], row[1]["day"]), 1)).reduceByKey(add, 1)
+
+
+@pytest.mark.parametrize("is_broadcast", [False, True])
+@pytest.mark.parametrize("by_key", [False, True])
+def test_rows_that_hold_a_captured_object_still_share_it(run, tmp_path, is_broadcast, by_key):
+    table = {f"u{n}": [n] for n in range(USERS)}
+
+    def job(days, _):
+        shared = days.context.broadcast(table)
+        get = (lambda key: shared.value.get(key)) if is_broadcast else (lambda key: table.get(key))
+        keyed = days.map(lambda row: ((row[0], row[1]["day"]), 1))
+        totals = keyed.groupByKey(1) if by_key else keyed.reduceByKey(add, 1)
+        return len(set(map(id, totals.map(lambda row: get(row[0][0])).collect())))
+
+    for day in (1, 2):
+        (tmp_path / f"days/{day:02}.json").unlink()
+    run(job)
+    write_day(tmp_path, 1)
+    assert run(job) is None
+
+
+def test_new_lists_of_captured_values_are_reused(run, tmp_path):
+    table = {f"u{n}": [n] for n in range(USERS)}
+
+    def job(days, _):
+        return per_day(days).map(lambda row: [*table.get(row[0][0]), row[1]]).collect()
+
+    run(job)
+    write_day(tmp_path, 3)
+    assert 0 < run(job) <= USERS
+
+
+def test_an_action_may_change_what_later_rows_hold(run):
+    def grow(count, items):
+        items.append(0)
+        return count + 1
+
+    def job(days, users):
+        joined = days.mapValues(len).join(users.mapValues(lambda _: [0]), 1)
+        return (
+            joined.filter(lambda r: len(r[1][1]) < 3).map(lambda r: r[1][1]).aggregate(0, grow, add)
+        )
+
+    assert run(job) is None
+
+
+def test_two_classes_of_one_name_are_told_apart(run, tmp_path):
+    def tier(factor):
+        class Tier(namedtuple("Tier", "price")):
+            __slots__ = ()
+
+            def total(self):
+                return self.price * factor
+
+        return Tier
+
+    tiers = tuple(map(tier, range(4)))
+
+    def job(days, users):
+        priced = users.mapValues(lambda profile: tiers[profile["plan"]](1))
+        return days.mapValues(len).join(priced, 2).map(lambda row: row[1][1].total()).collect()
+
+    run(job)
+    write_users(tmp_path, u1=3)
+    assert 0 < run(job) < ROWS_IN_A_DAY
+
+
+def test_rows_that_have_no_pickle_are_computed(run):
+    def job(days, users):
+        found = days.mapValues(str).reduceByKey(max, 2).mapValues(lambda text: re.match(".", text))
+        return found.join(users.partitionBy(2)).map(lambda row: row[1][0].group()).collect()
+
+    assert run(job) is None

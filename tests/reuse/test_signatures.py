@@ -71,3 +71,8 @@ def test_a_signature_does_not_depend_on_the_other_rows():
 def test_an_object_that_may_hide_its_state_has_no_signature():
     with pytest.raises(Fallback):
         signatures([{"generator": random.Random(0)}])
+
+
+def test_objects_with_a_nan_have_no_signature():
+    with pytest.raises(Fallback):
+        signatures([{"twice": [float("nan")] * 2}])

@@ -7,6 +7,7 @@ conservative: where it cannot follow the code, it answers that anything may chan
 
 from __future__ import annotations
 
+import functools
 import gc
 import os
 import sys
@@ -43,7 +44,8 @@ _PROCESS_SETTINGS = frozenset(
 class ReachableState:
     """The objects, names and modules that some functions can reach, and so may change."""
 
-    def __init__(self, functions: Iterable[Any]) -> None:
+    def __init__(self, functions: Iterable[Any], opens_broadcasts: bool = False) -> None:
+        self._opens_broadcasts = opens_broadcasts
         self._objects: dict[int, Any] = {}
         self._mentioned: set[str] = set()
         self._assigned: set[str] = set()
@@ -65,6 +67,14 @@ class ReachableState:
     @property
     def has_accumulator(self) -> bool:
         return not self._is_complete or Accumulator in map(type, self._objects.values())
+
+    def may_hold_any(self, ids: Iterable[int]) -> bool:
+        """Tells whether the functions may reach an object with one of these ids, now or later."""
+        return not self._is_complete or self._has_cache or not self._objects.keys().isdisjoint(ids)
+
+    @functools.cached_property
+    def _has_cache(self) -> bool:
+        return type(functools.cache(len)) in map(type, self._objects.values())
 
     def may_change(self, graph: ir.FlowGraph) -> bool:
         """Tells whether the functions may change anything that the graph's result depends on."""
@@ -125,7 +135,9 @@ class ReachableState:
         elif issubclass(cls, np.ndarray):
             yield value.base
             yield from value.flat if value.dtype.hasobject else ()
-        elif cls is not Broadcast and not value_types.is_immutable_type(cls):
+        elif cls is Broadcast:
+            yield from [value.value] if self._opens_broadcasts else ()
+        elif not value_types.is_immutable_type(cls):
             yield from (cls, *gc.get_referents(value))
 
     def _parts_of_function(self, function: types.FunctionType) -> Iterator[Any]:

@@ -39,7 +39,7 @@ from ..shuffling import reading
 from ..task import Task
 from .signatures import mixed
 from .states import GroupState
-from .storable import has_impure_methods, plain_column
+from .storable import CapturedObjects, has_impure_methods, plain_column
 
 _STATE_BLOCK_ROWS = 8192
 _SAMPLE_VALUES = 8192
@@ -93,7 +93,9 @@ class _Run:
         stale = np.flatnonzero(is_stale)
         groups, sizes = self._groups(keys, codes, is_stale)
         began = thread_time()
-        made, rest = self._held(self._through(steps, groups, sizes)) if len(stale) else ([], None)
+        made, rest = (
+            self._held(steps, self._through(steps, groups, sizes)) if len(stale) else ([], None)
+        )
         pace = (thread_time() - began) / max(int(sizes.sum()), 1)
         seconds = pace * sum(map(len, codes))
         size = sum(column.nbytes for column in made)
@@ -214,11 +216,12 @@ class _Run:
         else:
             yield from pipeline.run(task, steps, stream, is_drained=True)
 
-    def _held(self, stream: Stream) -> tuple[list[Column], Stream | None]:
+    def _held(self, steps: Sequence[Step], stream: Stream) -> tuple[list[Column], Stream | None]:
         """Returns the rows as columns, and the rest of the stream if some cannot be held so."""
         held: list[Column] = []
+        captured = CapturedObjects(steps)
         for piece in (remaining := pieces(stream)):
-            column = plain_column(piece)
+            column = plain_column(piece, captured)
             if column is None or not self._fits(column):
                 return held, chain([piece], remaining)
             held.append(column)

@@ -20,27 +20,29 @@ from typing import Any
 import numpy as np
 
 from ...batch import SLICE_BYTES, Batch, Stream, flatten, pieces, rows_of
-from ...columnar.column import Column, ConstantColumn, ListColumn, NumberColumn, TupleColumn
+from ...columnar.column import Column, ConstantColumn, ListColumn
 from ...columnar.convert import SharingRows, to_column
 from ...columnar.guards import Fallback, fall_back_if
-from ...columnar.identity import holds_objects
-from ...columnar.indexes import Array, Index, Mask, batches
+from ...columnar.identity import holds_nan, holds_objects
+from ...columnar.indexes import Mask, batches
 from ...columnar.union import concatenate, interleave
 from ...plan.operators import ONE_FOR_ONE
 from ...plan.steps import Kind, Step
 from .. import pipeline
-from ..compact import end_to_end
 from ..materialize import NewFile, is_slow, pays_for_space
 from ..operators.column_buffer import WORKING_FACTOR
 from ..side_effects import sees_identities
 from ..task import Reader, Task
+from .known_rows import KnownRows, block_of
 from .numbered_steps import numbered, on_numbered_rows, split_numbers, without_numbers
 from .signatures import signatures_of
 from .states import StepState
-from .storable import may_hold_objects_of, values_of
+from .storable import CapturedObjects, may_hold_objects_of, values_of
 
 # The steps are traced once for each batch of their input, so the batches grow to this size.
 _BATCH_BYTES = 8 << 20
+# A block has a bounded number of rows, in which a long row counts once for this many bytes.
+_ROW_BYTES = 256
 _NOTHING: Column = ConstantColumn(None, 0)
 
 
@@ -72,7 +74,11 @@ class _Piece:
 
     @property
     def values(self) -> Column | list[Any]:
-        return list(rows_of(self.given)) if self.column is None else self.column
+        if self.column is None:
+            return list(rows_of(self.given))
+        # A function can tell one NaN in two places from two of them, and a column cannot.
+        fall_back_if(isinstance(self.given, list) and holds_nan(self.column))
+        return self.column
 
     @property
     def may_share(self) -> bool:
@@ -83,8 +89,8 @@ class _Piece:
         given, column = self.given, self.column
         if is_wanted.all():
             return given
-        if column is given and column:
-            return column.where(is_wanted)
+        if isinstance(given, Column):
+            return given.where(is_wanted)
 
         # These rows may share objects, so the functions must get those very objects.
         def objects() -> list[Any]:
@@ -92,42 +98,6 @@ class _Piece:
             return [rows[at] for at in np.flatnonzero(is_wanted).tolist()]
 
         return SharingRows(column.where(is_wanted), objects) if column else objects()
-
-
-class _Earlier:
-    """As much of an earlier run's state as fits in memory."""
-
-    def __init__(self, task: Task, state: StepState) -> None:
-        self.has_aliases = False
-        budget, used = task.budget(), 0
-        firsts, seconds, lengths, made = [np.zeros(0, np.int64)], [], [], []
-        for block in state.read():
-            if budget.is_exceeded_by(used := used + WORKING_FACTOR * block.nbytes):
-                break
-            first, second, lists, flag = block.fields
-            self.has_aliases |= flag.row(0)
-            firsts.append(first.data)
-            seconds.append(second.data)
-            lengths.append(lists.lengths())
-            made.append(lists.flat())
-        nothing = firsts[:1]
-        self._order = np.argsort(every := np.concatenate(firsts))
-        self._firsts = every[self._order]
-        self._seconds = np.concatenate(nothing + seconds)
-        self.made = ListColumn.of(end_to_end(made), np.concatenate(nothing + lengths))
-
-    def find(self, signatures: Array) -> tuple[Mask, Index]:
-        """Tells which rows are known, and gives the places of those in `made`."""
-        if not len(self._order):
-            return np.zeros(signatures.shape[1], bool), self._order
-        # A search for sorted values reads memory in order, which is several times faster.
-        rising, nearest = np.argsort(signatures[0]), np.empty(signatures.shape[1], np.intp)
-        nearest[rising] = np.searchsorted(self._firsts[:-1], signatures[0][rising])
-        places = self._order[nearest]
-        is_known = (self._firsts[nearest] == signatures[0]) & (
-            self._seconds[places] == signatures[1]
-        )
-        return is_known, places[is_known]
 
 
 def run(
@@ -152,7 +122,10 @@ def run(
 
 
 class _Batches:
-    """Hands out a stream in batches, each of which may be put back."""
+    """Hands out a stream in batches, each of which may be put back.
+
+    The first is one piece, which is enough to learn that a state does not pay. The others grow.
+    """
 
     def __init__(self, stream: Stream) -> None:
         self._pieces = filter(len, pieces(stream))
@@ -191,8 +164,9 @@ class _Run:
         self._reader = reader
         self._account = account
         self._file = file
-        self._earlier = _Earlier(task, state)
-        self._has_aliases = self._earlier.has_aliases
+        self._captured = CapturedObjects(steps)
+        self._known = KnownRows(state, task.budget())
+        self._has_aliases = self._known.has_aliases
         """Whether the state has copies of an object that several of the made rows shared."""
         self._size = self._inputs = self._computed = 0
         self._computing = 0.0
@@ -219,40 +193,36 @@ class _Run:
         """Raises Fallback, before it yields a row, if the batch must be run in the plain way."""
         began = thread_time()
         given = [_Piece(piece, to_column(piece)) for piece in batch]
-        # A grouping's state may have run the pipeline's first steps, or may have given up.
+        # A grouping's state may or may not have run the first steps of the pipeline. The same row
+        # then means something else, so the number of the steps that are left is hashed with it.
         own = [signatures_of(piece.values, seed=len(self._steps)) for piece in given]
         signatures = np.concatenate(own, axis=1).view(np.int64)
         self._account.spent += thread_time() - began
-        is_known, places = self._earlier.find(signatures)
-        # Another job may have stored these, whose reader could notice less.
-        known = self._earlier.made.take(places).packed()
-        fall_back_if(self._shows_copies(known.flat(), given))
+        is_known, places = self._known.find(signatures)
+        # A job that only counts may have stored copies, which this job's reader would notice.
+        fall_back_if(len(places) > 0 and self._shows_copies(self._known.made.flat(), given))
         masks = np.split(~is_known, np.cumsum(list(map(len, batch)))[:-1])
         new = [piece.only(mask) for piece, mask in zip(given, masks, strict=True) if mask.any()]
         made = self._made_of(new, given)
         if not isinstance(made, ListColumn):
+            # The rows cannot be kept. If they are the whole batch's, they need not be made again.
             fall_back_if(len(places) > 0)
             self._account.is_closed = True
             yield from made
             return
-        parts = (is_known, known), (~is_known, made)
-        lists = interleave([(np.flatnonzero(mask), part) for mask, part in parts if len(part)])
-        assert isinstance(lists, ListColumn)
-        self._inputs, self._computed = self._inputs + len(lists), self._computed + len(made)
+        self._inputs, self._computed = self._inputs + len(is_known), self._computed + len(made)
         self._account.worth += self._state.pace * len(places)
-        for part in batches(lists.lengths()):
-            block = lists.take(part).packed()
-            flag = ConstantColumn(self._has_aliases, len(block))
-            self._store(TupleColumn([*map(NumberColumn, signatures[:, part]), block, flag]))
-            yield from filter(len, [block.flat()])
+        for part, lists in _merged(is_known, self._known.made.take(places), made):
+            self._store(block_of(signatures[:, part], lists, self._has_aliases))
+            yield from filter(len, [lists.flat()])
 
     def _made_of(self, new: list[Batch | list[Any]], given: list[_Piece]) -> ListColumn | Stream:
         """Returns the list of rows that each row makes, or just the rows if they cannot be kept."""
-        began, budget, used = thread_time(), self._task.budget(), 0
+        began, budget, used = thread_time(), self._task.budget(), self._known.used
         held, columns, owners = [], [_NOTHING], [np.zeros(0, np.intp)]
         for piece in (rest := filter(len, pieces(self._through_steps(new)))):
             held.append(piece)
-            column, has_aliases = values_of(piece)
+            column, has_aliases = values_of(piece, self._captured)
             self._has_aliases |= has_aliases
             if self._is_numbered:
                 numbers, column = split_numbers(column)
@@ -302,3 +272,20 @@ class _Run:
         self._account.size += size - self._size
         self._account.spent += thread_time() - began
         self._size = size
+
+
+def _merged(
+    is_known: Mask, known: ListColumn, made: ListColumn
+) -> Iterator[tuple[slice, ListColumn]]:
+    """Puts both kinds of list in their rows' order, a block at a time, as known ones may repeat."""
+    sides = (is_known, known), (~is_known, made)
+    sizes, places = np.empty((2, len(is_known)), np.intp)
+    for mask, lists in sides:
+        lengths = lists.lengths()
+        sizes[mask] = lengths * (1 + lists.nbytes // (_ROW_BYTES * max(int(lengths.sum()), 1)))
+        places[mask] = np.arange(len(lists))
+    for part in batches(sizes):
+        owns = ((np.flatnonzero(mask[part]), lists) for mask, lists in sides)
+        block = interleave([(at, lists.take(places[part][at])) for at, lists in owns if len(at)])
+        assert isinstance(block, ListColumn)
+        yield part, block.packed()

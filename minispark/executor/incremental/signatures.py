@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import io
 import pickle
+import re
 from collections.abc import Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -31,13 +32,16 @@ from ...columnar.indexes import Array, offsets_of
 from ...columnar.strings import StringColumn
 from ...columnar.times import TimeColumn
 from ...columnar.union import UnionColumn, expanded
-from ...columnar.value_types import is_data_type
+from ...columnar.value_types import is_data_type, is_row_type
 from ...resultiterable import ResultIterable
+from ...serialization import pack
 from ...shuffle.keyhash import SPREAD, STIR
+from ...tracking.static.fingerprint import fingerprint
 from .storable import is_impure_class
 
 # A longer string is quicker to hash in a call of its own.
 _MOST_WORDS = 16
+_PICKLED_NAN = re.compile(pickle.BINFLOAT + rb"[\x7f\xff]\xf8")
 
 
 def signatures_of(rows: Column | list[Any], seed: object) -> Array:
@@ -76,12 +80,11 @@ def _absorb_rows(words: Array, column: Column) -> Array:
         case BytesColumn():
             return _absorb_strings(_labelled(words, "bytes"), column.strings)
         case TupleColumn() | RecordColumn():
-            fall_back_if(is_impure_class(column.cls))
             names = column.names if isinstance(column, RecordColumn) else None
-            words = _labelled(words, "fields", _name_of(column.cls), names, len(column.children))
+            words = _labelled(words, "fields", _label_of(column.cls), names, len(column.children))
             return reduce(_absorb_rows, column.children, words)
         case ListColumn():
-            return _absorb_lists(_labelled(words, "items", _name_of(column.cls)), column)
+            return _absorb_lists(_labelled(words, "items", _label_of(column.cls)), column)
         case UnionColumn():
             for places, part in column.pieces():
                 words[:, places] = _absorb_rows(words[:, places], part)
@@ -89,10 +92,13 @@ def _absorb_rows(words: Array, column: Column) -> Array:
     return _absorb_pickles(words, column.rows())
 
 
-def _name_of(cls: Any) -> object:
-    """The state's key covers the code of a class, so its name and fields are enough here."""
-    fields = getattr(cls, "__fields__", None) or getattr(cls, "_fields", None)
-    return cls.__module__, cls.__qualname__, fields
+@lru_cache(maxsize=256)
+def _label_of(cls: Any) -> object:
+    """Classes of one name may differ in their methods, so a user's class counts by its code."""
+    if cls in (tuple, list, dict, ResultIterable):
+        return cls.__name__
+    fall_back_if(is_impure_class(cls))
+    return tuple(cls.__fields__) if is_row_type(cls) else fingerprint(pack(cls)).digest
 
 
 def _absorb_strings(words: Array, strings: StringColumn) -> Array:
@@ -139,8 +145,10 @@ def _absorb_pickles(words: Array, rows: list[Any]) -> Array:
             pickler.dump(row)
             pickler.clear_memo()
             ends.append(out.tell())
-    except (pickle.PicklingError, RecursionError):  # A class of a script has no importable name.
+    except Exception:  # A class of the script or a regular expression's match has no plain pickle.
         raise Fallback from None
+    # A function can tell one NaN in two places from two of them, and a pickle cannot.
+    fall_back_if(_PICKLED_NAN.search(out.getbuffer()) is not None)
     pickles = map(out.getbuffer().__getitem__, map(slice, ends, ends[1:]))
     return _absorb_digests(_labelled(words, "pickle"), pickles)
 

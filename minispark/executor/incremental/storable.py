@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ...batch import Batch
@@ -12,27 +13,48 @@ from ...columnar.guards import Fallback
 from ...columnar.identity import holds_nan, holds_objects, holds_plain_instances
 from ...columnar.union import UnionColumn, interleave
 from ...columnar.value_types import is_row_type
+from ...compiler.frontend.effects import ReachableState
 from ...plan.purity import effects_of
+from ...plan.steps import Step
 
 
-def plain_column(piece: Batch | list[Any]) -> Column | None:
+class CapturedObjects:
+    """The objects that some steps can reach without making them, and so may put in many rows."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._steps = steps
+
+    @cached_property
+    def _reachable(self) -> ReachableState:
+        return ReachableState((step.function for step in self._steps), opens_broadcasts=True)
+
+    def include_any(self, ids: Iterable[int]) -> bool:
+        return self._reachable.may_hold_any(ids)
+
+
+def plain_column(
+    piece: Batch | list[Any], captured: CapturedObjects | None = None
+) -> Column | None:
     """Returns None if the rows hold anything whose identity could matter."""
-    column, has_aliases = values_of(piece)
+    column, has_aliases = values_of(piece, captured)
     return None if column is None or has_aliases or holds_nan(column) else column
 
 
-def values_of(piece: Batch | list[Any]) -> tuple[Column | None, bool]:
+def values_of(
+    piece: Batch | list[Any], captured: CapturedObjects | None
+) -> tuple[Column | None, bool]:
     """Returns the rows' values, if a column can hold them, and whether they share objects."""
     copied: list[int] = []
     try:
         column = from_rows(piece, copied=copied) if isinstance(piece, list) else to_column(piece)
+        if column is piece and column and holds_objects(column):
+            column = _without_objects(column, copied)
     except Fallback:
         return None, False
-    if column is piece and column and holds_objects(column):
-        column = _without_objects(column)
     if column is None or holds_objects(column) or holds_plain_instances(column):
         return None, False
-    return column, isinstance(piece, SharingRows) or len(set(copied)) < len(copied)
+    has_aliases = isinstance(piece, SharingRows) or len(set(copied)) < len(copied)
+    return column, has_aliases or bool(copied and captured and captured.include_any(copied))
 
 
 def has_impure_methods(column: Column) -> bool:
@@ -72,18 +94,16 @@ def _are_unlike(one: Column, other: Column) -> bool:
     return are_known and one.kind != other.kind
 
 
-def _without_objects(column: Column) -> Column | None:
-    """Converts the values of the rows that the compiled lane has left to Python."""
+def _without_objects(column: Column, copied: list[int]) -> Column:
+    """Converts the values of the rows that the compiled lane has left to Python.
+
+    All the objects are converted in one call, so that their ids can be compared.
+    """
     match column:
+        case _ if not holds_objects(column):
+            return column
         case TupleColumn() if sum(map(holds_objects, column.fields)) == 1:
-            fields: list[Any] = [
-                _without_objects(f) if holds_objects(f) else f for f in column.fields
-            ]
-            return None if None in fields else TupleColumn(fields, column.cls)
+            return TupleColumn([_without_objects(f, copied) for f in column.fields], column.cls)
         case UnionColumn() if sum(map(holds_objects, column.parts)) == 1:
-            parts: list[Any] = [
-                _without_objects(p) if holds_objects(p) else p for p in column.parts
-            ]
-            places = (rows for rows, _ in column.pieces())
-            return None if None in parts else interleave(list(zip(places, parts, strict=True)))
-    return to_column(column.rows())
+            return interleave([(at, _without_objects(p, copied)) for at, p in column.pieces()])
+    return from_rows(column.rows(), copied=copied)

@@ -92,8 +92,9 @@ def _in_columns(task: Task, kind: JoinKind, left: Stream, right: Stream) -> Stre
     held, rest = buffer.fill(right)
     right, unread = resume(held, rest), left
     try:
-        # Only a stage that is proved to change no object is given states.
-        table = JoinTable(held, may_change=not task.states) if rest is None else None
+        # Only a stage that is proved to change no object is given states by row.
+        may_change = all(kind != "rows" for kind, _ in task.states)
+        table = JoinTable(held, may_change) if rest is None else None
     except Fallback:
         table = None
     if table is None:

@@ -16,8 +16,9 @@ from operator import or_
 from typing import Literal
 
 from ...plan import operators as op
-from ...plan.actions import Apply, Consume, Fold
+from ...plan.actions import Apply, Consume, Fold, Top
 from ...plan.program import ReadStored
+from ...plan.purity import PURE, Effects, effects_of
 from ...plan.stages import Stage
 from ...plan.steps import Kind
 from ...rpc import Message
@@ -47,17 +48,16 @@ class StepStates:
         kind: Literal["groups", "rows"],
         position: int,
         name: bytes,
-        version: bytes | None = None,
         **fields: object,
     ) -> None:
-        """A state of another `version` is of no use, and is replaced. Tasks get the `fields`."""
+        """`fields` are those of a task's state that only this `kind` has."""
         self._inputs = self._computed = 0
         """The number of keys or rows in the tasks that have run, and of those not reused."""
         self._cache = cache
         self._site = stage.site
         self._partitions = stage.plain_partitions
         self._kind, self._position, self._fields = kind, position, fields
-        self._name, self._version = name, version
+        self._name = name
         note = cache.store.notes([name]).get(name, [0, 0])
         self._earlier_partitions: int = note[0]
         self._pace: float = note[1]
@@ -97,13 +97,12 @@ class StepStates:
                 self._cache.store.discard([blob_of(rows)])
             elif rows:
                 state = CachedResult(own, report["seconds"], rows=rows)
-                slot = key_of(self._name, partition)
-                self._cache.add(self._key(partition), state, self._kind, self._site, slot=slot)
+                key = self._key(partition)
+                self._cache.add(key, state, self._kind, self._site, slot=key)
                 self._cache.add_notes({self._name: [self._partitions, pace]})
 
     def _key(self, partition: int) -> bytes:
-        slot = key_of(self._name, partition)
-        return slot if self._version is None else key_of(slot, self._version)
+        return key_of(self._name, partition)
 
 
 def group_states(stage: Stage, identity: StageKey, cache: ResultCache) -> StepStates | None:
@@ -116,7 +115,7 @@ def group_states(stage: Stage, identity: StageKey, cache: ResultCache) -> StepSt
             if set(steps) - {Kind.AS_PAIR.value} and cannot_tell(stage, identity):
                 name = key_of("groups", _FORMAT, identity.code_at(position), folder_of(identity))
                 fields = {"steps": len(steps), "is_one_for_one": set(steps) <= _ONE_FOR_ONE}
-                return StepStates(stage, cache, "groups", parents[0], name, None, **fields)
+                return StepStates(stage, cache, "groups", parents[0], name, **fields)
     return None
 
 
@@ -127,14 +126,27 @@ def row_states(stage: Stage, identity: StageKey, cache: ResultCache) -> Iterator
     has_files = any(source.contents for source in inputs)
     if identity.reads_input or not (pipelines and has_files and cannot_tell(stage, identity)):
         return
-    # A row's signature has only the names of its classes. Their code is in the stages' keys, unless
-    # they come with the input.
-    version = key_of(sorted(source.content for source in inputs if source.may_hold_code))
+    # The steps run ahead of the stage's end, which must not change what later rows hold.
+    if (effects := _effects_of_sink(stage)).unknown or effects.mutates:
+        return
     # A task runs consecutive pipelines as one, at the position of the last.
     for position in sorted(set(pipelines) - {entries[at][1][0] for at in pipelines}):
         if {name for name, _ in stage.calls[position]} - {Kind.AS_PAIR.value}:
             name = key_of("rows", _FORMAT, identity.code_at(position), folder_of(identity))
-            yield StepStates(stage, cache, "rows", position, name, version)
+            yield StepStates(stage, cache, "rows", position, name)
+
+
+def _effects_of_sink(stage: Stage) -> Effects:
+    match stage.action or stage.program.sink:
+        case Fold(combiner):
+            return effects_of(combiner.add, combiner.create)
+        case Top(key=key):
+            return effects_of(key)
+        case Apply(function) | Consume(function):
+            return effects_of(function)
+        case op.Shuffle(effects=effects):
+            return effects
+    return PURE
 
 
 def _groups_input(stage: Stage, identity: StageKey, position: int) -> bool:
