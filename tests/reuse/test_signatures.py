@@ -1,5 +1,6 @@
 """Rows have the same signature only if no function could tell them apart."""
 
+import math
 import random
 from collections import namedtuple
 from datetime import UTC, date, datetime, timedelta
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from minispark import Row
+from minispark.columnar.column import ConstantColumn
 from minispark.columnar.convert import from_rows
 from minispark.columnar.guards import Fallback
 from minispark.executor.incremental.signatures import signatures_of
@@ -73,6 +75,7 @@ def test_an_object_that_may_hide_its_state_has_no_signature():
         signatures([{"generator": random.Random(0)}])
 
 
-def test_objects_with_a_nan_have_no_signature():
+@pytest.mark.parametrize("rows", [[{"twice": [math.nan] * 2}], ConstantColumn((math.nan,) * 2, 1)])
+def test_objects_with_a_nan_have_no_signature(rows):
     with pytest.raises(Fallback):
-        signatures([{"twice": [float("nan")] * 2}])
+        signatures(rows)

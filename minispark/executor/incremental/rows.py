@@ -26,7 +26,7 @@ from ...columnar.guards import Fallback, fall_back_if
 from ...columnar.identity import holds_nan, holds_objects
 from ...columnar.indexes import Mask, batches
 from ...columnar.union import concatenate, interleave
-from ...plan.operators import ONE_FOR_ONE
+from ...plan.operators import ONE_FOR_ONE, Group, Join
 from ...plan.steps import Kind, Step
 from .. import pipeline
 from ..materialize import NewFile, is_slow, pays_for_space
@@ -76,7 +76,7 @@ class _Piece:
     def values(self) -> Column | list[Any]:
         if self.column is None:
             return list(rows_of(self.given))
-        # A function can tell one NaN in two places from two of them, and a column cannot.
+        # The column has lost which of the list's NaNs are one object.
         fall_back_if(isinstance(self.given, list) and holds_nan(self.column))
         return self.column
 
@@ -264,7 +264,9 @@ class _Run:
         has_aliases = self._has_aliases or any(
             may_hold_objects_of(made, piece.column) for piece in given if piece.may_share
         )
-        return sees_identities(self._task, self._reader, made, has_aliases, False)
+        # A join or a grouping hands the rows on to more functions of this stage.
+        reader = None if isinstance(self._reader, Join | Group) else self._reader
+        return sees_identities(self._task, reader, made, has_aliases, False)
 
     def _store(self, block: Column) -> None:
         began = thread_time()

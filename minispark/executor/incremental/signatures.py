@@ -3,11 +3,15 @@
 Rows that a function could tell apart get different signatures, even if they are equal, as 1 and
 1.0 are. The reverse need not hold: a row that is held in another way may get another signature,
 which costs only the time to compute its result again.
+
+A function can tell one NaN in two places from two of them. So a row has no signature if it may hold
+a NaN as an object. In a column of numbers, each is a new one.
 """
 
 from __future__ import annotations
 
 import io
+import math
 import pickle
 import re
 from collections.abc import Iterable
@@ -62,6 +66,7 @@ def _absorb_rows(words: Array, column: Column) -> Array:
     if isinstance(column, ConstantColumn):
         if column.value is None:
             return _labelled(words, None)
+        fall_back_if(isinstance(column.value, float) and math.isnan(column.value))
         column = expanded(column)
     if recipe := column.recipe:
         return reduce(_absorb_rows, recipe[1], _labelled(words, "recipe", recipe[0]))
@@ -147,7 +152,6 @@ def _absorb_pickles(words: Array, rows: list[Any]) -> Array:
             ends.append(out.tell())
     except Exception:  # A class of the script or a regular expression's match has no plain pickle.
         raise Fallback from None
-    # A function can tell one NaN in two places from two of them, and a pickle cannot.
     fall_back_if(_PICKLED_NAN.search(out.getbuffer()) is not None)
     pickles = map(out.getbuffer().__getitem__, map(slice, ends, ends[1:]))
     return _absorb_digests(_labelled(words, "pickle"), pickles)
