@@ -52,7 +52,7 @@ def open_stage(task: Task, program: Program) -> Stream:
 def _open(task: Task, program: Program, reader: Reader, position: int, partition: int) -> Stream:
     """Opens one operator. Steps are gathered across unions, so they fuse and chains do not nest."""
     backwards: list[Step] = []
-    row_state = task.states.get(("rows", position))
+    last = position
     is_drained = program.compiled and program.is_drained(position)
     while isinstance(operator := program.entries[position][0], op.Pipeline | op.Union):
         if isinstance(operator, op.Pipeline):
@@ -65,6 +65,8 @@ def _open(task: Task, program: Program, reader: Reader, position: int, partition
         if all(isinstance(program.entries[at][0], ReadStored) for at, _ in reads):
             inputs = join_size.in_columns_if_large(task, inputs)
     steps = backwards[::-1]
+    if isinstance(operator, op.Coalesce) and ("rows", reads[0][0]) in task.states:
+        inputs = [_lazily(_coalesced, task, program, operator if steps else reader, reads)]
     if state := task.states.get(("join", position)):
         from .incremental import joins
 
@@ -78,21 +80,43 @@ def _open(task: Task, program: Program, reader: Reader, position: int, partition
     cached = (
         task.cached.get((operator.stage, partition)) if isinstance(operator, ReadStored) else None
     )
-    plainly = partial(
-        pipeline.run,
-        task,
-        steps,
-        is_drained=is_drained,
-        reader=reader,
-        cached=cached,
-        earlier=earlier,
+    plainly = partial(pipeline.run, task, steps, is_drained=is_drained, reader=reader)
+    return _by_row(
+        task, last, steps, stream, reader, partial(plainly, cached=cached, earlier=earlier)
     )
-    if row_state and _may_be_slow(steps) and not devices.may_offload(task):
-        from .incremental import rows
 
-        assert isinstance(row_state, StepState)
-        return rows.run(task, row_state, steps, stream, reader, plainly)
-    return plainly(stream)
+
+def _coalesced(
+    task: Task, program: Program, reader: Reader, reads: list[tuple[int, int]]
+) -> Stream:
+    """Runs a pipeline once on all the partitions that are read of it, as the task has one state."""
+    last = position = reads[0][0]
+    steps: list[Step] = []
+    while isinstance(operator := program.entries[position][0], op.Pipeline):
+        steps[:0] = (_bound(step, task, task.partition) for step in operator.steps.load())
+        [position] = program.entries[position][1]
+    parts = (_open(task, program, None, position, partition) for _, partition in reads)
+    plainly = partial(pipeline.run, task, steps, is_drained=program.is_drained(last), reader=reader)
+    return _by_row(task, last, steps, chain.from_iterable(parts), reader, plainly)
+
+
+def _by_row(
+    task: Task,
+    position: int,
+    steps: list[Step],
+    stream: Stream,
+    reader: Reader,
+    plainly: Callable[[Stream], Stream],
+) -> Stream:
+    """Runs the steps only on new rows, if the task has a state for them, and else `plainly`."""
+    state = task.states.get(("rows", position))
+    own = [step for step in steps if step.kind is not Kind.AS_PAIR] if state else []
+    if not own or not tiering.may_prove_slow(own) or devices.may_offload(task):
+        return plainly(stream)
+    from .incremental import rows
+
+    assert isinstance(state, StepState)
+    return rows.run(task, state, steps, stream, reader, plainly)
 
 
 def _of_changed_groups(
@@ -109,11 +133,6 @@ def _of_changed_groups(
     shuffles = [read.stage for read in reads]
     made = groups.run(task, state, shuffles, operator.cogroup, steps[: state.steps])
     return None if made is None else (state.steps, made)
-
-
-def _may_be_slow(steps: list[Step]) -> bool:
-    own = [step for step in steps if step.kind is not Kind.AS_PAIR]
-    return bool(own) and tiering.may_prove_slow(own)
 
 
 def _lazily(opener: Callable[..., Stream], *arguments: Any) -> Stream:

@@ -14,8 +14,17 @@ from typing import Any, NamedTuple
 
 _CONSTRUCTORS = ("__init__", "__post_init__")
 _CONSTANT_LOADS = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")
-_DISPLAYS = ("BUILD_LIST", "BUILD_SET", "BUILD_MAP", "BUILD_CONST_KEY_MAP", "LIST_EXTEND")
+_DISPLAYS = (
+    "BUILD_LIST",
+    "BUILD_SET",
+    "BUILD_MAP",
+    "BUILD_CONST_KEY_MAP",
+    "LIST_EXTEND",
+    "DICT_UPDATE",
+    "SET_UPDATE",
+)
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
+_CALLS = ("CALL", "CALL_KW")
 _SIMPLE_LOADS = ("LOAD_FAST", "LOAD_DEREF", *_CONSTANT_LOADS)
 _LOCAL_ACCESSES = re.compile("(?:LOAD|STORE)_FAST")
 
@@ -25,6 +34,9 @@ class _Instruction(NamedTuple):
     argument: Any
     is_in_place: bool = False
     is_jump_target: bool = False
+    offset: int = 0
+    jumps_to: int | None = None
+    stack_effect: int = 0
 
 
 @dataclass
@@ -43,18 +55,26 @@ class CodeFacts:
 
 
 @functools.lru_cache(maxsize=4096)
-def facts_of(outermost: types.CodeType) -> CodeFacts:
+def facts_of(
+    outermost: types.CodeType, makers: frozenset[tuple[str, ...]] = frozenset()
+) -> CodeFacts:
+    """`makers` has those of the code's `globals` that return a new object from each call."""
     facts = CodeFacts()
     for code in (codes := [outermost]):
         codes += (inner for inner in code.co_consts if isinstance(inner, types.CodeType))
-        _scan(code, outermost.co_freevars, facts)
+        _scan(code, outermost.co_freevars, makers, facts)
     return facts
 
 
-def _scan(code: types.CodeType, outer_cells: Collection[str], facts: CodeFacts) -> None:
+def _scan(
+    code: types.CodeType,
+    outer_cells: Collection[str],
+    makers: Collection[tuple[str, ...]],
+    facts: CodeFacts,
+) -> None:
     padding = [_Instruction("", None)] * 2
     program = [*padding, *_instructions(code), *padding]
-    own = _own_locals(code, program)
+    owned_from = _own_locals(code, program, set(_calls_of_makers(program, makers)))
     is_constructor = code.co_name in _CONSTRUCTORS and code.co_argcount > 0
 
     def loads(load: _Instruction, user: _Instruction, names: Collection[str]) -> bool:
@@ -63,10 +83,10 @@ def _scan(code: types.CodeType, outer_cells: Collection[str], facts: CodeFacts) 
     for at in range(2, len(program) - 2):
         earlier, last, this, following = program[at - 2 : at + 2]
         name, argument = this.name, this.argument
+        own = {variable for variable, start in owned_from.items() if start < at}
         is_outer = name.endswith("_GLOBAL") or (name.endswith("_DEREF") and argument in outer_cells)
         if name == "LOAD_GLOBAL":
-            chained = takewhile(lambda i: i.name in _ATTRIBUTE_LOADS, program[at + 1 : at + 5])
-            facts.globals.add((argument, *(load.argument for load in chained)))
+            facts.globals.add(_global_at(program, at))
         elif name in (*_ATTRIBUTE_LOADS, "LOAD_SUPER_ATTR", "IMPORT_FROM"):
             if not (is_constructor and argument in ("__init__", "__setattr__")):
                 facts.attributes.add(argument)
@@ -94,23 +114,70 @@ def _scan(code: types.CodeType, outer_cells: Collection[str], facts: CodeFacts) 
             facts.refusal = "defines a class"
 
 
-def _own_locals(code: types.CodeType, program: list[_Instruction]) -> set[str]:
-    """Find the variables that only ever hold an object that this very call has made."""
+def _global_at(program: list[_Instruction], at: int) -> tuple[str, ...]:
+    chained = takewhile(lambda i: i.name in _ATTRIBUTE_LOADS, program[at + 1 : at + 5])
+    return program[at].argument, *(load.argument for load in chained)
+
+
+def _own_locals(
+    code: types.CodeType, program: list[_Instruction], new_calls: Collection[int]
+) -> dict[str, int]:
+    """Find the variables that only hold objects that this very call has made, and from where on.
+
+    `new_calls` has the places of the calls that give such objects.
+    """
     starred = (code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)).bit_count()
-    own = set(code.co_varnames[code.co_argcount + code.co_kwonlyargcount + starred :])
+    own = dict.fromkeys(code.co_varnames[code.co_argcount + code.co_kwonlyargcount + starred :], 0)
+    jumps = [(each.offset, each.jumps_to) for each in program if each.jumps_to is not None]
+    handlers: Any = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+    jumps += ((handler.start, handler.target) for handler in handlers)
     # This tells, for the values at the top of the stack, whether this call made them.
     are_new: list[bool] = []
-    for this in program:
+    for at, this in enumerate(program):
         if this.is_jump_target:
             are_new = []
         if this.name == "STORE_FAST":
             if not (are_new and are_new.pop()):
-                own.discard(this.argument)
+                own.pop(this.argument, None)
+            elif not any(source <= this.offset < target for source, target in jumps):
+                # No path leads past this store, so the variable's earlier values do not count.
+                own.setdefault(this.argument, at)
         elif this.name in _CONSTANT_LOADS or (this.name in _DISPLAYS and this.argument == 0):
             are_new.append(True)
         else:
-            are_new = [this.name in _DISPLAYS or this.is_in_place]
+            are_new = [this.name in _DISPLAYS or this.is_in_place or at in new_calls]
     return own
+
+
+def _calls_of_makers(
+    program: list[_Instruction], makers: Collection[tuple[str, ...]]
+) -> Iterator[int]:
+    """Yield the places of the calls of `makers`, and of any `copy` method."""
+    for at, this in enumerate(program):
+        if this.name in _ATTRIBUTE_LOADS and this.argument == "copy":
+            start, end, depth = at, at + 1, 1
+        elif this.name == "LOAD_GLOBAL" and (path := _global_at(program, at)) in makers:
+            start, end = at, at + len(path)
+            depth = program[at - 1].name == "PUSH_NULL"
+        else:
+            continue
+        end += program[end].name == "PUSH_NULL"
+        depth += sum(each.stack_effect for each in program[start:end])
+        # A function that is about to be called takes two places on the stack.
+        if depth == 2 and not any(each.is_jump_target for each in program[start + 1 : end]):
+            yield from _call_after(program, end)
+
+
+def _call_after(program: list[_Instruction], start: int) -> Iterator[int]:
+    """Yield the place of the call whose arguments begin at `start`, unless they branch."""
+    arguments = 0
+    for at, this in enumerate(program[start:], start):
+        if this.is_jump_target or this.jumps_to is not None:
+            return
+        arguments += this.stack_effect
+        if arguments <= 0 and this.name != "PRECALL":
+            yield from [at] if this.name in _CALLS and arguments == -1 else ()
+            return
 
 
 def _instructions(code: types.CodeType) -> Iterator[_Instruction]:
@@ -123,6 +190,10 @@ def _instructions(code: types.CodeType) -> Iterator[_Instruction]:
         names = _LOCAL_ACCESSES.findall(found.opname) or [found.opname]
         arguments = found.argval if len(names) > 1 else [found.argval]
         is_in_place = found.opname == "BINARY_OP" and found.argrepr.endswith("=")
+        flow = (
+            found.argval if found.opcode in dis.hasjrel else None,
+            dis.stack_effect(found.opcode, found.arg),
+        )
         for name, argument in zip(names, arguments, strict=True):
-            yield _Instruction(name, argument, is_in_place, is_target)
+            yield _Instruction(name, argument, is_in_place, is_target, found.offset, *flow)
             is_target = False

@@ -51,6 +51,11 @@ _MUTATING_FUNCTIONS = frozenset(
     """delitem heapify heappop heappush heappushpop heapreplace iadd iand iconcat imul insort
     insort_left insort_right ior isub ixor pack_into setitem""".split()  # noqa: SIM905
 )
+_MAKERS = {
+    "builtins": {"bytearray", "dict", "list", "set", "sorted"},
+    "collections": {"Counter", "OrderedDict", "deque"},
+    "hashlib": {"blake2b", "blake2s", "md5", "new", "sha1", "sha256", "sha512"},
+}
 MUTATING_METHODS = frozenset(
     """add append appendleft clear difference_update discard extend extendleft insert
     intersection_update move_to_end pop popitem popleft remove reverse rotate setdefault sort
@@ -120,6 +125,14 @@ def is_pure(value: Any) -> bool:
         return False
     names = _PURE_NAMES[module]
     return names is _EVERYTHING or value.__name__ in names
+
+
+def makes_new(value: Any, name: str) -> bool:
+    """Tell whether each call of what the code knows by this name gives a new object."""
+    module = module_of(value)
+    # The name differs from the value's own if the code goes on to an attribute, as `dict.get` does.
+    is_itself = module is not None and value.__name__.removeprefix("openssl_") == name
+    return is_itself and name in _MAKERS.get(module or "", ())
 
 
 def mutates_argument(value: Any) -> bool:

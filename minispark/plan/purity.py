@@ -237,6 +237,13 @@ class _Proof:
         scope = function.__globals__
         if facts.refusal:
             raise _GivenUp(facts.refusal)
+        built_in = getattr(function, "__builtins__")  # noqa: B009
+        used = {
+            path: _resolved(scope[path[0]] if path[0] in scope else built_in.get(path[0]), path[1:])
+            for path in facts.globals
+        }
+        if makers := frozenset(path for path in used if library.makes_new(used[path], path[-1])):
+            facts = facts_of(function.__code__, makers)
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         captured = {name: cell.cell_contents for name, cell in cells.items()}
         for name in facts.updated:  # This is how `+=` adds to an accumulator.
@@ -245,9 +252,7 @@ class _Proof:
         if facts.mutates:
             self._note_mutation()
         self._use_attributes(facts.attributes, facts.foreign_attributes)
-        built_in = getattr(function, "__builtins__")  # noqa: B009
-        for name, *attributes in facts.globals:
-            self._add([_resolved(scope[name] if name in scope else built_in.get(name), attributes)])
+        self._add(used.values())
         self._add(map(_imported, facts.imports))
         self._add(captured.values())
         self._add(function.__defaults__ or ())

@@ -178,7 +178,7 @@ class MissExplainer:
             if is_same_code and files is not None and files.items() <= earlier.items():
                 changes += _no_longer_read(earlier.keys() - files)
             if not changes and (is_same_code or not self._run.is_first):
-                return "the stage before it has changed" + self._why_all_rows(then)
+                return "the stage before it has changed" + self._advice_on_join(then)
         if not changes and self._run.is_first:
             return FIRST_RUN
         if not changes and self._reads_otherwise(then):
@@ -187,15 +187,10 @@ class MissExplainer:
         named = ", ".join(changes[:_NAMED_CHANGES]) + (f" and {more} more" if more > 0 else "")
         return named or "its code, its arguments or the Python that runs it have changed"
 
-    def _why_all_rows(self, then: _StageSummary) -> str:
-        """Return words on what keeps a stage after a shuffle from computing only the changes."""
-        operators = self._identity.operators
-        if queries := [each for each in operators if isinstance(each, Relational)]:
-            has_unchanged_side = not set(self._now["earlier"]).isdisjoint(then["earlier"])
-            return _BROADCAST_IT * (has_unchanged_side and any(map(_joins_shuffles, queries)))
-        changes = (operator.effects.mutates for operator in operators)
-        why = self._identity.visibility.in_rows or next(filter(None, changes), None)
-        return f", and all its rows are computed since {why}" if why else ""
+    def _advice_on_join(self, then: _StageSummary) -> str:
+        queries = (each for each in self._identity.operators if isinstance(each, Relational))
+        has_unchanged_side = not set(self._now["earlier"]).isdisjoint(then["earlier"])
+        return _BROADCAST_IT * (has_unchanged_side and any(map(_joins_shuffles, queries)))
 
     def _placed(self, label: str, then: _StageSummary) -> str:
         """Add the line of a lambda that is new, since its name does not tell it from others."""
@@ -248,6 +243,7 @@ class MissExplainer:
 
 
 def _joins_shuffles(query: Relational) -> bool:
+    """A query's name lists its steps. No side of a full join can be broadcast."""
     return not query.broadcast and " join" in query.name.replace("full join", "")
 
 

@@ -33,7 +33,7 @@ from .assignments import (
 from .cache import ResultCache
 from .incremental.join_states import JoinStates
 from .incremental.split_points import SplitPoints
-from .incremental.step_states import group_states, row_states
+from .incremental.step_states import group_states, row_states, why_all_rows
 from .input_key import InputKey, first_blocker
 from .key_hash import key_of
 from .stage_key import StageKey
@@ -180,6 +180,7 @@ class ReusePlanner:
             first = group_states(*given) or JoinStates.of(*given)
             # A join that resumes its totals gives the steps after it only the new rows.
             later = () if isinstance(first, JoinStates) else row_states(*given)
+            tracked.why_no_states = None if first else why_all_rows(stage, identity)
             tracked.states = [*filter(None, [first]), *later]
         if stage.action is None:
             self.rewrite(tracked)

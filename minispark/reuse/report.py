@@ -7,7 +7,7 @@ from collections import Counter, deque
 
 from ..driver import event_listener
 from ..serialization import call_site
-from .explain import MissExplainer, ThisRun
+from .explain import FIRST_RUN, MissExplainer, ThisRun
 from .input_key import first_blocker
 from .store.store import Store
 from .tracked_stage import TrackedStage
@@ -64,6 +64,8 @@ class ReuseReport:
         if stage.action:
             stage.refusals += outcome.refusals
         reason = (stage.action and outcome.blocker) or self._reason(stage, outcome)
+        if stage.why_all_rows and reason != FIRST_RUN:
+            reason += f", and all its rows are computed since {stage.why_all_rows}"
         outcome.codes.add(stage.identity.code_key)
         self._reasons[stage] = reason
         _record(stage.id, *_reused(stage), reason if _computed(stage) else None)

@@ -47,6 +47,7 @@ class TrackedStage(Stage):
         self.cuts: SplitPoints | None = None
         self.states: Sequence[StepStates | JoinStates] = ()
         """What an earlier run has left for the tasks of a stage that follows a shuffle."""
+        self.why_no_states: str | None = None
         self.histories: dict[bytes, str] = {}
         """What became of the output of each task that has run before, and must run again."""
         self.outputs: dict[TaskAssignment, CachedResult] = {}
@@ -65,6 +66,11 @@ class TrackedStage(Stage):
     def savings(self) -> str:
         """Words for the report, if the states have spared any work."""
         return "; then ".join(filter(None, (each.savings for each in self.states)))
+
+    @property
+    def why_all_rows(self) -> str | None:
+        """The reason why the steps after a shuffle are not run on the changed rows alone."""
+        return self.why_no_states or next(filter(None, (s.why_unkept for s in self.states)), None)
 
     @property
     def is_provisional(self) -> bool:

@@ -3,6 +3,7 @@
 import csv
 import enum
 import functools
+import hashlib
 import heapq
 import itertools
 import json
@@ -187,6 +188,64 @@ def test_proved(function):
 @pytest.mark.parametrize("function", IMPURE)
 def test_not_proved(function):
     assert effects_of(function).impurity
+
+
+def run_of(body):
+    scope = {"hashlib": hashlib, "Counter": Counter, "same": lambda *values: values[-1]}
+    exec("def function(row, other):\n " + body.replace("; ", "\n "), scope)
+    return scope["function"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "new = dict(row); new['a'] = 1",
+        "new = dict(row, b=len(other)); new.update(other)",
+        "new = row.copy(); new['a'] = 1",
+        "new = {**row}; new['a'] = 1",
+        "row = dict(row); row['a'] = 1",
+        "first, _ = row; first = dict(first); first['a'] = 1",
+        "if not other: return None; row = sorted(row[0], key=len); row.pop()",
+        "digest = hashlib.md5(); digest.update(row)",
+        "for item in row:;  counts = Counter(item);  counts.subtract(other)",
+    ],
+)
+def test_a_function_may_change_its_own_copy(body):
+    assert effects_of(run_of(body)).mutates is None
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "new = dict(row); new['a'].append(1)",
+        "new = dict(row); new['a']['b'] = 1",
+        "new = dict(row)['a']; new.append(1)",
+        "new = dict(row).get('a'); new.append(1)",
+        "new = dict.get(row, 'a'); new.append(1)",
+        "new = same(dict, row); new.append(1)",
+        "new = other(dict); new.append(1)",
+        "new = other(dict, row); new.append(1)",
+        "new = same(dict, other(row)); new.append(1)",
+        "new = same(dict(), row); new.append(1)",
+        "new = same(row.copy, row); new.append(1)",
+        "new = (dict, same)[1](row); new.append(1)",
+        "new = (same if other else dict)(row); new.append(1)",
+        "new = (same or dict)(row); new.append(1)",
+        "new = (same or row.copy)(row); new.append(1)",
+        "new = row if other else dict(row); new['a'] = 1",
+        "new = dict(row) if other else row; new['a'] = 1",
+        "new = row or dict(); new['a'] = 1",
+        "row['a'] = 1; row = dict(row)",
+        "if other: row = dict(row); row['a'] = 1",
+        "for _ in other: row = dict(row); row['a'] = 1",
+        "try: row = dict(row); except TypeError: pass; row.append(1)",
+        "row = dict(row); row = other; row['a'] = 1",
+        "row = dict(row); for item in other:;  row['a'] = 1;  row = item",
+        "dict = same; new = dict(row); new['a'] = 1",
+    ],
+)
+def test_what_may_be_no_copy_is_not_the_functions_own(body):
+    assert effects_of(run_of(body)).mutates
 
 
 def test_one_function_may_change_what_another_hands_it():

@@ -5,6 +5,7 @@ import json
 import random
 import re
 from collections import namedtuple
+from decimal import Decimal
 from operator import add
 
 import pytest
@@ -61,6 +62,13 @@ def describe(row):
     return f"{user.upper()} {event and round(event['amount'], 3)} {profile['plan']!r}"
 
 
+def with_plan(row):
+    event, profile = row[1]
+    event = dict(event)
+    event["plan"] = profile["plan"]
+    return event
+
+
 def saved(rdd, folder):
     path = folder / f"out-{random.random()}"
     rdd.saveAsTextFile(str(path))
@@ -82,6 +90,9 @@ JOINS = {
         .mapValues(list)
         .collect()
     ),
+    "coalesce": lambda d, u: d.join(u, 5).map(describe).coalesce(2).collect(),
+    "new dicts": lambda d, u: d.join(u, 3).map(with_plan).collect(),
+    "decimals": lambda d, u: d.join(u, 3).map(lambda r: Decimal(str(r[1][0]["amount"]))).collect(),
     "NaN": lambda d, u: (
         d.join(u, 3).map(lambda r: float("nan") if r[1][1]["plan"] else 0.5).collect()
     ),
@@ -190,14 +201,21 @@ def test_the_code_of_a_class_in_the_input_counts(run, tmp_path):
     assert run(job(3)) is None
 
 
-def test_the_report_says_why_all_rows_are_computed(tmp_path, capsys):
+@pytest.mark.parametrize(
+    ("steps", "reason"),
+    [
+        (lambda r: r.mapPartitions(lambda rows: [len([*rows])]), "a function is given whole"),
+        (lambda r: r.map(lambda row: row[1][0].pop("day")), "<lambda> at .* changes an object"),
+        (lambda r: r.map(lambda row: set(row[0])), "its results hold sets"),
+    ],
+)
+def test_the_report_of_a_save_says_why_all_rows_are_computed(tmp_path, capsys, steps, reason):
     write_users(tmp_path)
-    for day in range(2):
-        write_day(tmp_path, day)
-        with minispark.Context("local[2]", reuse=tmp_path / "store", **COMPILED) as sc:
-            days, users = by_user(sc, tmp_path / "days"), by_user(sc, tmp_path / "users.json")
-            days.join(users, 2).mapPartitions(lambda rows: [len(list(rows))]).collect()
-    assert "are computed since a function is given whole partitions" in capsys.readouterr().err
+    write_day(tmp_path, 0)
+    with minispark.Context("local[2]", reuse=tmp_path / "store", **COMPILED) as sc:
+        days, users = by_user(sc, tmp_path / "days"), by_user(sc, tmp_path / "users.json")
+        saved(steps(days.join(users, 2)), tmp_path)
+    assert re.search(f"all its rows are computed since {reason}", capsys.readouterr().err)
 
 
 def test_an_error_names_the_users_function_and_row(run):

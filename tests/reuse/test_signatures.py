@@ -46,7 +46,9 @@ def random_row(rng, depth):
 
 
 def signatures(rows):
-    return list(zip(*signatures_of(rows, 0).tolist(), strict=True))
+    return list(
+        zip(*signatures_of(rows, None if isinstance(rows, list) else rows, 0).tolist(), strict=True)
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -76,6 +78,10 @@ def test_an_object_that_may_hide_its_state_has_no_signature():
 
 
 @pytest.mark.parametrize("rows", [[{"twice": [math.nan] * 2}], ConstantColumn((math.nan,) * 2, 1)])
-def test_objects_with_a_nan_have_no_signature(rows):
-    with pytest.raises(Fallback):
-        signatures(rows)
+def test_objects_with_a_nan_match_nothing(rows):
+    assert signatures(rows) != signatures(rows)
+
+
+def test_a_nan_does_not_affect_the_other_rows():
+    rows = [{"a": 1.5}, {"a": math.nan}, {"a": 2.5}]
+    assert [a == b for a, b in zip(signatures(rows), signatures(rows), strict=True)] == [1, 0, 1]

@@ -39,7 +39,7 @@ from ..shuffling import reading
 from ..task import Task
 from .signatures import mixed
 from .states import GroupState
-from .storable import CapturedObjects, has_impure_methods, plain_column
+from .storable import OlderObjects, has_impure_methods, plain_column
 
 _STATE_BLOCK_ROWS = 8192
 _SAMPLE_VALUES = 8192
@@ -219,7 +219,7 @@ class _Run:
     def _held(self, steps: Sequence[Step], stream: Stream) -> tuple[list[Column], Stream | None]:
         """Returns the rows as columns, and the rest of the stream if some cannot be held so."""
         held: list[Column] = []
-        captured = CapturedObjects(steps)
+        captured = OlderObjects(step.function for step in steps)
         for piece in (remaining := pieces(stream)):
             column = plain_column(piece, captured)
             if column is None or not self._fits(column):

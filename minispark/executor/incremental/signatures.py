@@ -4,14 +4,15 @@ Rows that a function could tell apart get different signatures, even if they are
 1.0 are. The reverse need not hold: a row that is held in another way may get another signature,
 which costs only the time to compute its result again.
 
-A function can tell one NaN in two places from two of them. So a row has no signature if it may hold
-a NaN as an object. In a column of numbers, each is a new one.
+A function can tell one NaN in two places from two of them. So a row that may hold a NaN as an
+object gets a random signature, which nothing matches. In a column of numbers, each is a new one.
 """
 
 from __future__ import annotations
 
 import io
 import math
+import os
 import pickle
 import re
 from collections.abc import Iterable
@@ -21,6 +22,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_128_digest
 
+from ...batch import Batch, rows_of
 from ...columnar.binary import BytesColumn
 from ...columnar.column import (
     ArrayColumn,
@@ -32,6 +34,7 @@ from ...columnar.column import (
     TupleColumn,
 )
 from ...columnar.guards import Fallback, fall_back_if
+from ...columnar.identity import rows_with_nan
 from ...columnar.indexes import Array, offsets_of
 from ...columnar.strings import StringColumn
 from ...columnar.times import TimeColumn
@@ -48,10 +51,19 @@ _MOST_WORDS = 16
 _PICKLED_NAN = re.compile(pickle.BINFLOAT + rb"[\x7f\xff]\xf8")
 
 
-def signatures_of(rows: Column | list[Any], seed: object) -> Array:
-    """Returns two arrays of words, with a place for each row. Raises Fallback."""
+def signatures_of(rows: Batch | list[Any], column: Column | None, seed: object) -> Array:
+    """Returns two arrays of words, with a place for each row. Raises Fallback.
+
+    `column` has the same rows, if one can hold them.
+    """
     words = _start(len(rows), repr(seed))
-    return _absorb_pickles(words, rows) if isinstance(rows, list) else _absorb_rows(words, rows)
+    if column is None:
+        return _absorb_pickles(words, list(rows_of(rows)))
+    words = _absorb_rows(words, column)
+    if isinstance(rows, list):
+        places = np.flatnonzero(rows_with_nan(column))
+        words[:, places] = _random(len(places))
+    return words
 
 
 def mixed(words: Array) -> Array:
@@ -66,7 +78,8 @@ def _absorb_rows(words: Array, column: Column) -> Array:
     if isinstance(column, ConstantColumn):
         if column.value is None:
             return _labelled(words, None)
-        fall_back_if(isinstance(column.value, float) and math.isnan(column.value))
+        if isinstance(column.value, float) and math.isnan(column.value):
+            return _random(len(column))
         column = expanded(column)
     if recipe := column.recipe:
         return reduce(_absorb_rows, recipe[1], _labelled(words, "recipe", recipe[0]))
@@ -152,9 +165,16 @@ def _absorb_pickles(words: Array, rows: list[Any]) -> Array:
             ends.append(out.tell())
     except Exception:  # A class of the script or a regular expression's match has no plain pickle.
         raise Fallback from None
-    fall_back_if(_PICKLED_NAN.search(out.getbuffer()) is not None)
-    pickles = map(out.getbuffer().__getitem__, map(slice, ends, ends[1:]))
-    return _absorb_digests(_labelled(words, "pickle"), pickles)
+    data = out.getbuffer()
+    pickles = map(data.__getitem__, map(slice, ends, ends[1:]))
+    words = _absorb_digests(_labelled(words, "pickle"), pickles)
+    places = np.searchsorted(ends, [nan.end() for nan in _PICKLED_NAN.finditer(data)]) - 1
+    words[:, places] = _random(len(places))
+    return words
+
+
+def _random(count: int) -> Array:
+    return np.frombuffer(bytearray(os.urandom(16 * count)), np.uint64).reshape(2, count)
 
 
 def _absorb_digests(words: Array, values: Iterable[Any]) -> Array:

@@ -3,46 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from ...batch import Batch
-from ...columnar.column import Column, ListColumn, RecordColumn, TupleColumn
+from ...columnar.column import Column, ConstantColumn, ObjectColumn, RecordColumn, TupleColumn
 from ...columnar.convert import SharingRows, from_rows, to_column
 from ...columnar.guards import Fallback
 from ...columnar.identity import holds_nan, holds_objects, holds_plain_instances
 from ...columnar.union import UnionColumn, interleave
-from ...columnar.value_types import is_row_type
+from ...columnar.value_types import is_immutable, is_row_type
 from ...compiler.frontend.effects import ReachableState
 from ...plan.purity import effects_of
-from ...plan.steps import Step
+
+_VALUE_TYPES = frozenset({int, str, bytes, Decimal})
 
 
-class CapturedObjects:
-    """The objects that some steps can reach without making them, and so may put in many rows."""
+class OlderObjects:
+    """Objects that some steps can reach without making them, and so may put in many rows."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self._steps = steps
+    def __init__(self, roots: Iterable[Any] = ()) -> None:
+        """`roots` has functions or rows. They are kept alive, so their ids stay theirs."""
+        self.unsearched = list(roots)
+        self._searches: list[ReachableState] = []
 
-    @cached_property
-    def _reachable(self) -> ReachableState:
-        return ReachableState((step.function for step in self._steps), opens_broadcasts=True)
+    def include_any(self, ids: Sequence[int]) -> bool:
+        if self.unsearched:
+            self._searches.append(ReachableState(self.unsearched, opens_broadcasts=True))
+            self.unsearched = []
+        return any(search.may_hold_any(ids) for search in self._searches)
 
-    def include_any(self, ids: Iterable[int]) -> bool:
-        return self._reachable.may_hold_any(ids)
 
-
-def plain_column(
-    piece: Batch | list[Any], captured: CapturedObjects | None = None
-) -> Column | None:
+def plain_column(piece: Batch | list[Any], *older: OlderObjects) -> Column | None:
     """Returns None if the rows hold anything whose identity could matter."""
-    column, has_aliases = values_of(piece, captured)
+    column, has_aliases = values_of(piece, *older)
     return None if column is None or has_aliases or holds_nan(column) else column
 
 
-def values_of(
-    piece: Batch | list[Any], captured: CapturedObjects | None
-) -> tuple[Column | None, bool]:
+def values_of(piece: Batch | list[Any], *older: OlderObjects) -> tuple[Column | None, bool]:
     """Returns the rows' values, if a column can hold them, and whether they share objects."""
     copied: list[int] = []
     try:
@@ -51,10 +50,33 @@ def values_of(
             column = _without_objects(column, copied)
     except Fallback:
         return None, False
-    if column is None or holds_objects(column) or holds_plain_instances(column):
+    if column is None or not all(map(_are_values, objects_in(column))):
+        return None, False
+    if holds_plain_instances(column) or _holds_sets(column):
         return None, False
     has_aliases = isinstance(piece, SharingRows) or len(set(copied)) < len(copied)
-    return column, has_aliases or bool(copied and captured and captured.include_any(copied))
+    return column, has_aliases or any(each.include_any(copied) for each in older if copied)
+
+
+def objects_in(column: Column) -> list[list[Any]]:
+    """Lists the parts of the rows that are held as Python objects."""
+    if isinstance(column, ConstantColumn):
+        return [] if is_immutable(column.value) else [[column.value]]
+    own = [column.rows()] if isinstance(column, ObjectColumn) else []
+    return own + [part for child in column.children for part in objects_in(child)]
+
+
+def _holds_sets(column: Column) -> bool:
+    """A stored set may come back with its members in another order."""
+    is_set = getattr(column, "cls", None) in (set, frozenset)
+    return is_set or any(map(_holds_sets, column.children))
+
+
+def _are_values(objects: list[Any]) -> bool:
+    """Tells whether no function could tell these objects from their copies."""
+    return set(map(type, objects)) <= _VALUE_TYPES and not any(
+        type(each) is Decimal and each.is_nan() for each in objects
+    )
 
 
 def has_impure_methods(column: Column) -> bool:
@@ -70,28 +92,6 @@ def is_impure_class(cls: Any) -> bool:
         return False
     effects = effects_of(cls)
     return bool(effects.unknown or effects.mutates)
-
-
-def may_hold_objects_of(made: Column, given: Column | None) -> bool:
-    """Tells whether a list, dict or the like among the `made` rows may be one of the `given` ones.
-
-    `given` is None for rows of which nothing is known.
-    """
-    own = _mutable_parts(made)
-    if not own or given is None or holds_objects(given, mutable_only=True):
-        return bool(own)
-    return not all(_are_unlike(one, other) for one in own for other in _mutable_parts(given))
-
-
-def _mutable_parts(column: Column) -> list[Column]:
-    own = [column] if column.makes_mutable_rows else []
-    return own + [part for child in column.children for part in _mutable_parts(child)]
-
-
-def _are_unlike(one: Column, other: Column) -> bool:
-    """Other kinds of column, such as that of JSON texts, do not show what their rows hold."""
-    are_known = all(isinstance(each, RecordColumn | ListColumn) for each in (one, other))
-    return are_known and one.kind != other.kind
 
 
 def _without_objects(column: Column, copied: list[int]) -> Column:

@@ -26,6 +26,8 @@ _FORMAT = 1
 class JoinStates:
     """The states of one stage's tasks."""
 
+    why_unkept = None
+
     def __init__(
         self, stage: Stage, identity: StageKey, cache: ResultCache, streamed: int, held: int
     ) -> None:

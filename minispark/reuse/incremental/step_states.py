@@ -23,6 +23,7 @@ from ...plan.stages import Stage
 from ...plan.steps import Kind
 from ...rpc import Message
 from ...shuffle.blocks import FileSummary
+from ...util.graph import reachable
 from ..cache import ResultCache, blob_of
 from ..entry import CachedResult, Provenance
 from ..key_hash import key_of
@@ -32,7 +33,7 @@ _FORMAT = 1
 _KEEPING_KEYS = {kind.value for kind in (Kind.MAP_VALUES, Kind.FLAT_MAP_VALUES, Kind.AS_PAIR)}
 _ONE_FOR_ONE = {kind.value for kind in op.ONE_FOR_ONE}
 _WORDS = {
-    "groups": ("keys", "their values have changed"),
+    "groups": ("keys", "they have rows in new, changed or removed input"),
     "rows": ("rows", "they are new or have changed"),
 }
 _WITHIN_A_PARTITION = op.Pipeline, op.Group, op.Join, op.Aggregate, ReadStored
@@ -53,6 +54,8 @@ class StepStates:
         """`fields` are those of a task's state that only this `kind` has."""
         self._inputs = self._computed = 0
         """The number of keys or rows in the tasks that have run, and of those not reused."""
+        self.why_unkept: str | None = None
+        """The reason why a task has kept no state, and so computes all its rows."""
         self._cache = cache
         self._site = stage.site
         self._partitions = stage.plain_partitions
@@ -90,6 +93,9 @@ class StepStates:
         paces = [report["pace"] for report in reports.values() if "pace" in report]
         pace = sorted(paces)[len(paces) // 2] if paces else self._pace
         for partition, report in reports.items():
+            if "unkept" in report:
+                self.why_unkept = report["unkept"]
+                continue
             self._inputs += report["inputs"]
             self._computed += report["computed"]
             rows = report["state"] and FileSummary(*report["state"])
@@ -121,19 +127,45 @@ def group_states(stage: Stage, identity: StageKey, cache: ResultCache) -> StepSt
 
 def row_states(stage: Stage, identity: StageKey, cache: ResultCache) -> Iterator[StepStates]:
     """Yield the states of each pipeline whose steps can be run for some rows alone."""
-    entries, inputs = stage.program.entries, identity.all_inputs
-    pipelines = [at for at, (each, _) in enumerate(entries) if isinstance(each, op.Pipeline)]
-    has_files = any(source.contents for source in inputs)
-    if identity.reads_input or not (pipelines and has_files and cannot_tell(stage, identity)):
+    if not _has_steps_after_shuffle(stage, identity) or why_all_rows(stage, identity):
         return
-    # The steps run ahead of the stage's end, which must not change what later rows hold.
-    if (effects := _effects_of_sink(stage)).unknown or effects.mutates:
-        return
-    # A task runs consecutive pipelines as one, at the position of the last.
-    for position in sorted(set(pipelines) - {entries[at][1][0] for at in pipelines}):
-        if {name for name, _ in stage.calls[position]} - {Kind.AS_PAIR.value}:
+    entries = stage.program.entries
+
+    def parents(kind: type) -> list[int]:
+        return [own[0] for operator, own in entries if isinstance(operator, kind)]
+
+    # A task runs consecutive pipelines as one, at the position of the last. What lies further below
+    # a `coalesce` is opened several times in one task.
+    coalesced = [below for at in parents(op.Coalesce) for below in entries[at][1]]
+    others = {*parents(op.Pipeline), *reachable(coalesced, lambda at: entries[at][1])}
+    for position, (operator, _) in enumerate(entries):
+        if isinstance(operator, op.Pipeline) and position not in others:
             name = key_of("rows", _FORMAT, identity.code_at(position), folder_of(identity))
             yield StepStates(stage, cache, "rows", position, name)
+
+
+def why_all_rows(stage: Stage, identity: StageKey) -> str | None:
+    """Return words on what keeps the steps after a shuffle from running only on changed rows."""
+    if not _has_steps_after_shuffle(stage, identity):
+        return None
+    # The steps run ahead of the stage's end, which must not change what later rows hold.
+    effects = _effects_of_sink(stage)
+    return _could_tell(stage, identity, op.Coalesce) or effects.unknown or effects.mutates
+
+
+def _has_steps_after_shuffle(stage: Stage, identity: StageKey) -> bool:
+    calls = (
+        name
+        for (operator, _), own in zip(stage.program.entries, stage.calls, strict=True)
+        if isinstance(operator, op.Pipeline)
+        for name, _ in own
+    )
+    return (
+        stage.program.compiled
+        and not identity.reads_input
+        and any(name != Kind.AS_PAIR.value for name in calls)
+        and any(source.contents for source in identity.all_inputs)
+    )
 
 
 def _effects_of_sink(stage: Stage) -> Effects:
@@ -163,18 +195,27 @@ def _groups_input(stage: Stage, identity: StageKey, position: int) -> bool:
 
 def cannot_tell(stage: Stage, identity: StageKey) -> bool:
     """Whether the program cannot notice that calls are left out, or that their rows are copies."""
+    return stage.program.compiled and not _could_tell(stage, identity)
+
+
+def _could_tell(stage: Stage, identity: StageKey, *also_allowed: type) -> str | None:
     program, operators = stage.program, identity.operators
     effects = reduce(or_, (operator.effects for operator in operators))
+    if why := stage.visibility.in_rows or effects.mutates:
+        return why
+    if effects.shares and isinstance(stage.action, Fold | Apply | Consume):
+        return f"{effects.shares}, which the action could change"
+    if identity.code.accumulators:
+        return "it adds to an accumulator"
+    if identity.declarations:
+        return "it follows dependsOn()"
+    if not program.drains:
+        return "its action may stop early"
     readers = Counter(parent for _, parents in program.entries for parent in parents)
-    may_change_rows = isinstance(stage.action, Fold | Apply | Consume)
-    return (
-        program.compiled
-        and program.drains
-        and all(isinstance(operator, _WITHIN_A_PARTITION) for operator in operators)
-        and max(readers.values()) == 1
-        and not (stage.visibility.in_rows or identity.code.accumulators or identity.declarations)
-        and not (effects.mutates or (effects.shares and may_change_rows))
-    )
+    allowed = *_WITHIN_A_PARTITION, *also_allowed
+    if max(readers.values()) > 1 or not all(isinstance(each, allowed) for each in operators):
+        return "it has a union, or reads one RDD twice"
+    return None
 
 
 def folder_of(identity: StageKey) -> list[str]:
