@@ -1,6 +1,7 @@
 """The steps after a shuffle run only on changed rows, and give the plain run's very answer."""
 
 import dataclasses
+import functools
 import json
 import random
 import re
@@ -240,6 +241,11 @@ def test_reused_rows_that_are_not_pairs_still_warn(tmp_path, capsys):
     assert f"results of {ROWS_IN_A_DAY} of {ROWS_IN_A_DAY} rows" in capsys.readouterr().err
 
 
+@functools.cache
+def letters_of(text):
+    return list(text)
+
+
 def per_day(days):
     return days.map(lambda row: ((row[0], row[1]["day"]), 1)).reduceByKey(add, 1)
 
@@ -272,6 +278,36 @@ def test_new_lists_of_captured_values_are_reused(run, tmp_path):
     run(job)
     write_day(tmp_path, 3)
     assert 0 < run(job) <= USERS
+
+
+def test_a_cached_function_shares_its_results_and_no_others(run, tmp_path):
+    def job(copy):
+        def answer(days, _):
+            rows = per_day(days).map(lambda row: copy(letters_of(row[0][0]))).collect()
+            return rows, len(set(map(id, rows)))
+
+        return answer
+
+    jobs = job(list), job(lambda letters: letters)
+    for day in (1, 2):
+        (tmp_path / f"days/{day:02}.json").unlink()
+    assert list(map(run, jobs)) == [None, None]
+    write_day(tmp_path, 1)
+    assert list(map(bool, map(run, jobs))) == [True, False]
+
+
+def test_new_dicts_are_kept_by_key_before_a_join(tmp_path, capsys):
+    write_users(tmp_path)
+    for day in range(3):
+        write_day(tmp_path, day)
+    (tmp_path / "days/03.json").write_text('{"user": "u1"}\n')
+    for _ in range(2):
+        with minispark.Context("local[2]", reuse=tmp_path / "store", **COMPILED) as sc:
+            days, users = by_user(sc, tmp_path / "days"), by_user(sc, tmp_path / "users.json")
+            texts = days.mapValues(str).groupByKey(2)
+            texts.mapValues(lambda rows: {"last": next(reversed([*rows]))}).join(users).count()
+        (tmp_path / "days/03.json").unlink(missing_ok=True)
+    assert f"results of {USERS - 1} of {USERS} keys" in capsys.readouterr().err
 
 
 def test_an_action_may_change_what_later_rows_hold(run):

@@ -69,11 +69,12 @@ class ReachableState:
         return not self._is_complete or Accumulator in map(type, self._objects.values())
 
     def may_hold_any(self, ids: Iterable[int]) -> bool:
-        """Tells whether the functions may reach an object with one of these ids, now or later."""
-        return not self._is_complete or self._has_cache or not self._objects.keys().isdisjoint(ids)
+        """Tells whether the functions may reach an object with one of these ids."""
+        return not self._is_complete or not self._objects.keys().isdisjoint(ids)
 
     @functools.cached_property
-    def _has_cache(self) -> bool:
+    def has_cache(self) -> bool:
+        """Whether a cached function is among the objects, so that later there may be more."""
         return type(functools.cache(len)) in map(type, self._objects.values())
 
     def may_change(self, graph: ir.FlowGraph) -> bool:

@@ -219,7 +219,7 @@ class _Run:
     def _held(self, steps: Sequence[Step], stream: Stream) -> tuple[list[Column], Stream | None]:
         """Returns the rows as columns, and the rest of the stream if some cannot be held so."""
         held: list[Column] = []
-        captured = OlderObjects(step.function for step in steps)
+        captured = OlderObjects.captured_by(steps)
         for piece in (remaining := pieces(stream)):
             column = plain_column(piece, captured)
             if column is None or not self._fits(column):

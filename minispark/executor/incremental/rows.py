@@ -173,7 +173,7 @@ class _Run:
         self._reader = None if isinstance(reader, Join | Group) else reader
         self._account = account
         self._file = file
-        self._captured = OlderObjects(step.function for step in steps)
+        self._captured = OlderObjects.captured_by(steps)
         self._known = KnownRows(state, task.budget())
         self._has_aliases = self._known.has_aliases
         """Whether the state may have copies of an object that was shared."""

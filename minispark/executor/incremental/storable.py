@@ -16,6 +16,7 @@ from ...columnar.union import UnionColumn, interleave
 from ...columnar.value_types import is_immutable, is_row_type
 from ...compiler.frontend.effects import ReachableState
 from ...plan.purity import effects_of
+from ...plan.steps import Kind, Step
 
 _VALUE_TYPES = frozenset({int, str, bytes, Decimal})
 
@@ -28,9 +29,17 @@ class OlderObjects:
         self.unsearched = list(roots)
         self._searches: list[ReachableState] = []
 
+    @classmethod
+    def captured_by(cls, steps: Sequence[Step]) -> OlderObjects:
+        # The check for pairs holds the whole task, and hands out none of it.
+        return cls(step.function for step in steps if step.kind is not Kind.AS_PAIR)
+
     def include_any(self, ids: Sequence[int]) -> bool:
         if self.unsearched:
-            self._searches.append(ReachableState(self.unsearched, opens_broadcasts=True))
+            search = ReachableState(self.unsearched, opens_broadcasts=True)
+            if search.has_cache:  # It is searched again each time.
+                return any(each.may_hold_any(ids) for each in (search, *self._searches))
+            self._searches.append(search)
             self.unsearched = []
         return any(search.may_hold_any(ids) for search in self._searches)
 
