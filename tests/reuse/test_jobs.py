@@ -187,6 +187,18 @@ def test_reuse_is_off_from_there_on(store, log, capsys, step, reason):
     assert reason in capsys.readouterr().err
 
 
+def test_a_reason_names_the_call_and_not_the_engine_s_variable(log, tmp_path, capsys):
+    for wanted in ("k1", "k2"):
+        with minispark.Context("local[2]", reuse=tmp_path / "store") as sc:
+            assert len(pairs(sc, log).lookup(wanted)) == 60
+            assert pairs(sc, log).zipWithIndex().values().distinct().count() >= 300
+        append(log, "k9 1\n" * 50)
+    report = capsys.readouterr().err
+    assert "the input or an argument of lookup has changed" in report
+    assert "the input or an argument of zipWithIndex has changed" in report
+    assert "the value of" not in report
+
+
 def test_seeded_randomness_is_reused(sc, log):
     def noise(index, rows):
         generator = random.Random(index)

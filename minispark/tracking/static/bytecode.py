@@ -12,6 +12,8 @@ from typing import Any
 
 from xxhash import xxh3_128_digest
 
+from ...serialization import is_ours
+
 # This is the last version of marshal that ignores sharing and interning. It also sorts sets.
 MARSHAL_BY_VALUE = 2
 _ATTRIBUTE_LOADS = frozenset({"IMPORT_FROM", "LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"})
@@ -27,6 +29,8 @@ class Bytecode:
     name: str
     site: str
     """The file's name and the first line, for reports."""
+    rdd_method: str | None
+    """The RDD method that made this function, if it is the engine's own."""
     free_variables: tuple[str, ...]
     names: frozenset[str]
     attributes: frozenset[str]
@@ -62,6 +66,7 @@ def read(marshalled: bytes) -> Bytecode:
         _hash([digest, *((c.co_filename, c.co_firstlineno, c.co_linetable) for c in codes)]),
         code.co_qualname.rpartition("<locals>.")[2],
         f"{os.path.basename(code.co_filename)}:{code.co_firstlineno}",
+        _rdd_method(code),
         code.co_freevars,
         frozenset(names),
         frozenset(attributes),
@@ -94,6 +99,11 @@ def _meaning(value: Any) -> Any:
         value.co_exceptiontable,
         _body(value),
     ]
+
+
+def _rdd_method(code: CodeType) -> str | None:
+    owner, _, method = code.co_qualname.partition(".<locals>")[0].partition(".")
+    return method if owner == "RDD" and is_ours(code.co_filename) else None
 
 
 def _body(code: CodeType) -> Any:

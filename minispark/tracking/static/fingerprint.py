@@ -149,7 +149,11 @@ def _parts(graph: PickleGraph, size: int) -> Iterator[tuple[str, bytes]]:
     for function in graph.functions:
         yield f"the code of {function.name}", function.code.digest
         for name, value in function.variables.items():
-            yield f"the value of {name!r} in {function.name}", digest(value)
+            # The engine's own variables mean nothing to the user, who wrote only the call.
+            if method := function.code.rdd_method:
+                yield f"the input or an argument of {method}", digest(value)
+            else:
+                yield f"the value of {name!r} in {function.name}", digest(value)
         for slot in ("__defaults__", "__kwdefaults__"):
             if defaults := function.slots[slot]:
                 yield f"the defaults of {function.name}", digest(defaults)
