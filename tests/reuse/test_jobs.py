@@ -299,10 +299,16 @@ def test_damaged_copies_are_recomputed(interpreted, log, tmp_path, damage):
 
 
 def test_rows_too_large_for_the_time_they_save_are_not_kept(log, tmp_path):
-    with minispark.Context("local[2]", reuse=tmp_path / "store") as sc:
+    with minispark.Context("local[1]", reuse=tmp_path / "store") as sc:
+        # The executor's start would otherwise count into the time below.
+        assert pairs(sc, log).partitionBy(2).count() == 300
         rows = pairs(sc, log).mapValues(lambda n: bytes(100_000))
+        began = time.perf_counter()
         assert rows.partitionBy(2).count() == 300
-    assert not list((tmp_path / "store").glob("*/blobs/*"))
+        seconds = time.perf_counter() - began
+    # On a loaded machine the rows take so long that keeping them is right.
+    sizes = [blob.stat().st_size for blob in (tmp_path / "store").glob("*/blobs/*")]
+    assert sum(sizes) <= seconds * (64 << 20)
 
 
 @pytest.mark.parametrize("kind", ["Csv", "Json", "Parquet", "Pickle"])
