@@ -2,7 +2,8 @@
 #
 #   make run         count the words of Python's standard library
 #   make test        the tests that need only Python; ARGS go to pytest
-#   make test-full   those that need Spark, Ray, S3, Jupyter, Chromium or other Pythons; then these two:
+#   make test-full   slow ones, and those that need Spark, Ray, S3, Jupyter, Chromium or other Pythons;
+#                    then these two:
 #   make test-gpu    the CUDA kernels, on a GPU or else in a simulator
 #   make test-rxe    the RDMA tests, on a device or in a Soft-RoCE guest; it installs Debian packages
 #   make lint        ruff, mypy and the import contracts
@@ -45,6 +46,8 @@ test: .venv/has-test
 test-full:
 	$(MAKE) --keep-going test-services $(OTHER_PYTHONS:%=test-python-%) test-lowest test-devices
 
+# A test's JVM ends before the optimising compiler repays its time. Benchmarks keep Java's defaults.
+test-services: export SPARK_SUBMIT_OPTS := -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
 test-services: .venv-full/has-full
 	.ci/need chromium gcc iproute2
 	.ci/with-java env $(call pytest,.venv-full) -m full $(ARGS)

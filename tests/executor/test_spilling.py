@@ -15,7 +15,8 @@ ROWS = 300_000
 LONG = "x" * 20_000
 
 
-@pytest.fixture(scope="module", params=["on", "off"])
+# The Python lane takes a minute over these rows.
+@pytest.fixture(scope="module", params=["on", pytest.param("off", marks=pytest.mark.full)])
 def small(request):
     with minispark.Context("local[2]", executor_memory="16m", compile=request.param) as context:
         yield context

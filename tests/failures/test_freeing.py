@@ -39,6 +39,7 @@ def test_stopping_deletes_everything(start, local_dir):
     assert not os.listdir(local_dir)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("chained", [False, True], ids=["afresh", "each round on the last"])
 def test_a_loop_of_a_thousand_rounds_stays_flat(chained, launch):
     """Each round stores and broadcasts 100 kB, so a leak of either would come to 90 MB."""

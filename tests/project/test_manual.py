@@ -19,8 +19,8 @@ from minispark.sql.optimizer import rules
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
-# Each of their many samples starts a process that loads Arrow and DuckDB.
-SLOW = ("docs/guide/dataframes.md", "docs/guide/sql.md")
+# Each of their many samples starts a process that loads large libraries.
+SLOW = tuple(f"docs/guide/{page}.md" for page in ("dataframes", "sizing", "sql", "tables"))
 # test_packaging.py installs for real, and `make test` would run this very test.
 STAND_INS = f"""
 make() {{ command make --dry-run --directory {shlex.quote(str(ROOT))} "$@" >/dev/null; }}
